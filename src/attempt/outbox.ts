@@ -1,0 +1,46 @@
+import { createHash, randomUUID } from 'node:crypto';
+import { checkOptions, type Rule } from '../common/check.ts';
+import { HookonceError } from '../common/errors.ts';
+import type { NewMessage } from '../store/messages.ts';
+import { isDelay } from './retry.ts';
+
+export interface MessageOptions {
+  /** A second message of this kind and key is dropped, whichever event adds it. Determines `idempotencyKey`. */
+  readonly key?: string;
+  /** Send no sooner than this long after the commit. */
+  readonly delayMs?: number;
+}
+
+const RULES: Record<keyof MessageOptions, Rule> = {
+  key: { test: (value) => typeof value === 'string' && value !== '', expected: 'a string that is not empty' },
+  delayMs: { test: isDelay, expected: 'a number of milliseconds, from 0 to 100 years' },
+};
+
+/** Copies the payload now, so that later changes to it do not reach the message. */
+export function createMessage(
+  kinds: ReadonlySet<string>,
+  kind: string,
+  payload: unknown,
+  options: MessageOptions = {},
+): NewMessage {
+  if (!kinds.has(kind)) {
+    const problem = `outbox.add: there is no sender for the kind ${JSON.stringify(kind)}.`;
+    throw new HookonceError('invalid_message', `${problem} Add one to the option "outbox" of createConsumer.`);
+  }
+  checkOptions('outbox.add', options, RULES);
+  const { key, delayMs = 0 } = options;
+  try {
+    const id = key === undefined ? randomUUID() : idFor(kind, key);
+    return { id, kind, key, delayMs, payload: JSON.stringify(payload) ?? 'null' };
+  } catch (cause) {
+    throw new HookonceError('invalid_message', 'outbox.add: the payload must be a JSON value', { cause });
+  }
+}
+
+/** A version 8 UUID. Stored messages are recognised by it, so the derivation can never change. */
+function idFor(kind: string, key: string): string {
+  const hex = createHash('sha256')
+    .update(JSON.stringify([kind, key]))
+    .digest('hex');
+  return `${hex.slice(0, 8)}-${hex.slice(8, 12)}-8${hex.slice(12, 15)}-8${hex.slice(15, 18)}-${hex.slice(18, 30)}`;
+}

@@ -1,0 +1,45 @@
+import { errorFields, type Logger } from '../common/log.ts';
+
+export interface RetryPolicy {
+  /** How many attempts there are in all, the first included. */
+  readonly maxAttempts: number;
+  /** The wait after attempt number `attempt`, from 1, has failed. Used as it is: no jitter is added, and 0 is allowed. */
+  readonly backoffMs: (attempt: number) => number;
+}
+
+const HOUR_MS = 3_600_000;
+const MAX_DELAY_MS = 100 * 365 * 24 * HOUR_MS;
+
+/** About three days, which is as long as Stripe keeps trying. */
+export const EVENT_RETRY: RetryPolicy = { maxAttempts: 25, backoffMs: doubling(5000, 6 * HOUR_MS) };
+
+/** Within 23 hours, since a mail service may forget an idempotency key after 24. */
+export const MESSAGE_RETRY: RetryPolicy = { maxAttempts: 23, backoffMs: doubling(2000, 2 * HOUR_MS) };
+
+/** Jitter only shortens a wait, so the totals above are upper bounds. */
+function doubling(firstMs: number, maxMs: number): RetryPolicy['backoffMs'] {
+  return (attempt) => Math.min(firstMs * 2 ** (attempt - 1), maxMs) * (1 - Math.random() / 5);
+}
+
+export function isDelay(value: unknown): value is number {
+  return typeof value === 'number' && value >= 0 && value <= MAX_DELAY_MS;
+}
+
+/** `base` with what the user gave in its place. A broken `backoffMs` must not keep a failure from being stored. */
+export function overrideRetry(base: RetryPolicy, given: Partial<RetryPolicy> | undefined, log: Logger): RetryPolicy {
+  const { maxAttempts = base.maxAttempts, backoffMs = base.backoffMs } = given ?? {};
+  return {
+    maxAttempts,
+    backoffMs(attempt) {
+      try {
+        const delayMs = backoffMs(attempt);
+        if (isDelay(delayMs)) return delayMs;
+        throw new RangeError(`It returned ${String(delayMs)}.`);
+      } catch (error) {
+        const problem = 'retry.backoffMs must return a number of milliseconds, 0 or more. The default is used instead.';
+        log.error({ attempt, ...errorFields(error) }, problem);
+        return base.backoffMs(attempt);
+      }
+    },
+  };
+}

@@ -1,0 +1,64 @@
+import { untilAborted } from '../common/deadline.ts';
+import { ignore } from '../common/errors.ts';
+import { errorFields } from '../common/log.ts';
+import type { NewMessage } from '../store/messages.ts';
+import type { Transaction } from '../store/transaction.ts';
+import type { Job, Route, Runtime } from './job.ts';
+import { HandlerLoan } from './loan.ts';
+import { createMessage } from './outbox.ts';
+
+export interface HandlerOutput {
+  /** JSON text. */
+  readonly result: string | null;
+  readonly messages: readonly NewMessage[];
+}
+
+/** Runs a handler and takes `tx` back. Resolves only if the handler returned and every query that it sent succeeded. */
+export function runHandler(
+  { log, outboxKinds }: Runtime,
+  transaction: Transaction<unknown>,
+  job: Job,
+  route: Route,
+  attempt: number,
+): Promise<HandlerOutput> {
+  const about = { source: job.event.source, eventId: job.event.id };
+  const loan = new HandlerLoan((error) => {
+    log.error({ ...about, ...errorFields(error) }, 'A handler used tx or outbox after it had ended. That was refused.');
+  });
+  const messages: NewMessage[] = [];
+  const outbox = {
+    add(kind: string, payload: unknown, options?: object): void {
+      loan.assertLive('outbox');
+      messages.push(createMessage(outboxKinds, kind, payload, options));
+    },
+  };
+
+  const { signal } = transaction;
+  return transaction.lend(loan, async (tx) => {
+    // Ahead of the handler's own listeners, which may react to the signal with a query.
+    signal.addEventListener('abort', () => void loan.revoke());
+    let returned: unknown;
+    try {
+      signal.throwIfAborted();
+      const running = route.handler({ event: job.open(), tx, outbox, attempt, signal });
+      returned = await untilAborted(Promise.resolve(running), signal);
+    } catch (thrown) {
+      await untilAborted(loan.revoke(), signal).catch(ignore);
+      throw loan.causeOf(thrown);
+    }
+    await untilAborted(loan.revoke(), signal);
+    loan.assertSound();
+
+    try {
+      return { result: JSON.stringify(returned, bigintAsText) ?? null, messages };
+    } catch (error) {
+      // The work is done, and a result that cannot be kept is no reason to undo it.
+      log.warn({ ...about, ...errorFields(error) }, 'The handler returned a value that is not JSON. None is stored.');
+      return { result: null, messages };
+    }
+  });
+}
+
+function bigintAsText(_key: string, value: unknown): unknown {
+  return typeof value === 'bigint' ? value.toString() : value;
+}

@@ -1,0 +1,26 @@
+import type { LogFields } from './log.ts';
+
+export type RefusalCode =
+  | 'missing_signature'
+  | 'invalid_signature'
+  | 'stale_timestamp'
+  | 'invalid_body'
+  | 'missing_id'
+  | 'unknown_source'
+  | 'method_not_allowed'
+  | 'body_too_large'
+  | 'body_already_parsed'
+  | 'invalid_secret';
+
+/** Turns a request away before any database work. The sender gets `code`; the log gets the cause and the fix. */
+export class Refusal extends Error {
+  override readonly name: string = 'Refusal';
+  readonly code: RefusalCode;
+  readonly fields: LogFields;
+
+  constructor(code: RefusalCode, message: string, fields: LogFields = {}) {
+    super(message);
+    this.code = code;
+    this.fields = fields;
+  }
+}

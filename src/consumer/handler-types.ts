@@ -1,0 +1,66 @@
+import type { MessageOptions } from '../attempt/outbox.ts';
+import type { RetryPolicy } from '../attempt/retry.ts';
+import type { EventShape } from '../providers/provider.ts';
+import type { Message } from '../worker/messages.ts';
+
+/** An event as a handler gets it. */
+export interface WebhookEvent<Payload = unknown, Type extends string = string, Source extends string = string> {
+  readonly source: Source;
+  readonly id: string;
+  readonly type: Type;
+  /** When the provider says that it happened. */
+  readonly occurredAt: Date | undefined;
+  /** The parsed body. Integers past 2^53 are decimal strings. */
+  readonly payload: Payload;
+  /** Names are in lower case. Credentials and signatures are left out. */
+  readonly headers: Readonly<Record<string, string | undefined>>;
+}
+
+/** `Payloads` gives each kind of message its payload's type. */
+export interface Outbox<Payloads> {
+  /** Queues a message. It is stored if, and only if, the handler's transaction commits. */
+  add<Kind extends keyof Payloads & string>(kind: Kind, payload: Payloads[Kind], options?: MessageOptions): void;
+}
+
+export interface HandlerContext<Event = WebhookEvent, Tx = unknown, Payloads = Record<string, unknown>> {
+  readonly event: Event;
+  /** The transaction that also records the event. Only writes through it happen exactly once. */
+  readonly tx: Tx;
+  readonly outbox: Outbox<Payloads>;
+  /** Starts at 1. */
+  readonly attempt: number;
+  /** Fires at `timeoutMs`, or when the connection is lost. From then on, `tx` refuses all queries. */
+  readonly signal: AbortSignal;
+}
+
+/** Returns any JSON value, or nothing. It may run more than once for an event; only one run commits. */
+export type Handler<Event, Tx, Payloads> = (context: HandlerContext<Event, Tx, Payloads>) => unknown;
+
+export interface HandlerOptions {
+  /** Overrides the consumer's, for this handler's events. */
+  readonly retry?: Partial<RetryPolicy>;
+  /** Overrides the consumer's. */
+  readonly timeoutMs?: number;
+}
+
+export type PayloadsOf<Senders> = {
+  [Kind in keyof Senders]: Senders[Kind] extends (message: Message<infer Payload>) => unknown ? Payload : unknown;
+};
+
+/** What `on` takes as a type: a name, `'prefix.*'` or `'*'`. */
+export type PatternOf<Shape extends EventShape> = Shape['type'] | WildcardsOf<Shape['type']> | '*';
+
+type WildcardsOf<Type extends string> = Type extends `${infer Head}.${infer Rest}`
+  ? `${Head}.*` | `${Head}.${WildcardsOf<Rest>}`
+  : never;
+
+/** The events that `Pattern` matches: a union, which checking `event.type` narrows. */
+export type EventOf<Source extends string, Shape extends EventShape, Pattern extends string> = Shape extends unknown
+  ? EventIfAny<Shape['payload'], Shape['type'] & TypesOf<Pattern>, Source>
+  : never;
+
+type TypesOf<Pattern extends string> = Pattern extends `${infer Prefix}*` ? `${Prefix}${string}` : Pattern;
+
+type EventIfAny<Payload, Type extends string, Source extends string> = [Type] extends [never]
+  ? never
+  : WebhookEvent<Payload, Type, Source>;

@@ -1,0 +1,125 @@
+import type { Pool } from 'pg';
+import type { RetryPolicy } from '../attempt/retry.ts';
+import {
+  aBoolean,
+  aFunction,
+  anObject,
+  aWholeNumber,
+  checkOptions,
+  checkValue,
+  invalidOption,
+  isRecord,
+  type Rule,
+} from '../common/check.ts';
+import { LOG_LEVELS, type Logger } from '../common/log.ts';
+import type { Driver } from '../drivers/driver.ts';
+import { isPool } from '../drivers/pg.ts';
+import type { Provider } from '../providers/provider.ts';
+import type { Alert } from '../store/alerts.ts';
+import type { Sender } from '../worker/messages.ts';
+import type { HandlerOptions } from './handler-types.ts';
+
+export interface ConsumerOptions<
+  Db = Pool | Driver<unknown>,
+  Sources = Record<string, Provider>,
+  Senders = Record<string, Sender>,
+> {
+  /** A `pg.Pool`, or a driver from `hookonce/drivers`, for the database that your handlers write to. */
+  readonly db: Db;
+  /** A provider for each name. An event's identity is its source's name and its id, so never rename a source. */
+  readonly sources: Sources;
+  /** A sender for each kind of message. */
+  readonly outbox?: Senders;
+  /** The PostgreSQL schema for hookonce's tables. Default: `'hookonce'`. */
+  readonly schema?: string;
+  /** For events and messages alike. Default: events for about 3 days, messages for up to 23 hours. */
+  readonly retry?: Partial<RetryPolicy>;
+  /** The deadline for one run of a handler or a sender. Default: 25,000. */
+  readonly timeoutMs?: number;
+  /** Put the handler's result in the reply, where the provider sees it. Default: `false`. */
+  readonly respondWithResult?: boolean;
+  /** Default: warnings and errors go to the console. */
+  readonly logger?: Logger;
+  /** Called when an event or a message has failed for good. Alerts are logged as well. */
+  readonly onAlert?: (alert: Alert) => unknown;
+}
+
+const MAX_TIMEOUT_MS = 24 * 3_600_000;
+
+const hasFunctions = (value: unknown, ...names: readonly string[]) =>
+  names.every((name) => typeof Object(value)[name] === 'function');
+
+const isDriver = (value: unknown) => hasFunctions(value, 'transaction') && Object(value).connections >= 1;
+
+const HANDLER_RULES: Record<keyof HandlerOptions, Rule> = {
+  retry: anObject,
+  timeoutMs: aWholeNumber(1, MAX_TIMEOUT_MS),
+};
+
+const RETRY_RULES: Record<keyof RetryPolicy, Rule> = {
+  maxAttempts: aWholeNumber(1),
+  backoffMs: { ...aFunction, expected: 'a function from the attempt number to milliseconds' },
+};
+
+const CONSUMER_RULES: Record<keyof ConsumerOptions, Rule> = {
+  db: {
+    test: (value) => isPool(value) || isDriver(value),
+    expected: 'a pool, as in `new pg.Pool({ connectionString })`, or a driver, as in `pgliteDriver(pglite)`',
+    required: true,
+  },
+  sources: {
+    test: (value) => isRecord(value) && Object.keys(value).length > 0,
+    expected: 'an object with at least one provider, as in `{ stripe: stripe({ secret }) }`',
+    required: true,
+  },
+  outbox: anObject,
+  schema: {
+    // It becomes part of SQL text, inside quotes and function bodies.
+    test: (value) => typeof value === 'string' && /^(?!pg_)[\w-]{1,63}$/.test(value),
+    expected: 'up to 63 ASCII letters, digits, underscores and hyphens, not starting with pg_',
+  },
+  ...HANDLER_RULES,
+  respondWithResult: aBoolean,
+  logger: {
+    test: (value) => hasFunctions(value, ...LOG_LEVELS),
+    expected: 'an object with debug, info, warn and error',
+  },
+  onAlert: aFunction,
+};
+
+const aProvider: Rule = {
+  test: (value) => hasFunctions(value, 'verify', 'describe'),
+  expected: 'a provider, as in `stripe({ secret })`',
+};
+
+const eventTypes: Rule = {
+  test: (value) => {
+    const names = [value].flat();
+    return names.length > 0 && names.every((name) => typeof name === 'string' && name !== '');
+  },
+  expected: 'an event type, a list of them, "prefix.*" or "*"',
+};
+
+export function checkConsumerOptions(options: ConsumerOptions): void {
+  const where = 'createConsumer';
+  checkOptions(where, options, CONSUMER_RULES);
+  checkOptions(where, options.retry ?? {}, RETRY_RULES, 'retry');
+  checkMembers('sources', options.sources, aProvider);
+  checkMembers('outbox', options.outbox ?? {}, aFunction);
+
+  function checkMembers(option: string, members: object, rule: Rule): void {
+    for (const [name, member] of Object.entries(members)) {
+      if (!/^[^\p{Cc}\p{Cs}]{1,100}$/u.test(name)) {
+        throw invalidOption(where, `each name in "${option}" must be 1 to 100 printable characters.`);
+      }
+      checkValue(where, `${option}.${name}`, member, rule);
+    }
+  }
+}
+
+export function checkHandler(type: unknown, options: HandlerOptions, handler: unknown): void {
+  checkValue('on', 'type', type, eventTypes);
+  checkValue('on', 'handler', handler, aFunction);
+  checkOptions('on', options, HANDLER_RULES);
+  checkOptions('on', options.retry ?? {}, RETRY_RULES, 'retry');
+}

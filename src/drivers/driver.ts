@@ -1,0 +1,45 @@
+/** One SQL statement of ours. It yields at most one row, with one text column. */
+export interface Statement {
+  readonly text: string;
+  readonly values: readonly (string | Uint8Array | null)[];
+}
+
+/** The text that a statement yielded, or `null` for no row. */
+export type Answer = string | null;
+
+/**
+ * Connects hookonce to a database library. `Tx` is what a handler gets as `tx`.
+ * Pass a driver as `db`; its members are internal and may change.
+ */
+export interface Driver<Tx> {
+  /** How many transactions can be open at once. */
+  readonly connections: number;
+  /**
+   * Runs `work` in one READ COMMITTED transaction, which commits if `work` resolves and rolls back if it rejects.
+   * The driver, or its ORM, owns BEGIN, COMMIT and ROLLBACK, and an error from `work` outranks one from ROLLBACK.
+   *
+   * `abort` works both ways. When it fires, the driver gives the transaction up and settles without waiting for the
+   * server. When the driver finds its connection dead, it fires `abort`.
+   */
+  transaction<T>(work: (transaction: DriverTransaction<Tx>) => Promise<T>, abort: AbortController): Promise<T>;
+}
+
+export interface DriverTransaction<Tx> {
+  /**
+   * Runs the statements in order and stops at the first error. A driver may send BEGIN along with the first call,
+   * and COMMIT along with the call marked `last`, after which nothing else is run.
+   */
+  run(statements: readonly Statement[], last: boolean): Promise<Answer[]>;
+  /** Makes the handler's `tx`, which must send everything through `loan`. */
+  lend(loan: Loan): Tx;
+}
+
+/** The terms on which a handler uses the transaction. */
+export interface Loan {
+  /** Calls `send` with the SQL to run in place of `sql`, unless `tx` is revoked or `sql` would end the transaction. */
+  query<T>(sql: string, send: (sql: string) => Promise<T>): Promise<T>;
+  /** For SQL that can be neither rewritten nor awaited, such as a cursor's: throws unless it may be sent as it is. */
+  check(sql: string): void;
+  /** Fails the attempt because of `problem`, and returns the error to hand to the caller. */
+  refuse(problem: string): Error;
+}

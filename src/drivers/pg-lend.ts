@@ -1,0 +1,68 @@
+import type { PoolClient, QueryConfig, QueryResult, Submittable } from 'pg';
+import { ignore } from '../common/errors.ts';
+import type { Loan } from './driver.ts';
+import { endsSession } from './sql-state.ts';
+
+type Callback = (error: unknown, result?: QueryResult) => void;
+
+/** The client as a handler gets it: a `PoolClient` in every way, except that it cannot get around `loan`. */
+export function lendClient(client: PoolClient, loan: Loan, lose: (error: unknown) => void): PoolClient {
+  /** Takes every form that `client.query` does. */
+  function query(request: unknown, ...rest: unknown[]): unknown {
+    const { submit, text, cursor, callback: ownCallback } = Object(request);
+    // pg-query-stream keeps its text on its cursor.
+    const sql = readable(typeof request === 'string' ? request : (text ?? cursor?.text));
+    if (typeof submit === 'function') {
+      loan.check(sql);
+      return Reflect.apply(client.query, client, [request as Submittable, ...rest]);
+    }
+
+    const values = typeof rest[0] === 'function' ? undefined : rest[0];
+    const result = loan.query(sql, (allowed) =>
+      send(allowed === sql ? configOf(request, sql, values) : { text: allowed }),
+    );
+    const callback = [...rest, ownCallback].find((argument): argument is Callback => typeof argument === 'function');
+    if (!callback) return result;
+    result.then((answer) => callback(null, answer), callback);
+    return undefined;
+  }
+
+  /** A statement prepared earlier and called by name alone could be COMMIT. */
+  function readable(text: unknown): string {
+    if (typeof text === 'string' && text) return text;
+    throw loan.refuse('tx.query() needs the SQL text of each query, to keep the transaction whole.');
+  }
+
+  async function send(config: QueryConfig): Promise<QueryResult> {
+    try {
+      return await client.query(config);
+    } catch (error) {
+      if (endsSession(error)) lose(error);
+      throw error;
+    }
+  }
+
+  const refuse = (method: string) => () => {
+    throw loan.refuse(`tx.${method}() is not allowed: hookonce opens and closes the connection.`);
+  };
+
+  const overrides: Record<PropertyKey, unknown> = {
+    query,
+    // Existing code often releases the client that it was given. We release this one.
+    release: ignore,
+    connect: refuse('connect'),
+    end: refuse('end'),
+    connection: undefined,
+  };
+  return new Proxy(client, {
+    get: (target, key, receiver) =>
+      Object.hasOwn(overrides, key) ? overrides[key] : Reflect.get(target, key, receiver),
+  });
+}
+
+/** Named one by one, since the `sql` template libraries keep them in getters, which a spread would lose. */
+function configOf(request: unknown, text: string, values: unknown): QueryConfig {
+  const config = typeof request === 'string' ? {} : Object(request);
+  const { name, rowMode, types } = config;
+  return { ...config, name, rowMode, types, text, values: values ?? config.values, callback: undefined };
+}

@@ -1,0 +1,88 @@
+import type { Pool, PoolClient } from 'pg';
+import { untilAborted } from '../common/deadline.ts';
+import { ignore } from '../common/errors.ts';
+import type { Answer, Driver, DriverTransaction, Statement } from './driver.ts';
+import { lendClient } from './pg-lend.ts';
+import { sendStatements } from './pg-send.ts';
+
+const BEGIN: Statement = { text: 'BEGIN ISOLATION LEVEL READ COMMITTED', values: [] };
+const COMMIT: Statement = { text: 'COMMIT', values: [] };
+const ROLLBACK: Statement = { text: 'ROLLBACK', values: [] };
+
+const drivers = new WeakMap<Pool, Driver<PoolClient>>();
+
+export function isPool(value: unknown): value is Pool {
+  const { connect, on, totalCount } = Object(value);
+  return typeof connect === 'function' && typeof on === 'function' && typeof totalCount === 'number';
+}
+
+/** One driver for each pool, so that consumers which share a pool share its limit. */
+export function pgDriver(pool: Pool): Driver<PoolClient> {
+  let driver = drivers.get(pool);
+  if (!driver) {
+    // An idle connection that dies would otherwise end the process. The pool has already dropped it.
+    pool.on('error', ignore);
+    driver = { connections: pool.options?.max ?? 10, transaction: (work, abort) => transaction(pool, work, abort) };
+    drivers.set(pool, driver);
+  }
+  return driver;
+}
+
+async function transaction<T>(
+  pool: Pool,
+  work: (transaction: DriverTransaction<PoolClient>) => Promise<T>,
+  abort: AbortController,
+): Promise<T> {
+  const client = await connect(pool, abort.signal);
+  const lose = (error: unknown) => abort.abort(error);
+  client.on('error', lose);
+  let state = 'unopened' as 'unopened' | 'open' | 'closed';
+
+  const send = async (statements: readonly Statement[]) => {
+    abort.signal.throwIfAborted();
+    return untilAborted(sendStatements(client, statements), abort.signal);
+  };
+
+  const run = async (statements: readonly Statement[], last: boolean): Promise<Answer[]> => {
+    const opening = state === 'unopened' ? [BEGIN] : [];
+    state = 'open';
+    const { answers, lastCommand } = await send([...opening, ...statements, ...(last ? [COMMIT] : [])]);
+    if (last) {
+      state = 'closed';
+      // PostgreSQL answers the COMMIT of a failed transaction with ROLLBACK, and no error.
+      if (lastCommand !== 'COMMIT') throw new Error('PostgreSQL rolled the transaction back at COMMIT.');
+    }
+    return answers.slice(opening.length, opening.length + statements.length);
+  };
+
+  try {
+    const value = await work({ run, lend: (loan) => lendClient(client, loan, lose) });
+    if (state === 'open') await run([], true);
+    return value;
+  } catch (error) {
+    if (state === 'open') await send([ROLLBACK]).catch(lose);
+    throw error;
+  } finally {
+    if (abort.signal.aborted) destroy(client);
+    else client.release();
+    client.off('error', lose);
+  }
+}
+
+async function connect(pool: Pool, signal: AbortSignal): Promise<PoolClient> {
+  // Promise.resolve, since a pool may be set to use another promise library.
+  const connecting = Promise.resolve(pool.connect());
+  try {
+    return await untilAborted(connecting, signal);
+  } catch (error) {
+    // A pool cannot take a request back, so a client that comes too late is returned unused.
+    connecting.then((client) => client.release(), ignore);
+    throw error;
+  }
+}
+
+function destroy(client: PoolClient): void {
+  client.release(true);
+  // The pool says goodbye and waits for an answer, which a half-open connection never gives.
+  client.connection?.stream?.destroy();
+}

@@ -1,0 +1,36 @@
+import { causesOf } from '../common/describe-error.ts';
+
+const SQL_STATE = /^(?:\d[\dA-Z]|F0|HV|P0|XX)[\dA-Z]{3}$/;
+
+/** Shutdown, termination and session timeouts: the server hangs up after sending these. */
+const ENDS_SESSION = /^(?:57P0\d|25P0[34])$/;
+
+function serverErrorIn(error: unknown): { code: string; severity?: string } | undefined {
+  return causesOf(error)
+    .map((link) => Object(link))
+    .find(({ code }) => typeof code === 'string' && SQL_STATE.test(code));
+}
+
+/** PostgreSQL's code for an error, however deeply a library wrapped it. */
+export function sqlState(error: unknown): string | undefined {
+  return serverErrorIn(error)?.code;
+}
+
+/** The server said that it is closing the connection. */
+export function endsSession(error: unknown): boolean {
+  const found = serverErrorIn(error);
+  return (
+    found !== undefined && (ENDS_SESSION.test(found.code) || found.severity === 'FATAL' || found.severity === 'PANIC')
+  );
+}
+
+/** A live server turned the statement down, so it is known to have had no effect. */
+export function isServerRefusal(error: unknown): boolean {
+  return sqlState(error) !== undefined && !endsSession(error);
+}
+
+/** A deadlock or a serialization failure: the same transaction, run again, is likely to pass. */
+export function isConflict(error: unknown): boolean {
+  const code = sqlState(error);
+  return code === '40P01' || code === '40001';
+}

@@ -1,0 +1,71 @@
+import { Refusal } from '../common/refusal.ts';
+
+const MAX_DEPTH = 256;
+
+/** Every integer with fewer digits is safe. */
+const UNSAFE_DIGITS = 16;
+
+const utf8 = new TextDecoder('utf-8', { fatal: true });
+
+/** `JSON.parse`, except that integers past 2^53 become decimal strings, and that nesting is limited. */
+export function parseExactJson(body: Uint8Array): unknown {
+  try {
+    const text = utf8.decode(body);
+    const exact = quoteUnsafeIntegers(text);
+    // The original comes first, since quoting could turn invalid JSON into valid JSON.
+    const value: unknown = JSON.parse(text);
+    return exact === text ? value : JSON.parse(exact);
+  } catch (error) {
+    if (error instanceof Refusal) throw error;
+    // The parser's own message would quote the body.
+    throw new Refusal('invalid_body', 'The body is not JSON in UTF-8. Check what the sender is set to send.');
+  }
+}
+
+/** One pass, which also refuses deep nesting before anything is built from it. */
+function quoteUnsafeIntegers(text: string): string {
+  let quoted = '';
+  let copied = 0;
+  let depth = 0;
+  for (let at = 0; at < text.length; ) {
+    const character = text.charAt(at);
+    if (character === '"') {
+      at = endOfString(text, at);
+    } else if (character === '-' || (character >= '0' && character <= '9')) {
+      const start = at;
+      at = endOfNumber(text, at);
+      if (at - start < UNSAFE_DIGITS || !isUnsafeInteger(text.slice(start, at))) continue;
+      quoted += `${text.slice(copied, start)}"${text.slice(start, at)}"`;
+      copied = at;
+    } else {
+      if (character === '}' || character === ']') depth--;
+      if ((character === '{' || character === '[') && ++depth > MAX_DEPTH) throw tooDeep();
+      at++;
+    }
+  }
+  return quoted + text.slice(copied);
+}
+
+function endOfString(text: string, start: number): number {
+  for (let quote = text.indexOf('"', start + 1); quote >= 0; quote = text.indexOf('"', quote + 1)) {
+    let backslashes = 0;
+    while (text[quote - backslashes - 1] === '\\') backslashes++;
+    if (backslashes % 2 === 0) return quote + 1;
+  }
+  return text.length;
+}
+
+function endOfNumber(text: string, start: number): number {
+  let at = start + 1;
+  while (at < text.length && '0123456789+-.eE'.includes(text.charAt(at))) at++;
+  return at;
+}
+
+function isUnsafeInteger(number: string): boolean {
+  return !/[.eE]/.test(number) && !Number.isSafeInteger(Number(number));
+}
+
+function tooDeep(): Refusal {
+  const problem = `The body is nested more than ${MAX_DEPTH} levels deep. No provider sends that`;
+  return new Refusal('invalid_body', `${problem}: check who else has the signing secret.`);
+}

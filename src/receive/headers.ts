@@ -1,0 +1,13 @@
+// By pattern and not by list, since proxies and hosts add credentials under names of their own.
+const SECRET_NAME =
+  /auth|cookie|signature|hmac|secret|token|key|pass|credential|session|jwt|oidc|assertion|cert|principal|verify/;
+
+// These repeat other headers, or the URL, whose query string may hold a secret.
+const COPIES_THE_REQUEST = /^(?:referer|forwarded)$|-(?:headers|url|uri|path|query)$/;
+
+/** The headers that are safe to store and to show to a handler. */
+export function withoutSecrets(headers: Readonly<Record<string, string>>): Record<string, string> {
+  return Object.fromEntries(
+    Object.entries(headers).filter(([name]) => !SECRET_NAME.test(name) && !COPIES_THE_REQUEST.test(name)),
+  );
+}

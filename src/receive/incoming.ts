@@ -1,0 +1,20 @@
+/** A request as every adapter hands it over. */
+export interface Incoming {
+  readonly method: string;
+  /** Names are in lower case. */
+  readonly headers: Readonly<Record<string, string>>;
+  /** The body's chunks, or, if something has already consumed it, how to stop that. */
+  readonly body: Iterable<Uint8Array> | AsyncIterable<Uint8Array> | { readonly consumed: string };
+}
+
+export interface Reply {
+  readonly status: number;
+  readonly headers: Readonly<Record<string, string>>;
+  readonly body: string;
+}
+
+/** Never rejects. */
+export type Receive = (incoming: Incoming) => Promise<Reply>;
+
+/** The member of a consumer through which adapters reach a source, without building Fetch objects. */
+export const RECEIVER_OF: unique symbol = Symbol.for('hookonce.receiverOf');

@@ -1,0 +1,53 @@
+import { fromNow, type Query, query } from './query.ts';
+
+/** Something that a person should look at. Later releases add kinds, so give `onAlert` a default branch. */
+export type Alert =
+  | {
+      readonly kind: 'event_failed';
+      readonly message: string;
+      readonly source: string;
+      readonly eventId: string;
+      readonly type: string;
+      /** The last error's message. */
+      readonly error: string;
+    }
+  | {
+      readonly kind: 'message_failed';
+      readonly message: string;
+      /** Also the message's idempotency key. */
+      readonly messageId: string;
+      readonly messageKind: string;
+      /** The last error's message. */
+      readonly error: string;
+    };
+
+export function insertAlert(alert: Alert): Query<null> {
+  return query('INSERT INTO {schema}.alerts (alert) VALUES ($1::text)', JSON.stringify(alert));
+}
+
+export interface LeasedAlert {
+  readonly id: string;
+  readonly attempts: number;
+  /** An `Alert` as JSON text. */
+  readonly alert: string;
+}
+
+/** Each alert comes due again after `leaseMs`, unless it has been deleted by then. */
+export function leaseDueAlerts(limit: number, leaseMs: number): Query<LeasedAlert[]> {
+  return query(
+    `WITH due AS MATERIALIZED (
+       SELECT id FROM {schema}.alerts WHERE due_at <= now() ORDER BY id LIMIT $1::text::int FOR UPDATE SKIP LOCKED
+     ), leased AS (
+       UPDATE {schema}.alerts SET due_at = ${fromNow('$2')}, attempts = attempts + 1
+       WHERE id IN (SELECT id FROM due) RETURNING *
+     )
+     SELECT coalesce(json_agg(json_build_object('id', id::text, 'attempts', attempts, 'alert', alert) ORDER BY id), '[]')::text
+     FROM leased`,
+    limit,
+    leaseMs,
+  );
+}
+
+export function deleteAlert(id: string): Query<null> {
+  return query('DELETE FROM {schema}.alerts WHERE id = $1::text::bigint', id);
+}

@@ -1,0 +1,47 @@
+import type { Driver } from '../drivers/driver.ts';
+import { Gate } from './gate.ts';
+import type { Query } from './query.ts';
+import { type Limits, runTransaction, type Transaction } from './transaction.ts';
+
+/** The right to use one connection, for one transaction after another. */
+export interface Slot<Tx> {
+  transaction<T>(work: (transaction: Transaction<Tx>) => Promise<T>, limits?: Partial<Limits>): Promise<T>;
+  /** Runs one query in a transaction of its own. */
+  run<T>(query: Query<T>): Promise<T>;
+}
+
+const MIN_STEP_MS = 2000;
+const MAX_STEP_MS = 10_000;
+
+const gates = new WeakMap<Driver<unknown>, Gate>();
+
+/** One consumer's way into the database: its schema, its deadlines and its share of the connections. */
+export class Database<Tx = unknown> {
+  readonly schema: string;
+  /** One connection fewer than the pool has, so that the application, and a handler that reads from it, get one. */
+  readonly slots: number;
+  readonly #gate: Gate;
+  readonly #slot: Slot<Tx>;
+
+  constructor(driver: Driver<Tx>, schema: string, timeoutMs: number) {
+    this.schema = schema;
+    this.slots = Math.max(1, driver.connections - 1);
+    this.#gate = gates.get(driver) ?? new Gate(this.slots);
+    gates.set(driver, this.#gate);
+
+    const stepMs = Math.min(Math.max(timeoutMs, MIN_STEP_MS), MAX_STEP_MS);
+    this.#slot = {
+      transaction: (work, limits) => runTransaction(driver, schema, { stepMs, handlerMs: 0, ...limits }, work),
+      run: (query) => this.#slot.transaction((transaction) => transaction.commit(query)),
+    };
+  }
+
+  /** Waits for a slot, holding no connection. `work` must not ask for a second one. */
+  withSlot<T>(work: (slot: Slot<Tx>) => Promise<T>): Promise<T> {
+    return this.#gate.through(() => work(this.#slot));
+  }
+
+  run<T>(query: Query<T>): Promise<T> {
+    return this.withSlot((slot) => slot.run(query));
+  }
+}

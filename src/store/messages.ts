@@ -1,0 +1,92 @@
+import type { EventKey } from './events.ts';
+import { fromNow, type Query, query } from './query.ts';
+import { storableError, storableName } from './text.ts';
+
+export interface NewMessage {
+  /** A UUID, which is also the idempotency key. */
+  readonly id: string;
+  readonly kind: string;
+  readonly key: string | undefined;
+  /** JSON text. */
+  readonly payload: string;
+  readonly delayMs: number;
+}
+
+/** A message whose id is taken, by an earlier one with its kind and key, is left out. */
+export function insertMessages(messages: readonly NewMessage[], origin: EventKey): Query<null> {
+  return query(
+    `INSERT INTO {schema}.messages (id, kind, key, payload, due_at, source, event_id)
+     SELECT id, kind, key, payload, ${fromNow('"delayMs"')}, $2::text, $3::text
+     FROM json_to_recordset($1::text::json) AS m(id uuid, kind text, key text, payload text, "delayMs" float8)
+     ON CONFLICT (id) DO NOTHING`,
+    JSON.stringify(messages.map((message) => ({ ...message, key: message.key && storableName(message.key) }))),
+    origin.source,
+    storableName(origin.id),
+  );
+}
+
+export interface LeasedMessage {
+  readonly id: string;
+  /** Changes with each taker, so that a worker which outlived its lease can no longer write. */
+  readonly lease: string;
+  readonly kind: string;
+  readonly payload: string;
+  /** Includes this one. It is counted beforehand, so that a send which kills the process counts too. */
+  readonly attempts: number;
+  readonly source: string | null;
+  readonly eventId: string | null;
+}
+
+export function leaseDueMessages(kinds: readonly string[], limit: number, leaseMs: number): Query<LeasedMessage[]> {
+  return query(
+    `WITH due AS MATERIALIZED (
+       SELECT id FROM {schema}.messages
+       WHERE status = 'pending' AND due_at <= now() AND (leased_until IS NULL OR leased_until <= now())
+         AND kind IN (SELECT json_array_elements_text($1::text::json))
+       ORDER BY due_at LIMIT $2::text::int FOR UPDATE SKIP LOCKED
+     ), leased AS (
+       UPDATE {schema}.messages
+       SET lease = gen_random_uuid(), leased_until = ${fromNow('$3')}, attempts = attempts + 1
+       WHERE id IN (SELECT id FROM due) RETURNING *
+     )
+     SELECT coalesce(json_agg(json_build_object(
+       'id', id, 'lease', lease, 'kind', kind, 'payload', payload, 'attempts', attempts,
+       'source', source, 'eventId', event_id) ORDER BY due_at), '[]')::text
+     FROM leased`,
+    JSON.stringify(kinds),
+    limit,
+    leaseMs,
+  );
+}
+
+const LEASE_IS_HELD = 'id = $1::text::uuid AND lease = $2::text::uuid';
+
+export function renewLeaseIfHeld({ id, lease }: LeasedMessage, leaseMs: number): Query<null> {
+  return query(
+    `UPDATE {schema}.messages SET leased_until = ${fromNow('$3')} WHERE ${LEASE_IS_HELD}`,
+    id,
+    lease,
+    leaseMs,
+  );
+}
+
+export type SendResult =
+  | { readonly status: 'sent' }
+  | { readonly status: 'pending'; readonly error: unknown; readonly delayMs: number }
+  | { readonly status: 'failed'; readonly error: unknown };
+
+/** Answers `true`, or `null` if another worker has taken the message over. */
+export function recordSendIfLeaseHeld({ id, lease }: LeasedMessage, result: SendResult): Query<true | null> {
+  return query(
+    `UPDATE {schema}.messages SET
+       status = $3::text, due_at = ${fromNow('$4')},
+       errors = CASE WHEN $5::text IS NULL THEN errors ELSE {schema}.append_error(errors, $5::text::jsonb) END,
+       lease = NULL, leased_until = NULL, updated_at = clock_timestamp()
+     WHERE ${LEASE_IS_HELD} RETURNING 'true'::text`,
+    id,
+    lease,
+    result.status,
+    result.status === 'pending' ? result.delayMs : null,
+    result.status === 'sent' ? null : storableError(result.error),
+  );
+}

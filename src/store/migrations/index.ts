@@ -1,0 +1,5 @@
+import { initial } from './001-initial.ts';
+import type { Migration } from './migration.ts';
+
+/** Forward only: a migration's version is its place in this list, from 1. A released one is never edited. */
+export const MIGRATIONS: readonly Migration[] = [initial];

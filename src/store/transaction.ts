@@ -1,0 +1,133 @@
+import { HookonceError } from '../common/errors.ts';
+import type { Driver, Loan } from '../drivers/driver.ts';
+import { isServerRefusal, sqlState } from '../drivers/sql-state.ts';
+import { type Query, query } from './query.ts';
+
+export interface Limits {
+  /** The deadline for each step of ours: connecting, a round trip, rolling back. */
+  readonly stepMs: number;
+  /** The deadline for the handler, if one runs. */
+  readonly handlerMs: number;
+}
+
+export interface Transaction<Tx> {
+  /** Fires when a deadline passes or the connection dies. */
+  readonly signal: AbortSignal;
+  run<T>(query: Query<T>): Promise<T>;
+  /** Runs the last queries, with which the driver may send COMMIT. Resolves to the first one's answer. */
+  commit<T>(query: Query<T>, ...others: Query<unknown>[]): Promise<T>;
+  /** Hands the transaction to a handler, under the handler's deadline. */
+  lend<T>(loan: Loan, use: (tx: Tx) => Promise<T>): Promise<T>;
+}
+
+/** The server's deadlines come after ours: they are for when this process is frozen or cut off. */
+const SERVER_MARGIN_MS = 1000;
+
+/** A missing schema, table or function. */
+const NOT_MIGRATED = new Set<string | undefined>(['3F000', '42P01', '42883']);
+
+/**
+ * Runs `work` in one transaction, in which every wait has a deadline. An error is passed on as it is only if it is
+ * known that nothing was committed. A lost or silent connection becomes `database_unavailable`.
+ */
+export async function runTransaction<Tx, T>(
+  driver: Driver<Tx>,
+  schema: string,
+  { stepMs, handlerMs }: Limits,
+  work: (transaction: Transaction<Tx>) => Promise<T>,
+): Promise<T> {
+  const abort = new AbortController();
+  let timer: NodeJS.Timeout | undefined;
+  const allow = (ms: number, reason: () => Error) => {
+    clearTimeout(timer);
+    timer = setTimeout(() => abort.abort(reason()), ms);
+  };
+  const nextStep = () => allow(stepMs, () => unavailable(new Error(`no answer in ${stepMs} ms`)));
+  // Sent along with the first queries.
+  let preamble = [serverDeadlines(Math.max(stepMs, handlerMs) + SERVER_MARGIN_MS)];
+  let thrownByWork: { error: unknown } | undefined;
+
+  nextStep();
+  try {
+    return await driver.transaction(async (open) => {
+      const send = async <A>(queries: Query<unknown>[], last: boolean): Promise<A> => {
+        const before = preamble;
+        preamble = [];
+        const statements = [...before, ...queries].map(({ text, values }) => ({
+          text: text.replaceAll('{schema}', `"${schema}"`),
+          values,
+        }));
+        nextStep();
+        try {
+          return JSON.parse((await open.run(statements, last))[before.length] ?? 'null');
+        } catch (error) {
+          // Later in a transaction, these codes could come from the user's own triggers.
+          throw before.length > 0 && NOT_MIGRATED.has(sqlState(error)) ? notMigrated(schema, error) : classify(error);
+        }
+      };
+
+      const lend: Transaction<Tx>['lend'] = async (loan, use) => {
+        allow(handlerMs, () => handlerTimeout(handlerMs));
+        try {
+          return await use(open.lend(loan));
+        } catch (error) {
+          throw abort.signal.aborted && error === abort.signal.reason ? classify(error) : error;
+        } finally {
+          nextStep();
+        }
+      };
+
+      try {
+        return await work({
+          signal: abort.signal,
+          run: (one) => send([one], false),
+          commit: (...queries) => send(queries, true),
+          lend,
+        });
+      } catch (error) {
+        thrownByWork = { error };
+        throw error;
+      }
+    }, abort);
+  } catch (error) {
+    throw thrownByWork ? thrownByWork.error : classify(error);
+  } finally {
+    clearTimeout(timer);
+  }
+}
+
+/**
+ * Local to the transaction, so it is safe behind a pooler. A stricter setting of the pool's owner stays.
+ * Not on PGlite, which hangs for good once `idle_in_transaction_session_timeout` has fired.
+ */
+function serverDeadlines(ms: number): Query<unknown> {
+  const limit = (setting: string) =>
+    `set_config('${setting}', least($1::text::int, ` +
+    `nullif(extract(epoch FROM current_setting('${setting}')::interval) * 1000, 0))::int::text, true)`;
+  return query(
+    `SELECT ${limit('statement_timeout')} || ${limit('idle_in_transaction_session_timeout')}
+     WHERE version() NOT LIKE '%wasm%'`,
+    ms,
+  );
+}
+
+function classify(error: unknown): unknown {
+  return error instanceof HookonceError || isServerRefusal(error) ? error : unavailable(error);
+}
+
+function unavailable(cause: unknown): HookonceError {
+  const problem = 'The database cannot be reached (check that PostgreSQL is up, and the connection settings)';
+  return new HookonceError('database_unavailable', problem, { cause });
+}
+
+function handlerTimeout(ms: number): HookonceError {
+  return new HookonceError(
+    'timeout',
+    `The handler timed out after ${ms} ms. Move slow calls to the outbox, query only through tx, or raise timeoutMs.`,
+  );
+}
+
+export function notMigrated(schema: string, cause?: unknown): HookonceError {
+  const problem = `The schema "${schema}" is not migrated. Run \`await hooks.migrate()\` before receiving events`;
+  return new HookonceError('not_migrated', problem, { cause });
+}

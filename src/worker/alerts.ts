@@ -1,0 +1,32 @@
+import { withDeadline } from '../common/deadline.ts';
+import { errorFields, type Logger } from '../common/log.ts';
+import { type Alert, deleteAlert, type LeasedAlert, leaseDueAlerts } from '../store/alerts.ts';
+import type { Database } from '../store/database.ts';
+import type { Chore } from './lane.ts';
+
+const CALL_MS = 10_000;
+const LEASE_MS = 45_000;
+const MAX_ATTEMPTS = 5;
+
+/** Hands stored alerts to the log and to `onAlert`. One is repeated only if the call fails or the process dies. */
+export function alertChore(db: Database, log: Logger, onAlert?: (alert: Alert) => unknown): Chore<LeasedAlert> {
+  return {
+    name: 'alerts',
+    concurrency: 4,
+
+    take: (limit) => db.run(leaseDueAlerts(limit, LEASE_MS)),
+
+    async run({ id, attempts, alert: json }) {
+      const alert: Alert = JSON.parse(json);
+      log.error({ alert }, `Alert: ${alert.kind}.`);
+      try {
+        await withDeadline(CALL_MS, `It did not return in ${CALL_MS} ms.`, () => onAlert?.(alert));
+      } catch (error) {
+        const again = attempts < MAX_ATTEMPTS;
+        log.error(errorFields(error), `onAlert failed. It will ${again ? '' : 'not '}be called again for this alert.`);
+        if (again) return;
+      }
+      await db.run(deleteAlert(id));
+    },
+  };
+}
