@@ -6,9 +6,14 @@ const SQL_STATE = /^(?:\d[\dA-Z]|F0|HV|P0|XX)[\dA-Z]{3}$/;
 const ENDS_SESSION = /^(?:57P0\d|25P0[34])$/;
 
 function serverErrorIn(error: unknown): { code: string; severity?: string } | undefined {
-  return causesOf(error)
-    .map((link) => Object(link))
-    .find(({ code }) => typeof code === 'string' && SQL_STATE.test(code));
+  try {
+    return causesOf(error)
+      .map((link) => Object(link))
+      .find(({ code }) => typeof code === 'string' && SQL_STATE.test(code));
+  } catch {
+    // A handler can throw anything, even an object whose getters throw.
+    return undefined;
+  }
 }
 
 /** PostgreSQL's code for an error, however deeply a library wrapped it. */

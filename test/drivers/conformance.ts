@@ -1,0 +1,276 @@
+import { expect, test } from 'vitest';
+import { barrier, createApp, fail, forever, times } from '../support/app.ts';
+import { invoicePaid } from '../support/stripe.ts';
+
+/** What every driver must do. `backend` is described in support/backends.ts. */
+export function driverConformance(backend) {
+  const { query } = backend;
+  const open = (options) => createApp({ backend, ...options });
+
+  /** Delivers an event, and expects a stored failure with `message` and nothing else. */
+  async function expectFailure(app, message, event = invoicePaid()) {
+    expect(await app.deliver(event)).toMatchObject({ status: 500, text: '{"error":"handler_failed"}' });
+    expect(await app.balance()).toBe(0);
+    expect(await app.messages()).toEqual([]);
+    const errors = [{ message: expect.stringMatching(message) }];
+    expect(await app.record(event)).toMatchObject({ status: 'pending', attempts: 1, payload: event, errors });
+  }
+
+  test('a commit holds the write, the message and the record, and a duplicate adds nothing', async () => {
+    const app = await open();
+    app.on(app.pay);
+    const event = invoicePaid({ note: 'naïve 🧾' });
+    expect(await app.deliver(event)).toMatchObject({ status: 200, body: { status: 'completed' }, replayed: false });
+    expect(await app.deliver(event)).toMatchObject({ status: 200, body: { status: 'completed' }, replayed: true });
+    expect(await app.balance()).toBe(5000);
+    expect(await app.messages()).toHaveLength(1);
+    expect(await app.record(event)).toMatchObject({ status: 'completed', attempts: 1, duplicates: 1, payload: event });
+  });
+
+  test('the transaction is READ COMMITTED', async () => {
+    const app = await open();
+    app.on(({ tx }) =>
+      query(
+        tx,
+        `UPDATE ${app.accounts} SET balance = 1 WHERE current_setting('transaction_isolation') = 'read committed'`,
+      ),
+    );
+    await app.deliver(invoicePaid());
+    expect(await app.balance()).toBe(1);
+  });
+
+  test('a throw rolls everything back, and the next delivery commits once', async () => {
+    const app = await open();
+    app.on(async (context) => {
+      await app.pay(context);
+      if (context.attempt === 1) fail();
+    });
+    const event = invoicePaid();
+    await expectFailure(app, /the handler broke/, event);
+    expect((await app.deliver(event)).body).toEqual({ status: 'completed' });
+    expect(await app.balance()).toBe(5000);
+    expect(await app.messages()).toHaveLength(1);
+  });
+
+  test('a swallowed SQL error fails the attempt', async () => {
+    const app = await open();
+    app.on(async (context) => {
+      await app.pay(context);
+      await query(context.tx, 'SELECT 1 / 0').catch(() => {});
+    });
+    await expectFailure(app, /division by zero/);
+  });
+
+  test('the first SQL error is reported, not the aborted transaction that follows', async () => {
+    const app = await open();
+    app.on(async ({ tx }) => {
+      await query(tx, 'SELECT 1 / 0').catch(() => {});
+      await app.credit(tx);
+    });
+    await expectFailure(app, /^(?!.*aborted).*division by zero/s);
+    expect(app.logged()).toContain('division by zero');
+  });
+
+  test("the handler's own unique violation is a failure, not a duplicate", async () => {
+    const app = await open();
+    app.on(({ tx }) => query(tx, `INSERT INTO ${app.accounts} VALUES (1)`));
+    await expectFailure(app, /duplicate key/);
+  });
+
+  test('a failing query that nobody awaited fails the attempt', async () => {
+    const app = await open();
+    app.on(async (context) => {
+      await app.pay(context);
+      query(context.tx, 'SELECT 1 / 0');
+    });
+    await expectFailure(app, /division by zero/);
+  });
+
+  test('a sound query that nobody awaited commits with the event', async () => {
+    const app = await open();
+    app.on(({ tx }) => void app.credit(tx));
+    expect((await app.deliver(invoicePaid())).status).toBe(200);
+    expect(await app.balance()).toBe(5000);
+  });
+
+  test('the other branch of a rejected Promise.all cannot write after the rollback', async () => {
+    const app = await open();
+    const slowBranch = barrier();
+    let late;
+    app.on(({ tx }) => {
+      late = slowBranch.wait().then(() => app.credit(tx));
+      return Promise.all([late, Promise.reject(new Error('the fast branch broke'))]);
+    });
+    await expectFailure(app, /the fast branch broke/);
+    slowBranch.open();
+    await expect(late).rejects.toMatchObject({ code: 'transaction_ended' });
+    expect(await app.balance()).toBe(0);
+  });
+
+  test("a kept tx and outbox are refused inside another event's transaction, and that is logged", async () => {
+    const app = await open({ connections: 1 });
+    const first = invoicePaid();
+    let kept;
+    app.on(async (context) => {
+      kept ??= context;
+      if (kept === context) return;
+      await expect(app.credit(kept.tx)).rejects.toMatchObject({ code: 'transaction_ended' });
+      expect(() => kept.outbox.add('receipt', {})).toThrow(/after its handler had ended/);
+    });
+    await app.deliver(first);
+    expect((await app.deliver(invoicePaid())).status).toBe(200);
+    expect(await app.balance()).toBe(0);
+    expect(await app.messages()).toEqual([]);
+    expect(app.logs.filter(({ code }) => code === 'transaction_ended')).toMatchObject([
+      { level: 'error', eventId: first.id },
+      { level: 'error', eventId: first.id },
+    ]);
+  });
+
+  test('an error raised only at COMMIT is a failed attempt', async () => {
+    const app = await open();
+    await app.sql(
+      `CREATE TABLE ${app.schema}.lines (account int REFERENCES ${app.accounts} DEFERRABLE INITIALLY DEFERRED)`,
+    );
+    app.on(async (context) => {
+      await app.pay(context);
+      await query(context.tx, `INSERT INTO ${app.schema}.lines VALUES (404)`);
+    });
+    await expectFailure(app, /foreign key/);
+  });
+
+  test('a handler that never returns is cut off, loses tx, and frees its locks', async () => {
+    const app = await open({ connections: 1 });
+    let hung;
+    let queryOnAbort;
+    app.on({ timeoutMs: 1000 }, async (context) => {
+      await app.pay(context);
+      if (hung) return;
+      hung = context;
+      hung.signal.addEventListener('abort', () => {
+        queryOnAbort = app.credit(hung.tx);
+      });
+      await forever();
+    });
+    const event = invoicePaid();
+    await expectFailure(app, /timed out after 1000 ms/, event);
+    expect(hung.signal.reason).toMatchObject({ code: 'timeout' });
+    await expect(queryOnAbort).rejects.toMatchObject({ code: 'transaction_ended' });
+    expect((await app.deliver(event)).body).toEqual({ status: 'completed' });
+    expect(await app.balance()).toBe(5000);
+  });
+
+  test('a pool of 1 answers copies, other events, failures and the worker', async () => {
+    const app = await open({ connections: 1 });
+    app.on(async (context) => {
+      await app.pay(context);
+      if (context.event.payload.breaks && context.attempt === 1) fail();
+    });
+    const event = invoicePaid();
+    const events = [...Array(11).fill(event), invoicePaid(), invoicePaid({ breaks: true })];
+    const replies = await Promise.all(events.map((one) => app.deliver(one)));
+    expect(replies.map(({ status }) => status)).toEqual([...Array(12).fill(200), 500]);
+    await app.skipAhead();
+    await app.hooks.drain();
+    expect(await app.balance()).toBe(15_000);
+    expect(app.sent).toHaveLength(3);
+  });
+
+  test('the outbox sends what was committed, with no connection held meanwhile', async () => {
+    const seen = [];
+    const app = await open({
+      connections: 1,
+      outbox: { receipt: async ({ payload }) => seen.push(await app.hooks.events.get('stripe', payload.event)) },
+    });
+    app.on(app.pay);
+    const event = invoicePaid();
+    await app.deliver(event);
+    expect(seen).toEqual([]);
+    await times(2, () => app.hooks.drain());
+    expect(seen).toMatchObject([{ id: event.id, status: 'completed' }]);
+    expect(await app.messages()).toMatchObject([{ status: 'sent', attempts: 1 }]);
+  });
+
+  test.each([
+    ['40P01', 3, 200, 5000],
+    ['40001', 3, 200, 5000],
+    ['40001', 4, 500, 0],
+  ])('SQLSTATE %s, %i times in a row, gives %i after four runs', async (code, conflicts, status, balance) => {
+    const app = await open();
+    const amounts = [];
+    app.on(async ({ tx, event }) => {
+      amounts.push(event.payload.data.object.amount_paid);
+      event.payload.data.object.amount_paid = 0;
+      await app.credit(tx);
+      if (amounts.length > conflicts) return;
+      await query(tx, `DO $$ BEGIN RAISE USING ERRCODE = '${code}'; END $$`).catch(() =>
+        fail('wrapped, with no cause'),
+      );
+    });
+    const event = invoicePaid();
+    expect((await app.deliver(event)).status).toBe(status);
+    expect(amounts).toEqual([5000, 5000, 5000, 5000]);
+    expect(await app.balance()).toBe(balance);
+    expect((await app.record(event)).attempts).toBe(1);
+  });
+
+  if (!backend.concurrent) return;
+
+  test('two events that lock two accounts in opposite order both complete', async () => {
+    const app = await open();
+    const holding = { 1: barrier(), 2: barrier() };
+    let runs = 0;
+    app.on(async ({ tx, event }) => {
+      const [first, second] = event.payload.order;
+      runs++;
+      await app.credit(tx, first);
+      await holding[first].wait();
+      await app.credit(tx, second);
+    });
+    const replies = Promise.all(
+      [
+        [1, 2],
+        [2, 1],
+      ].map((order) => app.deliver(invoicePaid({ order }))),
+    );
+    await Promise.all([holding[1].reached, holding[2].reached]);
+    holding[1].open();
+    holding[2].open();
+    expect(await replies).toMatchObject([{ status: 200 }, { status: 200 }]);
+    expect(runs).toBeGreaterThan(2);
+    expect([await app.balance(1), await app.balance(2)]).toEqual([10_000, 10_000]);
+  });
+
+  test('a query that never returns is ended on the server, so its locks are free by the reply', async () => {
+    const app = await open({ connections: 1 });
+    app.on({ timeoutMs: 1000 }, async (context) => {
+      await app.pay(context);
+      await query(context.tx, 'SELECT pg_sleep(600)::text');
+    });
+    await expectFailure(app, /timed out/);
+    expect(await app.sql(`SELECT id FROM ${app.accounts} WHERE id = 1 FOR UPDATE NOWAIT`)).toHaveLength(1);
+  });
+
+  test.each(['between queries', 'during a query'])(
+    'a connection lost %s gives 503, and the next delivery works',
+    async (when) => {
+      const app = await open({ connections: 1 });
+      const paid = barrier();
+      let runs = 0;
+      app.on(async (context) => {
+        await app.pay(context);
+        if (++runs > 1) return;
+        await Promise.all([paid.wait(), when === 'during a query' && query(context.tx, 'SELECT pg_sleep(600)::text')]);
+      });
+      const event = invoicePaid();
+      const reply = app.deliver(event);
+      await paid.reached;
+      await app.sql(`SELECT pg_terminate_backend(pid) FROM pg_locks
+                   WHERE relation = '${app.accounts}'::regclass AND mode = 'RowExclusiveLock'`);
+      expect(await reply).toMatchObject({ status: 503, body: { error: 'database_unavailable' } });
+      expect(await app.balance()).toBe(0);
+      expect((await app.deliver(event)).body).toEqual({ status: 'completed' });
+      expect(await app.balance()).toBe(5000);
+    },
+  );
+}

@@ -1,0 +1,136 @@
+import pg from 'pg';
+import Cursor from 'pg-cursor';
+import { describe, expect, test } from 'vitest';
+import { barrier, createApp, times } from '../support/app.ts';
+import { databaseUrl, pgBackend } from '../support/backends.ts';
+import { faultProxy } from '../support/proxy.ts';
+import { invoicePaid } from '../support/stripe.ts';
+import { driverConformance } from './conformance.ts';
+import { ownTransactions } from './own-transactions.ts';
+
+describe.runIf(databaseUrl)('pg', () => {
+  driverConformance(pgBackend());
+  ownTransactions(pgBackend());
+
+  test('an event costs two round trips of ours', async () => {
+    const proxy = await faultProxy();
+    const app = await createApp({ backend: pgBackend({ connectionString: proxy.url }) });
+    app.on(app.pay);
+    proxy.requests.length = 0;
+    await app.deliver(invoicePaid());
+    expect(proxy.requests).toEqual([
+      expect.stringMatching(/BEGIN ISOLATION LEVEL READ COMMITTED.*claim_event/s),
+      expect.stringContaining(app.creditSql()),
+      expect.stringMatching(/finish_event.*INSERT.*COMMIT/s),
+    ]);
+  });
+
+  test('tx takes every form of query that a PoolClient does', async () => {
+    const app = await createApp({ respondWithResult: true });
+    const text = 'SELECT $1::int AS n';
+    class Template {
+      values = [3];
+      get text() {
+        return text;
+      }
+    }
+    app.on(async ({ tx }) => {
+      const cursor = tx.query(new Cursor(text, [7]));
+      const [fromCursor] = await cursor.read(1);
+      await cursor.close();
+      const results = [
+        await tx.query({ text, values: [1], name: 'named' }),
+        await tx.query({ text, rowMode: 'array' }, [2]),
+        await tx.query(new Template()),
+        await new Promise((resolve) => tx.query(text, [4], (_, result) => resolve(result))),
+        await new Promise((resolve) => tx.query('SELECT 5 AS n', (_, result) => resolve(result))),
+        await new Promise((resolve) => tx.query({ text, values: [6], callback: (_, result) => resolve(result) })),
+      ];
+      tx.release();
+      return [...results.map(({ rows }) => rows[0]), fromCursor, tx instanceof pg.Client, tx.escapeLiteral("'")];
+    });
+    const rows = [{ n: 1 }, [2], { n: 3 }, { n: 4 }, { n: 5 }, { n: 6 }, { n: 7 }];
+    expect((await app.deliver(invoicePaid())).body.result).toEqual([...rows, true, "''''"]);
+  });
+
+  test.each([
+    ['a config object', (tx) => tx.query({ text: 'COMMIT' })],
+    ['a callback', (tx) => new Promise((resolve) => tx.query('COMMIT', resolve))],
+    ['a Query object', (tx) => tx.query(new pg.Query('COMMIT'))],
+    ['a cursor', (tx) => tx.query(new Cursor('COMMIT')).read(1)],
+    ['the name of a prepared statement', (tx) => tx.query({ name: 'commit' })],
+    ['tx.end()', (tx) => tx.end()],
+  ])('ending the transaction through %s is refused', async (_, end) => {
+    const app = await createApp({ connections: 1 });
+    await app.db.query({ name: 'commit', text: 'COMMIT' });
+    app.on(async ({ tx }) => {
+      await app.credit(tx);
+      await end(tx);
+    });
+    const event = invoicePaid();
+    expect((await app.deliver(event)).status).toBe(500);
+    expect(await app.balance()).toBe(0);
+    expect((await app.record(event)).errors).toMatchObject([{ code: 'transaction_control' }]);
+  });
+
+  test('the finish raises if the claiming transaction was ended behind the guard', async () => {
+    const app = await createApp({ connections: 1 });
+    const client = await app.db.connect();
+    client.release();
+    app.on(async ({ tx }) => {
+      await app.credit(tx);
+      await client.query('ROLLBACK; BEGIN');
+    });
+    const event = invoicePaid();
+    expect((await app.deliver(event)).status).toBe(500);
+    expect(await app.record(event)).toMatchObject({ status: 'pending', errors: [{ code: '2D000' }] });
+  });
+
+  test('a swallowed query that failed before it reached the server fails the attempt', async () => {
+    const app = await createApp();
+    app.on(async ({ tx }) => {
+      await app.credit(tx);
+      await tx.query('SELECT $1::json', [{ amount: 1n }]).catch(() => {});
+    });
+    expect((await app.deliver(invoicePaid())).status).toBe(500);
+    expect(await app.balance()).toBe(0);
+  });
+
+  test('consumers that share a pool leave one connection free for the application', async () => {
+    const app = await createApp({ connections: 3 });
+    const other = app.twin({ db: app.db });
+    const running = barrier();
+    let entered = 0;
+    const handler = async () => {
+      entered++;
+      await running.wait();
+      await app.db.query('SELECT 1');
+    };
+    app.on(handler);
+    other.hooks.on('stripe', '*', handler);
+    const replies = times(8, (index) => [app, other][index % 2].deliver(invoicePaid()));
+    await expect.poll(() => entered).toBe(2);
+    await app.db.query('SELECT 1');
+    expect([entered, app.db.waitingCount]).toEqual([2, 0]);
+    running.open();
+    expect((await replies).map(({ status }) => status)).toEqual(Array(8).fill(200));
+  });
+
+  test('a client goes back to the pool as it came, and a stricter timeout of its owner stays', async () => {
+    const app = await createApp({ backend: pgBackend({ statement_timeout: 7000 }), connections: 1 });
+    const settings = `SELECT current_setting('statement_timeout') AS statement,
+                             current_setting('idle_in_transaction_session_timeout') AS idle`;
+    const inspect = async () => {
+      const client = await app.db.connect();
+      const { rows } = await client.query(settings);
+      client.release();
+      return { ...rows[0], pid: client.processID, listeners: client.listenerCount('error') };
+    };
+    app.on(async ({ tx }) => (await tx.query(settings)).rows[0]);
+    const before = await inspect();
+    const event = invoicePaid();
+    await app.deliver(event);
+    expect((await app.record(event)).result).toEqual({ statement: '7s', idle: '26s' });
+    expect(await inspect()).toEqual(before);
+  });
+});

@@ -1,0 +1,219 @@
+import { describe, expect, test } from 'vitest';
+import { stripe } from '../src/providers/index.ts';
+import { barrier, createApp, fail, NO_BACKOFF, times } from './support/app.ts';
+import { databaseUrl } from './support/backends.ts';
+import { invoicePaid, SECRET } from './support/stripe.ts';
+
+const rowOf = async (app) => (await app.sql(`SELECT * FROM ${app.schema}.events`))[0];
+
+test('a duplicate gets the same bytes and a header, whatever its own bytes, and is logged with its id', async () => {
+  const app = await createApp({ respondWithResult: true });
+  app.on((context) => app.pay(context).then(() => ({ z: 1, a: [1.5, 'é'], 7: null })));
+  const event = invoicePaid({ pending_webhooks: 2 });
+  const first = await app.deliver(event);
+  const second = await app.deliver({ ...event, pending_webhooks: 1 });
+  expect(first).toMatchObject({
+    text: '{"status":"completed","result":{"7":null,"z":1,"a":[1.5,"é"]}}',
+    replayed: false,
+  });
+  expect(second).toMatchObject({ status: 200, text: first.text, replayed: true });
+  expect(await app.balance()).toBe(5000);
+  expect((await app.record(event)).payload).toEqual(event);
+  expect(app.logs.filter(({ message }) => /duplicate/.test(message))).toMatchObject([{ eventId: event.id }]);
+});
+
+test('duplicates are counted in the database with no worker and no further call', async () => {
+  const app = await createApp();
+  app.on(app.pay);
+  const event = invoicePaid();
+  await times(10, () => app.deliver(event));
+  await expect.poll(async () => (await rowOf(app)).duplicates).toBe(9);
+  expect(app.logs.filter(({ message, eventId }) => /duplicate/.test(message) && eventId === event.id)).toHaveLength(9);
+});
+
+test('one id from two sources, or in two schemas, is two events', async () => {
+  const app = await createApp({ sources: { stripe: stripe({ secret: SECRET }), connect: stripe({ secret: SECRET }) } });
+  const other = await createApp();
+  const running = barrier();
+  app.on(app.pay);
+  app.hooks.on('connect', '*', app.pay);
+  other.on(async (context) => {
+    await other.pay(context);
+    if (databaseUrl) await running.wait();
+  });
+  const event = invoicePaid();
+  const elsewhere = other.deliver(event);
+  await Promise.race([running.reached, elsewhere]);
+  const replies = await Promise.all([app.deliver(event), app.deliver(event, 'connect')]);
+  running.open();
+  expect([...replies, await elsewhere]).toMatchObject(Array(3).fill({ status: 200, replayed: false }));
+  expect([await app.balance(), await other.balance()]).toEqual([10_000, 5000]);
+});
+
+test('copies that wait for an attempt share its failure, and do not run', async () => {
+  const app = await createApp();
+  let runs = 0;
+  app.on(() => fail(`run ${++runs}`));
+  const event = invoicePaid();
+  expect(await times(5, () => app.deliver(event))).toMatchObject(Array(5).fill({ status: 500 }));
+  expect(runs).toBe(1);
+});
+
+test('a copy of a slow attempt gets 409 even on a pool of 1', async () => {
+  const app = await createApp({ connections: 1 });
+  const running = barrier();
+  app.on((context) => app.pay(context).then(running.wait));
+  const event = invoicePaid();
+  const first = app.deliver(event);
+  await running.reached;
+  const copy = await app.deliver(event);
+  expect(copy).toMatchObject({ status: 409, body: { error: 'in_progress' } });
+  expect(copy.headers.get('retry-after')).toBe('1');
+  expect(app.logs).toMatchObject([{ message: expect.stringContaining('duplicate'), eventId: event.id }]);
+  running.open();
+  expect((await first).status).toBe(200);
+});
+
+test('a copy of a stored event that the worker is running gets 200 pending', async () => {
+  const app = await createApp({ connections: 1, retry: NO_BACKOFF });
+  const running = barrier();
+  app.on((context) => (context.attempt === 1 ? fail() : app.pay(context).then(running.wait)));
+  const event = invoicePaid();
+  await app.deliver(event);
+  const drained = app.hooks.drain();
+  await running.reached;
+  expect(await app.deliver(event)).toMatchObject({ status: 200, text: '{"status":"pending"}', replayed: false });
+  running.open();
+  await drained;
+  expect(await app.balance()).toBe(5000);
+});
+
+test('1,000 requests may wait, and those far past that get 503 without being lost', async () => {
+  const app = await createApp({ connections: 1 });
+  const running = barrier();
+  app.on((context) => app.pay(context).then(running.wait));
+  const [slow, queued] = [invoicePaid(), invoicePaid()];
+  const first = app.deliver(slow);
+  await running.reached;
+  const replies = Array.from({ length: 2600 }, () => app.deliver(queued));
+  const shed = await replies.at(-1);
+  expect(shed).toMatchObject({ status: 503, body: { error: 'overloaded' } });
+  expect(shed.headers.get('retry-after')).toBe('5');
+  running.open();
+  const statuses = (await Promise.all([first, ...replies])).map(({ status }) => status);
+  expect(new Set(statuses.slice(0, 1001))).toEqual(new Set([200]));
+  expect((await app.deliver(queued)).replayed).toBe(true);
+  expect(await app.balance()).toBe(10_000);
+});
+
+describe.runIf(databaseUrl)('between consumers that share only the database', () => {
+  /** An app whose handler stops at `running`, and a twin that just pays. */
+  async function pair(options) {
+    const app = await createApp(options);
+    const twin = app.twin();
+    const running = barrier();
+    twin.hooks.on('stripe', 'invoice.paid', app.pay);
+    return { app, twin, running, event: invoicePaid() };
+  }
+
+  test('a copy of a slow attempt gets 409, and leaves its only connection to other events meanwhile', async () => {
+    const { app, twin, running, event } = await pair({ connections: 1 });
+    app.on(running.wait);
+    const first = app.deliver(event);
+    await running.reached;
+    const order = [];
+    await Promise.all([event, invoicePaid()].map(async (one) => order.push((await twin.deliver(one)).status)));
+    expect(order).toEqual([200, 409]);
+    running.open();
+    await first;
+  });
+
+  test('a copy that is waiting gets the reply once the attempt commits', async () => {
+    const { app, twin, running, event } = await pair();
+    app.on((context) => app.pay(context).then(running.wait));
+    const first = app.deliver(event);
+    await running.reached;
+    twin.db.once('release', running.open);
+    expect(await twin.deliver(event)).toMatchObject({ status: 200, text: (await first).text, replayed: true });
+    expect(await app.balance()).toBe(5000);
+  });
+
+  test('a copy of a stored event that is running gets 200 pending', async () => {
+    const { app, twin, running, event } = await pair();
+    app.on(({ attempt }) => (attempt === 1 ? fail() : running.wait()));
+    await app.deliver(event);
+    const second = app.deliver(event);
+    await running.reached;
+    expect(await twin.deliver(event)).toMatchObject({ status: 200, body: { status: 'pending' } });
+    running.open();
+    await second;
+  });
+
+  test('a copy of an unhandled event that is now running is not acknowledged', async () => {
+    const { app, twin, running, event } = await pair();
+    await app.deliver(event);
+    app.on(running.wait);
+    const second = app.deliver(event);
+    await running.reached;
+    expect((await twin.deliver(event)).status).toBe(409);
+    running.open();
+    await second;
+  });
+
+  test('a duplicate of a finished event is answered whoever holds its lock', async () => {
+    const { app, twin, event } = await pair();
+    await twin.deliver(event);
+    const holder = await app.db.connect();
+    await holder.query(`BEGIN; SELECT ${app.schema}.claim_event('stripe', '${event.id}')`);
+    const reply = await twin.deliver(event);
+    holder.release(true);
+    expect(reply).toMatchObject({ status: 200, replayed: true });
+  });
+
+  test('the claim sees a commit made after its statement began', async () => {
+    const { app, twin, event } = await pair();
+    const [blocker, claimer] = await times(2, () => app.db.connect());
+    const { pid } = (await claimer.query('SELECT pg_backend_pid() AS pid')).rows[0];
+    await blocker.query(`SELECT pg_advisory_lock(${pid})`);
+    const claim = claimer.query(`SELECT ${app.schema}.claim_event('stripe', $1) FROM pg_advisory_xact_lock(${pid})`, [
+      event.id,
+    ]);
+    await expect.poll(() => app.sql(`SELECT FROM pg_locks WHERE pid = ${pid} AND NOT granted`)).toHaveLength(1);
+    await twin.deliver(event);
+    blocker.release(true);
+    const { rows } = await claim;
+    claimer.release();
+    expect(JSON.parse(rows[0].claim_event)).toMatchObject({ token: null, stored: { status: 'completed' } });
+  });
+
+  /** Finishes the event from outside, as an attempt would if the lock had not excluded it. */
+  const finishBehindTheLock = (app, event) =>
+    app.sql(`INSERT INTO ${app.schema}.events (source, id, type, status) VALUES ('stripe', $1, 'x', 'completed')`, [
+      event.id,
+    ]);
+
+  test('the unique key decides: a finish that comes second rolls its writes back', async () => {
+    const { app, running, event } = await pair();
+    app.on((context) => app.pay(context).then(running.wait));
+    const reply = app.deliver(event);
+    await running.reached;
+    await finishBehindTheLock(app, event);
+    running.open();
+    expect(await reply).toMatchObject({ status: 200, replayed: true });
+    expect(await app.balance()).toBe(0);
+    expect(await app.messages()).toEqual([]);
+  });
+
+  test('a failure is never recorded over a finished event', async () => {
+    const { app, running, event } = await pair({ retry: { maxAttempts: 1 } });
+    app.on(() => running.wait().then(() => fail()));
+    const reply = app.deliver(event);
+    await running.reached;
+    await finishBehindTheLock(app, event);
+    running.open();
+    expect(await reply).toMatchObject({ status: 200, body: { status: 'completed' }, replayed: true });
+    expect(await app.record(event)).toMatchObject({ status: 'completed', errors: [] });
+    await app.hooks.drain();
+    expect(app.alerts).toEqual([]);
+  });
+});

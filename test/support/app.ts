@@ -1,0 +1,113 @@
+import { randomBytes } from 'node:crypto';
+import { onTestFinished } from 'vitest';
+import { createConsumer } from '../../src/index.ts';
+import { stripe } from '../../src/providers/index.ts';
+import { defaultBackend } from './backends.ts';
+import { read, SECRET, signed } from './stripe.ts';
+
+export const NO_BACKOFF = { maxAttempts: 3, backoffMs: () => 0 };
+
+export function newSchema(backend = defaultBackend) {
+  const schema = `test_${randomBytes(8).toString('hex')}`;
+  onTestFinished(() => backend.sql(`DROP SCHEMA IF EXISTS ${schema} CASCADE`));
+  return schema;
+}
+
+/** A consumer that keeps its log, its alerts and its receipts for the test to read. It has no handlers yet. */
+export function consumer({ backend = defaultBackend, connections, ...options } = {}) {
+  const logs = [];
+  const alerts = [];
+  const sent = [];
+  const log = (level) => (fields, message) => logs.push({ level, message, ...fields });
+  const db = options.db ?? backend.connect(connections);
+  const hooks = createConsumer({
+    db,
+    sources: { stripe: stripe({ secret: SECRET }) },
+    outbox: { receipt: async (message) => sent.push(message) },
+    logger: { debug: log('debug'), info: log('info'), warn: log('warn'), error: log('error') },
+    onAlert: (alert) => alerts.push(alert),
+    ...options,
+  });
+  onTestFinished(() => hooks.stop());
+  const send = (init, source = 'stripe') => read(hooks.handle(source, new Request('http://localhost/', init)));
+  return {
+    db,
+    hooks,
+    logs,
+    alerts,
+    sent,
+    send,
+    deliver: (event, source) => send(signed(event), source),
+    record: (event) => hooks.events.get('stripe', event.id),
+    logged: () => JSON.stringify(logs),
+  };
+}
+
+/** A migrated consumer in a schema of its own, with two accounts at 0. */
+export async function createApp({ backend = defaultBackend, ...options } = {}) {
+  const schema = newSchema(backend);
+  const app = consumer({ backend, schema, ...options });
+  const accounts = `${schema}.accounts`;
+  const { sql, query } = backend;
+  await app.hooks.migrate();
+  await sql(`CREATE TABLE ${accounts} (id int PRIMARY KEY, balance int NOT NULL DEFAULT 0)`);
+  await sql(`INSERT INTO ${accounts} VALUES (1), (2)`);
+  const creditSql = (id = 1) => `UPDATE ${accounts} SET balance = balance + 5000 WHERE id = ${id}`;
+  const credit = (tx, id) => query(tx, creditSql(id));
+  return {
+    ...app,
+    schema,
+    accounts,
+    sql,
+    creditSql,
+    credit,
+    /** Registers the handler for `invoice.paid`. */
+    on: (...args) => app.hooks.on('stripe', 'invoice.paid', ...args),
+    /** The whole job: a credit and a receipt. */
+    async pay({ event, tx, outbox }) {
+      await credit(tx);
+      outbox.add('receipt', { event: event.id });
+    },
+    balance: async (id = 1) => (await sql(`SELECT balance FROM ${accounts} WHERE id = ${id}`))[0].balance,
+    messages: () => sql(`SELECT * FROM ${schema}.messages ORDER BY created_at`),
+    /** Lets every backoff, delay and lease run out. */
+    async skipAhead() {
+      for (const table of ['events', 'messages']) {
+        await sql(`UPDATE ${schema}.${table} SET due_at = now(), leased_until = leased_until - interval '1 day'
+                   WHERE status = 'pending'`);
+      }
+      await sql(`UPDATE ${schema}.alerts SET due_at = now()`);
+    },
+    /** Another consumer of the same schema with its own pool, which shares no memory with this one. */
+    twin: (changes) => consumer({ backend, schema, ...options, ...changes }),
+  };
+}
+
+/** A point that code under test waits at. It opens at the test's end at the latest. */
+export function barrier() {
+  let arrive;
+  let open;
+  const reached = new Promise((resolve) => {
+    arrive = resolve;
+  });
+  const opened = new Promise((resolve) => {
+    open = resolve;
+  });
+  onTestFinished(() => open());
+  return {
+    reached,
+    open,
+    wait() {
+      arrive();
+      return opened;
+    },
+  };
+}
+
+export const times = (count, make) => Promise.all(Array.from({ length: count }, (_, index) => make(index)));
+
+export const forever = () => new Promise(() => {});
+
+export function fail(message = 'the handler broke') {
+  throw new Error(message);
+}

@@ -1,0 +1,53 @@
+import { PGlite } from '@electric-sql/pglite';
+import pg from 'pg';
+import { afterAll, inject, onTestFinished } from 'vitest';
+import { pgliteDriver } from '../../src/drivers/index.ts';
+
+/*
+ * A backend is a driver under test:
+ *   concurrent           whether it has more than one connection
+ *   connect(max)         a `db` option with that many connections, closed when the test ends
+ *   query(tx, sql, args) runs SQL through a handler's `tx`
+ *   sql(sql, args)       runs SQL outside any handler, and resolves to the rows
+ */
+
+export const databaseUrl = inject('databaseUrl');
+export const poolerUrl = inject('poolerUrl');
+
+const closers = [];
+afterAll(() => Promise.all(closers.map((close) => close())));
+
+const query = (tx, sql, values) => tx.query(sql, values);
+
+/** With `config`, the pool under test differs from the plain one that the test looks through. */
+export function pgBackend(config = {}, url = databaseUrl) {
+  const observer = new pg.Pool({ connectionString: url, max: 3, idleTimeoutMillis: 200 }).on('error', () => {});
+  closers.push(() => observer.end());
+  return {
+    concurrent: true,
+    query,
+    sql: async (sql, values) => (await observer.query(sql, values)).rows,
+    connect(max = 10) {
+      const pool = new pg.Pool({ connectionString: url, max, ...config });
+      onTestFinished(() => pool.end());
+      return pool;
+    },
+  };
+}
+
+export function pgliteBackend(options = {}) {
+  let started;
+  const pglite = () => {
+    started ??= new PGlite(options);
+    return started;
+  };
+  closers.push(() => started?.close());
+  return {
+    concurrent: false,
+    query,
+    sql: async (sql, values) => (await pglite().query(sql, values, { parsers: { 25: String } })).rows,
+    connect: () => pgliteDriver(pglite()),
+  };
+}
+
+export const defaultBackend = databaseUrl ? pgBackend() : pgliteBackend();

@@ -1,0 +1,36 @@
+import { findPostgres, findProgram, startPgBouncer, startPostgres } from './servers.ts';
+
+export default async function setup(project) {
+  const programs = findPostgres();
+  const pgbouncer = findProgram('pgbouncer', '/usr/sbin');
+  const given = process.env.TEST_DATABASE_URL || undefined;
+
+  const leftOut = [];
+  if (!given && !programs) {
+    leftOut.push(
+      'No PostgreSQL was found, so the tests run on PGlite alone. It has one connection, so these are LEFT OUT:',
+      'the pg driver, races between connections and processes, deadlocks, outages, crashes and the example.',
+      'Install PostgreSQL (its pg_config must be on the PATH), or set TEST_DATABASE_URL.',
+    );
+  } else {
+    if (!programs) leftOut.push('No initdb was found, so the test that crashes a PostgreSQL server is LEFT OUT.');
+    if (!pgbouncer) leftOut.push('No pgbouncer was found, so the tests through a pooler are LEFT OUT.');
+  }
+  if (!given && !programs && process.env.CI)
+    throw new Error(`${leftOut.join('\n')}\nThat is a failure when CI is set.`);
+  const warn = () =>
+    leftOut.length > 0 && console.warn(['', '!'.repeat(100), ...leftOut, '!'.repeat(100), ''].join('\n'));
+  warn();
+
+  const cluster = !given && programs ? await startPostgres(programs) : undefined;
+  const databaseUrl = given ?? cluster?.url;
+  const pooler = databaseUrl && pgbouncer ? await startPgBouncer(pgbouncer, databaseUrl) : undefined;
+  project.provide('databaseUrl', databaseUrl);
+  project.provide('poolerUrl', pooler?.url);
+
+  return async () => {
+    await pooler?.remove();
+    await cluster?.remove();
+    warn();
+  };
+}

@@ -1,0 +1,68 @@
+import { once } from 'node:events';
+import { connect, createServer } from 'node:net';
+import pg from 'pg';
+import { onTestFinished } from 'vitest';
+import { databaseUrl } from './backends.ts';
+
+/** A TCP proxy in front of the test database, which breaks connections on cue. */
+export async function faultProxy() {
+  const { host, port } = new pg.Client(databaseUrl);
+  const target = host.startsWith('/') ? { path: `${host}/.s.PGSQL.${port}` } : { host, port };
+  const sockets = new Set();
+  const requests = [];
+  let trap;
+  let state = 'up';
+
+  const server = createServer((client) => {
+    if (state === 'down') return client.destroy();
+    const upstream = connect(target);
+    let fault = state === 'silent' ? 'freeze' : undefined;
+    for (const [socket, other] of [
+      [client, upstream],
+      [upstream, client],
+    ]) {
+      sockets.add(socket.setNoDelay());
+      socket.on('error', () => {}).on('close', () => fault === 'freeze' || other.destroy());
+    }
+    client.on('data', (data) => {
+      requests.push(data.toString('latin1'));
+      if (trap && data.includes(trap.text)) [fault, trap] = [trap.fault, undefined];
+      if (fault === 'cut') client.destroy();
+      else if (fault !== 'freeze') upstream.write(data);
+    });
+    upstream.on('data', (data) => {
+      if (fault === 'lose-reply') client.destroy();
+      else if (fault !== 'freeze') client.write(data);
+    });
+  }).listen(0, '127.0.0.1');
+  await once(server, 'listening');
+
+  const cutAll = () => {
+    for (const socket of sockets) socket.destroy();
+  };
+  onTestFinished(() => {
+    server.close();
+    cutAll();
+  });
+  const url = new URL(databaseUrl);
+  url.host = `127.0.0.1:${server.address().port}`;
+  url.searchParams.delete('host');
+  url.searchParams.set('sslmode', 'disable');
+  return {
+    url: url.href,
+    /** What clients have sent, one entry for each write. */
+    requests,
+    /**
+     * Breaks the next connection that sends `text`. 'cut' closes it instead of passing that on; 'lose-reply' passes it
+     * on and closes instead of answering; 'freeze' passes nothing more, and tells neither end.
+     */
+    at(text, fault) {
+      trap = { text, fault };
+    },
+    /** 'down' closes every connection, 'silent' accepts them and never answers, and 'up' ends either. */
+    set(next) {
+      state = next;
+      cutAll();
+    },
+  };
+}

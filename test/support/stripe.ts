@@ -1,0 +1,36 @@
+import { randomUUID } from 'node:crypto';
+import Stripe from 'stripe';
+
+export const SECRET = 'whsec_for_tests_only';
+
+export function invoicePaid(fields = {}) {
+  return {
+    id: `evt_${randomUUID()}`,
+    object: 'event',
+    type: 'invoice.paid',
+    created: 1_790_000_000,
+    livemode: false,
+    data: { object: { id: 'in_1', customer: 'cus_1', amount_paid: 5000 } },
+    ...fields,
+  };
+}
+
+/** Options for `fetch` or `Request`, signed by Stripe's own library. A string is sent as it is. */
+export function signed(event, { secret = SECRET, timestamp, headers } = {}) {
+  const body = typeof event === 'string' ? event : JSON.stringify(event);
+  const signature = Stripe.webhooks.generateTestHeaderString({ payload: body, secret, timestamp });
+  return {
+    method: 'POST',
+    body,
+    headers: { 'Content-Type': 'application/json', 'Stripe-Signature': signature, ...headers },
+  };
+}
+
+export async function read(response) {
+  const { status, headers } = await response;
+  const text = await (await response).text();
+  const body = headers.get('content-type') === 'application/json' ? JSON.parse(text) : undefined;
+  return { status, headers, text, body, replayed: headers.get('idempotent-replayed') === 'true' };
+}
+
+export const post = (url, event) => read(fetch(url, signed(event)));

@@ -1,0 +1,52 @@
+import { expect, test } from 'vitest';
+import { transactionControlIn } from '../src/attempt/transaction-control.ts';
+
+const cases = {
+  begin: ['BEGIN', 'begin work;', 'START TRANSACTION', 'BEGIN ISOLATION LEVEL READ COMMITTED, READ WRITE'],
+  commit: ['COMMIT', ' \n\tCoMmIt ; ', ';;END', '-- a\rcommit', '/* a /* b */ c */commit/**/work', 'END AND NO CHAIN'],
+  rollback: ['ROLLBACK', 'abort transaction'],
+  recover: ['ROLLBACK TO a', 'rollback work to savepoint "a"; release "a"'],
+  forbidden: [
+    'COMMIT AND CHAIN',
+    'ROLLBACK AND CHAIN',
+    "COMMIT PREPARED 'a'",
+    "PREPARE/**/TRANSACTION 'a'",
+    'BEGIN READ ONLY',
+    'BEGIN ISOLATION LEVEL REPEATABLE READ',
+    'BEGIN; SELECT 1; COMMIT',
+    'COMMIT\0',
+    "SELECT 'a''b'; COMMIT",
+    'SELECT 1 AS "a\'"; COMMIT',
+    "SELECT '--'; COMMIT",
+    "SELECT '/*'; COMMIT",
+    "SELECT $a$ ' $b$ $a$; COMMIT",
+    'SELECT 1 AS a$b$; COMMIT; SELECT 1 AS a$b$',
+    'SELECT 1 AS é$b$; COMMIT; SELECT 1 AS é$b$',
+    "SELECT $é$'$é$; COMMIT",
+    String.raw`SELECT E'\''; COMMIT`,
+    String.raw`SELECT E'a''\''; COMMIT`,
+    String.raw`SELECT '\'; COMMIT`,
+    String.raw`SELECT '\''; COMMIT`,
+    String.raw`SELECT date'\'; COMMIT`,
+    `SELECT E'a'\n'\\'', '\\'; COMMIT`,
+    'SELECT 1 +-- a\n1; COMMIT',
+  ],
+  none: [
+    'SELECT 1',
+    "SELECT 'x; COMMIT'",
+    'SELECT "a; commit" FROM b',
+    'SELECT 1 /* /* */ ; COMMIT */ -- ; COMMIT',
+    'SELECT CASE WHEN true THEN 1 END; SELECT period_end FROM commits',
+    'DO $$ BEGIN PERFORM 1; END $$',
+    'PREPARE a AS SELECT 1',
+    'SAVEPOINT "begin"; RELEASE "begin"',
+    String.raw`SELECT E'\'; COMMIT'`,
+    String.raw`SELECT period_end FROM a WHERE b LIKE 'c\_%' ESCAPE '\'`,
+  ],
+};
+
+for (const [control, texts] of Object.entries(cases)) {
+  test.each(texts)(`%j is ${control}`, (sql) => {
+    expect(transactionControlIn(sql)).toBe(control);
+  });
+}
