@@ -1,5 +1,6 @@
 import { once } from 'node:events';
 import { createServer } from 'node:http';
+import * as http2 from 'node:http2';
 import { connect } from 'node:net';
 import express from 'express';
 import { expect, onTestFinished, test } from 'vitest';
@@ -96,4 +97,22 @@ test('when the application has already answered, the event still commits and not
   expect((await post(app.url, invoicePaid())).status).toBe(504);
   await handled;
   expect(await app.balance()).toBe(5000);
+});
+
+test('over HTTP/2, a secret in the URL is not stored', async () => {
+  const app = await createApp();
+  const server = http2.createServer(toNodeHandler(app.hooks, 'stripe')).listen(0, '127.0.0.1');
+  await once(server, 'listening');
+  const session = http2.connect(`http://127.0.0.1:${server.address().port}`);
+  onTestFinished(() => void session.close(() => server.close()));
+  const event = invoicePaid();
+  const { headers, body } = signed(event);
+  await once(
+    session
+      .request({ ':method': 'POST', ':path': '/?token=hunter2', ...headers })
+      .end(body)
+      .resume(),
+    'end',
+  );
+  expect((await app.record(event)).headers).toEqual({ 'content-type': 'application/json' });
 });

@@ -23,7 +23,7 @@ describe.runIf(databaseUrl)('through a faulty network', () => {
     const proxy = await faultProxy();
     const app = await createApp({ backend: pgBackend({ connectionString: proxy.url }), connections: 1, ...options });
     // Registered last, so that it runs first: the pool cannot end while a connection hangs.
-    onTestFinished(() => proxy.set('up'));
+    onTestFinished(proxy.cutAll);
     return { app, proxy, event: invoicePaid() };
   }
 
@@ -40,15 +40,14 @@ describe.runIf(databaseUrl)('through a faulty network', () => {
     ['lose-reply', 'balance + 5000'],
     ['cut', 'finish_event'],
     ['freeze', 'BEGIN'],
+    ['freeze', 'finish_event'],
+    ['freeze-midway', 'finish_event'],
   ])('%s at %s: 503, nothing kept, and the next delivery works', async (fault, text) => {
     const { app, proxy, event } = await open({ timeoutMs: 2000 });
     app.on(app.pay);
     proxy.at(text, fault);
     expect(await app.deliver(event)).toMatchObject(UNAVAILABLE);
     expect(await app.balance()).toBe(0);
-    await expect
-      .poll(() => app.sql(`SELECT ${app.schema}.claim_event('stripe', '${event.id}')::json->>'token' AS token`))
-      .toEqual([{ token: expect.any(String) }]);
     await expectOneCreditAfterRedelivery(app, event);
   });
 
@@ -69,20 +68,34 @@ describe.runIf(databaseUrl)('through a faulty network', () => {
     await expectOneCreditAfterRedelivery(app, event);
   });
 
-  test('a connection that goes silent at COMMIT is ended by the server, and the worker finishes the event', async () => {
+  test('a client that can no longer reach the database loses its locks to the server timeout', async () => {
     const { app, proxy, event } = await open({ timeoutMs: 1000 });
-    app.on(app.pay);
+    app.on((context) => app.pay(context).then(() => context.event.payload.cutOff && proxy.set('down')));
     proxy.at('finish_event', 'freeze');
-    expect(await app.deliver(event)).toMatchObject(UNAVAILABLE);
+    expect(await app.deliver({ ...event, cutOff: true })).toMatchObject(UNAVAILABLE);
     await app.sql(`SELECT FROM ${app.accounts} FOR UPDATE`);
+    proxy.set('up');
+    await expectOneCreditAfterRedelivery(app, event);
+  });
+
+  test('a COMMIT that outlasts its deadline is left to end, and the retry is a duplicate', async () => {
+    const { app, event } = await open({ timeoutMs: 1000 });
+    await app.sql(`
+      CREATE FUNCTION ${app.schema}.stall() RETURNS trigger LANGUAGE plpgsql
+        AS $$ BEGIN PERFORM pg_advisory_xact_lock(TG_RELID::bigint); RETURN NULL; END $$;
+      CREATE CONSTRAINT TRIGGER stall AFTER UPDATE ON ${app.accounts} DEFERRABLE INITIALLY DEFERRED
+        FOR EACH ROW EXECUTE FUNCTION ${app.schema}.stall()`);
+    const blocker = await pgBackend().connect().connect();
+    await blocker.query(`SELECT pg_advisory_lock('${app.accounts}'::regclass::bigint)`);
+    app.on(app.pay);
+    const reply = app.deliver(event);
+    const recording = `SELECT FROM pg_stat_activity WHERE wait_event = 'transactionid' AND query LIKE '%${app.schema}%'`;
     await expect
-      .poll(() =>
-        app
-          .skipAhead()
-          .then(app.hooks.drain)
-          .then(() => app.balance()),
-      )
-      .toBe(5000);
+      .poll(() => app.sql(recording))
+      .toHaveLength(1)
+      .finally(() => blocker.release(true));
+    expect(await reply).toMatchObject(UNAVAILABLE);
+    await expectOneCreditAfterRedelivery(app, event, true);
   });
 
   test.each(['cut', 'freeze'])(
@@ -106,15 +119,39 @@ describe.runIf(databaseUrl)('through a faulty network', () => {
     expect(app.logs).toMatchObject([{ error: 'the handler broke' }, { code: 'database_unavailable' }]);
   });
 
-  test('a database that accepts connections and never answers gives 503', async () => {
-    const { app, proxy, event } = await open({ timeoutMs: 2000 });
+  test.each(['silent', 'dying'])(
+    'while new connections are %s: 503, and they leave no trace in the pool',
+    async (state) => {
+      const { app, proxy, event } = await open({ timeoutMs: 2000 });
+      app.on(app.pay);
+      proxy.set(state);
+      proxy.cutAll();
+      await expect.poll(() => app.db.totalCount).toBe(0);
+      expect(await app.deliver(event)).toMatchObject(UNAVAILABLE);
+      proxy.set('up');
+      await expectOneCreditAfterRedelivery(app, event);
+    },
+  );
+
+  test('while the application holds the whole pool: 503, and no request is left in its queue', async () => {
+    const { app, event } = await open({ timeoutMs: 2000 });
     app.on(app.pay);
-    proxy.set('silent');
-    await expect.poll(() => app.db.totalCount).toBe(0);
-    expect(await app.deliver(event)).toMatchObject(UNAVAILABLE);
-    proxy.set('up');
-    await expect.poll(() => app.db.totalCount).toBe(0);
+    const held = await app.db.connect();
+    const reply = await app.deliver(event);
+    const waiting = app.db.waitingCount;
+    held.release();
+    expect([reply, waiting]).toMatchObject([UNAVAILABLE, 0]);
     await expectOneCreditAfterRedelivery(app, event);
+  });
+
+  test("a worker that started during an outage still checks the schema's version", async () => {
+    const { app, proxy } = await open();
+    await app.sql(`INSERT INTO ${app.schema}.hookonce_migrations VALUES (2, 'reshaped', true)`);
+    proxy.set('down');
+    proxy.cutAll();
+    await app.hooks.start();
+    proxy.set('up');
+    await expect.poll(app.logged).toContain('Upgrade hookonce');
   });
 
   test('a worker starts during an outage, reports it, and carries on after it', async () => {
@@ -122,6 +159,7 @@ describe.runIf(databaseUrl)('through a faulty network', () => {
     app.on(app.pay);
     await app.deliver(event);
     proxy.set('down');
+    proxy.cutAll();
     await app.hooks.start();
     await expect.poll(app.logged).toContain('cannot look for messages');
     proxy.set('up');

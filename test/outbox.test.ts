@@ -124,6 +124,25 @@ test('a lease lasts at most 30 s, and is renewed while a slow sender runs', asyn
   await drained;
 });
 
+test('a send is recorded ahead of the deliveries that are waiting', async () => {
+  const [sending, handling] = [barrier(), barrier()];
+  const app = await createApp({ outbox: { receipt: sending.wait }, connections: 1 });
+  app.on(app.pay);
+  app.hooks.on('stripe', 'slow', handling.wait);
+  app.hooks.on('stripe', 'look', async ({ tx }) => (await tx.query(`SELECT status FROM ${app.schema}.messages`)).rows);
+  await app.deliver(invoicePaid());
+  const drained = app.hooks.drain();
+  await sending.reached;
+  const look = invoicePaid({ type: 'look' });
+  const replies = [app.deliver(invoicePaid({ type: 'slow' })), app.deliver(look)];
+  await handling.reached;
+  sending.open();
+  await expect.poll(app.logged).toContain('A message was sent');
+  handling.open();
+  await Promise.all([drained, ...replies]);
+  expect((await app.record(look)).result).toEqual([{ status: 'sent' }]);
+});
+
 test('a message whose workers keep dying ends failed, instead of killing them for ever', async () => {
   const app = await withMessages({ retry: NO_BACKOFF });
   await app.sql(`UPDATE ${app.schema}.messages SET attempts = 5`);

@@ -174,3 +174,13 @@ test("the consumer's timeoutMs is each handler's, unless it has its own", async 
     ]);
   }
 });
+
+test('a receiver with no onAlert logs the failure, and leaves the alert to a worker', async () => {
+  const app = await createApp({ retry: { maxAttempts: 1 } });
+  const receiver = app.twin({ onAlert: undefined });
+  receiver.hooks.on('stripe', '*', () => fail());
+  await receiver.deliver(invoicePaid());
+  expect(receiver.logs.at(-1)).toMatchObject({ level: 'error', status: 'failed' });
+  await app.hooks.drain();
+  expect(app.alerts).toHaveLength(1);
+});

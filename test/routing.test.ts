@@ -69,3 +69,25 @@ test.each([true, false])('livemode: %s skips the other mode for good', async (li
   expect((await app.deliver(invoicePaid({ livemode }))).body).toEqual({ status: 'completed' });
   expect(await app.balance()).toBe(5000);
 });
+
+test('the worker heeds livemode too', async () => {
+  const app = await createApp({ retry: NO_BACKOFF });
+  const live = app.twin({ sources: { stripe: stripe({ secret: SECRET, livemode: true }) } });
+  app.on(() => fail());
+  live.hooks.on('stripe', 'invoice.paid', app.pay);
+  const event = invoicePaid({ livemode: false });
+  await app.deliver(event);
+  await live.hooks.drain();
+  expect(await app.record(event)).toMatchObject({ status: 'skipped', reason: 'mode' });
+});
+
+test('a stored event that can no longer be read ends failed, with the reason', async () => {
+  const app = await createApp({ retry: NO_BACKOFF });
+  app.on(() => fail());
+  const event = invoicePaid();
+  await app.deliver(event);
+  await app.sql(`UPDATE ${app.schema}.events SET body = 'damaged'`);
+  await app.hooks.drain();
+  expect(await app.record(event)).toMatchObject({ status: 'failed', payload: undefined });
+  expect(app.alerts).toMatchObject([{ error: expect.stringContaining('not JSON') }]);
+});

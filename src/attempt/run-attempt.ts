@@ -2,7 +2,7 @@ import { isConflict } from '../drivers/sql-state.ts';
 import { type Claim, claimEvent, type EventState, finishEvent, isFinished, type StoredState } from '../store/events.ts';
 import { insertMessages } from '../store/messages.ts';
 import type { Job, Outcome, Runtime } from './job.ts';
-import { type FailedRun, recordFailure } from './record-failure.ts';
+import { type Run, recordFailure } from './record-failure.ts';
 import { runHandler } from './run-handler.ts';
 
 const MAX_RERUNS = 3;
@@ -22,7 +22,7 @@ export function runAttempt(runtime: Runtime, job: Job, onRun?: (stored: StoredSt
 
   return runtime.db.withSlot(async (slot) => {
     for (let reruns = 0; ; reruns++) {
-      let run: FailedRun | undefined;
+      let run: Run | undefined;
       let addedMessages = false;
       try {
         const outcome = await slot.transaction<Outcome>(
@@ -37,14 +37,12 @@ export function runAttempt(runtime: Runtime, job: Job, onRun?: (stored: StoredSt
               return { kind: 'settled', state };
             }
 
-            const early = stored?.due === false;
-            run = { event, retry: route.retry, token, early, abandoned: transaction.signal, committing: false };
+            run = { event, retry: route.retry, token, abandoned: transaction.signal };
             onRun?.(stored);
             const attempt = (stored?.attempts ?? 0) + 1;
             const { result, messages } = await runHandler(runtime, transaction, job, route, attempt);
 
             const state: EventState = { status: 'completed', reason: null, result };
-            run.committing = true;
             addedMessages = messages.length > 0;
             const outbox = addedMessages ? [insertMessages(messages, event)] : [];
             await transaction.commit(finishEvent(event, token, state), ...outbox);

@@ -1,11 +1,14 @@
 import { untilAborted } from '../common/deadline.ts';
-import { ignore } from '../common/errors.ts';
+import { HookonceError, hasCode, ignore } from '../common/errors.ts';
 import { errorFields } from '../common/log.ts';
 import type { NewMessage } from '../store/messages.ts';
 import type { Transaction } from '../store/transaction.ts';
 import type { Job, Route, Runtime } from './job.ts';
 import { HandlerLoan } from './loan.ts';
 import { createMessage } from './outbox.ts';
+
+const LEFT_RUNNING =
+  'The handler returned, but a query of its own was still open at timeoutMs. Await each query, and close each cursor.';
 
 export interface HandlerOutput {
   /** JSON text. */
@@ -25,12 +28,9 @@ export function runHandler(
   const loan = new HandlerLoan((error) => {
     log.error({ ...about, ...errorFields(error) }, 'A handler used tx or outbox after it had ended. That was refused.');
   });
-  const messages: NewMessage[] = [];
   const outbox = {
-    add(kind: string, payload: unknown, options?: object): void {
-      loan.assertLive('outbox');
-      messages.push(createMessage(outboxKinds, kind, payload, options));
-    },
+    add: (kind: string, payload: unknown, options?: object) =>
+      loan.addMessage(createMessage(outboxKinds, kind, payload, options)),
   };
 
   const { signal } = transaction;
@@ -46,8 +46,10 @@ export function runHandler(
       await untilAborted(loan.revoke(), signal).catch(ignore);
       throw loan.causeOf(thrown);
     }
-    await untilAborted(loan.revoke(), signal);
-    loan.assertSound();
+    await untilAborted(loan.revoke(), signal).catch((reason: unknown) => {
+      throw hasCode(reason, 'timeout') ? new HookonceError('timeout', LEFT_RUNNING) : reason;
+    });
+    const messages = loan.settle();
 
     try {
       return { result: JSON.stringify(returned, bigintAsText) ?? null, messages };

@@ -1,3 +1,4 @@
+import { describeStored } from '../attempt/create-job.ts';
 import type { Provider } from '../providers/provider.ts';
 import { type EventRow, type EventStatus, rawEventOf, type SkipReason } from '../store/events.ts';
 
@@ -30,19 +31,13 @@ export interface EventRecord<Payload = unknown> {
 
 export function recordOf(row: EventRow, provider: Provider): EventRecord {
   const event = rawEventOf(row);
-  let payload: unknown;
-  try {
-    payload = provider.describe(event).payload;
-  } catch {
-    // The rest of the record is what explains such an event.
-  }
   return {
     source: row.source,
     id: row.id,
     type: row.type,
     status: row.status,
     reason: row.reason ?? undefined,
-    payload,
+    payload: describeStored(event, provider)?.payload,
     headers: event.headers,
     result: row.result === null ? undefined : JSON.parse(row.result),
     attempts: row.attempts,

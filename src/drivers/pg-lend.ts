@@ -5,6 +5,12 @@ import { endsSession } from './sql-state.ts';
 
 type Callback = (error: unknown, result?: QueryResult) => void;
 
+/** pg ends every custom query with a call to one of these. */
+interface CustomQuery extends Submittable {
+  handleError(...args: unknown[]): void;
+  handleReadyForQuery(...args: unknown[]): void;
+}
+
 /** The client as a handler gets it: a `PoolClient` in every way, except that it cannot get around `loan`. */
 export function lendClient(client: PoolClient, loan: Loan, lose: (error: unknown) => void): PoolClient {
   /** Takes every form that `client.query` does. */
@@ -14,12 +20,13 @@ export function lendClient(client: PoolClient, loan: Loan, lose: (error: unknown
     const sql = readable(typeof request === 'string' ? request : (text ?? cursor?.text));
     if (typeof submit === 'function') {
       loan.check(sql);
-      return Reflect.apply(client.query, client, [request as Submittable, ...rest]);
+      void loan.query(sql, () => heedingLoss(submitAndWatch(client, request as CustomQuery, rest)));
+      return request;
     }
 
     const values = typeof rest[0] === 'function' ? undefined : rest[0];
     const result = loan.query(sql, (allowed) =>
-      send(allowed === sql ? configOf(request, sql, values) : { text: allowed }),
+      heedingLoss(client.query(allowed === sql ? configOf(request, sql, values) : { text: allowed })),
     );
     const callback = [...rest, ownCallback].find((argument): argument is Callback => typeof argument === 'function');
     if (!callback) return result;
@@ -33,9 +40,10 @@ export function lendClient(client: PoolClient, loan: Loan, lose: (error: unknown
     throw loan.refuse('tx.query() needs the SQL text of each query, to keep the transaction whole.');
   }
 
-  async function send(config: QueryConfig): Promise<QueryResult> {
+  /** pg reports the server's last words to the running query, and the closed connection only later. */
+  async function heedingLoss<T>(answer: Promise<T>): Promise<T> {
     try {
-      return await client.query(config);
+      return await answer;
     } catch (error) {
       if (endsSession(error)) lose(error);
       throw error;
@@ -57,6 +65,23 @@ export function lendClient(client: PoolClient, loan: Loan, lose: (error: unknown
   return new Proxy(client, {
     get: (target, key, receiver) =>
       Object.hasOwn(overrides, key) ? overrides[key] : Reflect.get(target, key, receiver),
+  });
+}
+
+/** Submits a cursor, a stream or the like, and settles when the client is done with it. */
+function submitAndWatch(client: PoolClient, request: CustomQuery, rest: unknown[]): Promise<void> {
+  return new Promise((resolve, reject) => {
+    const { handleError, handleReadyForQuery } = request;
+    request.handleError = (...args) => {
+      reject(args[0]);
+      handleError.apply(request, args);
+    };
+    request.handleReadyForQuery = (...args) => {
+      // Resolved afterwards, since this is where a query reports a row that it could not parse.
+      handleReadyForQuery.apply(request, args);
+      resolve();
+    };
+    Reflect.apply(client.query, client, [request, ...rest]);
   });
 }
 

@@ -2,6 +2,7 @@ import type { Pool, PoolClient } from 'pg';
 import { untilAborted } from '../common/deadline.ts';
 import { ignore } from '../common/errors.ts';
 import type { Answer, Driver, DriverTransaction, Statement } from './driver.ts';
+import { connect } from './pg-connect.ts';
 import { lendClient } from './pg-lend.ts';
 import { sendStatements } from './pg-send.ts';
 
@@ -33,9 +34,8 @@ async function transaction<T>(
   work: (transaction: DriverTransaction<PoolClient>) => Promise<T>,
   abort: AbortController,
 ): Promise<T> {
-  const client = await connect(pool, abort.signal);
   const lose = (error: unknown) => abort.abort(error);
-  client.on('error', lose);
+  const client = await connect(pool, abort.signal, lose);
   let state = 'unopened' as 'unopened' | 'open' | 'closed';
 
   const send = async (statements: readonly Statement[]) => {
@@ -66,18 +66,6 @@ async function transaction<T>(
     if (abort.signal.aborted) destroy(client);
     else client.release();
     client.off('error', lose);
-  }
-}
-
-async function connect(pool: Pool, signal: AbortSignal): Promise<PoolClient> {
-  // Promise.resolve, since a pool may be set to use another promise library.
-  const connecting = Promise.resolve(pool.connect());
-  try {
-    return await untilAborted(connecting, signal);
-  } catch (error) {
-    // A pool cannot take a request back, so a client that comes too late is returned unused.
-    connecting.then((client) => client.release(), ignore);
-    throw error;
   }
 }
 

@@ -1,3 +1,4 @@
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import { checkValue } from '../common/check.ts';
 import { untilAborted } from '../common/deadline.ts';
 import type { Answer, Driver, Loan, Statement } from './driver.ts';
@@ -67,12 +68,14 @@ function lend<Tx extends PGliteTransaction>(tx: Tx, loan: Loan): Tx {
   const refuse = (problem: string) => () => {
     throw loan.refuse(problem);
   };
+  const send = <T>(sql: string, run: (allowed: string) => Promise<T>) =>
+    loan.query(sql, (allowed) => run(allowed).finally(letTimersRun));
   const lent: PGliteTransaction = {
-    query: (sql, values, options) => loan.query(sql, (allowed) => tx.query(allowed, values, options)),
-    exec: (sql, options) => loan.query(sql, (allowed) => tx.exec(allowed, options)),
+    query: (sql, values, options) => send(sql, (allowed) => tx.query(allowed, values, options)),
+    exec: (sql, options) => send(sql, (allowed) => tx.exec(allowed, options)),
     sql(parts, ...values) {
       const sql = templateText(parts, values);
-      return loan.query(sql, (allowed) => (allowed === sql ? tx.sql(parts, ...values) : tx.query(allowed)));
+      return send(sql, (allowed) => (allowed === sql ? tx.sql(parts, ...values) : tx.query(allowed)));
     },
     get closed() {
       return tx.closed;
@@ -82,6 +85,12 @@ function lend<Tx extends PGliteTransaction>(tx: Tx, loan: Loan): Tx {
     rollback: refuse('tx.rollback() is not allowed: throw to roll the event back.'),
     listen: refuse('tx.listen() is not allowed: it would outlive the event. Listen on the PGlite instance.'),
   }) as PGliteTransaction as Tx;
+}
+
+/** PGlite never yields to the event loop, so a handler's deadline could not fire. Timers run between two turns. */
+async function letTimersRun(): Promise<void> {
+  await nextTurn();
+  await nextTurn();
 }
 
 /** The SQL that a tagged template spells, including PGlite's `raw`, `identifier` and `sql` fragments. */

@@ -2,8 +2,8 @@
 const SECRET_NAME =
   /auth|cookie|signature|hmac|secret|token|key|pass|credential|session|jwt|oidc|assertion|cert|principal|verify/;
 
-// These repeat other headers, or the URL, whose query string may hold a secret.
-const COPIES_THE_REQUEST = /^(?:referer|forwarded)$|-(?:headers|url|uri|path|query)$/;
+// These repeat other headers, or the URL, whose query string may hold a secret. HTTP/2's `:path` is one.
+const COPIES_THE_REQUEST = /^:|^(?:referer|forwarded)$|-(?:headers|url|uri|path|query)$/;
 
 /** The headers that are safe to store and to show to a handler. */
 export function withoutSecrets(headers: Readonly<Record<string, string>>): Record<string, string> {

@@ -1,17 +1,17 @@
 import type { Attempts } from '../attempt/attempts.ts';
+import { createJob } from '../attempt/create-job.ts';
 import type { Job, Outcome } from '../attempt/job.ts';
-import { openEvent } from '../attempt/open-event.ts';
 import type { Routes } from '../attempt/routes.ts';
 import { within } from '../common/deadline.ts';
-import { HookonceError, hasCode } from '../common/errors.ts';
+import { HookonceError } from '../common/errors.ts';
 import { errorFields, type LogFields, type Logger } from '../common/log.ts';
 import { Refusal } from '../common/refusal.ts';
-import type { Description, Provider } from '../providers/provider.ts';
+import type { Provider } from '../providers/provider.ts';
 import type { DuplicateCounter } from './duplicate-counter.ts';
 import { withoutSecrets } from './headers.ts';
 import type { Incoming, Reply } from './incoming.ts';
 import { readBody } from './read-body.ts';
-import { errorReply, outcomeReply } from './replies.ts';
+import { errorReply, failureReply, outcomeReply } from './replies.ts';
 
 /** Verified deliveries that may wait for their outcome at once. */
 const MAX_WAITING = 2500;
@@ -55,22 +55,15 @@ export class Receiver {
     } catch (error) {
       this.#parts.log.error(
         { ...about, ...errorFields(error) },
-        'The event was not acknowledged, so that it is sent again.',
+        'The event is not acknowledged, so it will come again.',
       );
-      return errorReply(
-        hasCode(error, 'not_migrated')
-          ? 'not_migrated'
-          : hasCode(error, 'overloaded')
-            ? 'overloaded'
-            : 'database_unavailable',
-      );
+      return failureReply(error);
     }
   }
 
   async #verify(source: string, incoming: Incoming): Promise<Job> {
     const provider = this.#parts.sources.get(source);
-    if (!provider)
-      throw new Refusal('unknown_source', 'There is no such source. Use a name from the option "sources".');
+    if (!provider) throw new Refusal('unknown_source', 'The source is not a name in the option "sources".');
     if (incoming.method !== 'POST') throw new Refusal('method_not_allowed', 'Webhooks must be sent with POST.');
 
     const body = await readBody(incoming, provider.maxBodyBytes);
@@ -79,11 +72,13 @@ export class Receiver {
     const described = provider.describe({ headers, body });
 
     const { id, type, occurredAt } = described;
-    const event = { source, id, type, occurredAt, headers, body };
-    const route = described.otherMode ? 'mode' : (this.#parts.routes.find(source, type) ?? 'unhandled');
-    // The first run gets the payload that is already parsed.
-    const unused: Description[] = [described];
-    return { event, route, by: 'delivery', open: () => openEvent(event, provider, unused.pop()) };
+    return createJob(
+      'delivery',
+      { source, id, type, occurredAt, headers, body },
+      provider,
+      this.#parts.routes,
+      described,
+    );
   }
 
   #refuse(source: string, error: unknown): Reply {
@@ -99,8 +94,8 @@ export class Receiver {
 
   async #attempt(job: Job): Promise<Outcome> {
     if (this.#waiting >= MAX_WAITING) {
-      const problem = `${MAX_WAITING} deliveries are already waiting. Shorten the handlers, enlarge the pool or add a process.`;
-      throw new HookonceError('overloaded', problem);
+      const problem = `${MAX_WAITING} deliveries are already waiting.`;
+      throw new HookonceError('overloaded', `${problem} Shorten the handlers, enlarge the pool or add a process.`);
     }
     this.#waiting++;
     try {
@@ -119,7 +114,10 @@ export class Receiver {
       log.info({ ...about, status: outcome.state.status }, 'A duplicate delivery was answered without running again.');
     } else if (outcome.kind === 'settled') {
       const { status, reason } = outcome.state;
-      log.debug({ ...about, status, reason: reason ?? undefined }, `The event is ${status}.`);
+      log[status === 'failed' ? 'error' : 'debug'](
+        { ...about, status, reason: reason ?? undefined },
+        `The event is ${status}.`,
+      );
       if (status === 'failed') await within(ALERT_WAIT_MS, deliverAlerts());
     }
   }

@@ -1,4 +1,5 @@
 import type { Outcome } from '../attempt/job.ts';
+import { hasCode } from '../common/errors.ts';
 import type { RefusalCode } from '../common/refusal.ts';
 import { type EventState, isFinished } from '../store/events.ts';
 import type { Reply } from './incoming.ts';
@@ -38,6 +39,12 @@ const ERRORS: Record<ReplyCode, [status: number, headers?: Record<string, string
 export function errorReply(code: ReplyCode): Reply {
   const [status, headers] = ERRORS[code];
   return { status, headers: { ...JSON_TYPE, ...headers }, body: JSON.stringify({ error: code }) };
+}
+
+/** The reply for an event whose fate could not be stored, or is unknown. */
+export function failureReply(error: unknown): Reply {
+  if (hasCode(error, 'not_migrated')) return errorReply('not_migrated');
+  return errorReply(hasCode(error, 'overloaded') ? 'overloaded' : 'database_unavailable');
 }
 
 export function outcomeReply(outcome: Outcome, withResult: boolean): Reply {

@@ -1,4 +1,8 @@
+import { describeError } from '../common/describe-error.ts';
+import type { RawEvent } from './events.ts';
+import type { LeasedMessage } from './messages.ts';
 import { fromNow, type Query, query } from './query.ts';
+import { storableText } from './text.ts';
 
 /** Something that a person should look at. Later releases add kinds, so give `onAlert` a default branch. */
 export type Alert =
@@ -21,7 +25,21 @@ export type Alert =
       readonly error: string;
     };
 
-export function insertAlert(alert: Alert): Query<null> {
+const GAVE_UP = 'has failed and will not be retried by itself.';
+
+export function alertEventFailed({ source, id, type }: RawEvent, thrown: unknown): Query<null> {
+  const message = `The ${source} event ${JSON.stringify(id)} ${GAVE_UP}`;
+  const error = storableText(describeError(thrown).message);
+  return insertAlert({ kind: 'event_failed', message, source, eventId: id, type, error });
+}
+
+export function alertMessageFailed({ id, kind }: LeasedMessage, thrown: unknown): Query<null> {
+  const message = `The ${kind} message ${id} ${GAVE_UP}`;
+  const error = storableText(describeError(thrown).message);
+  return insertAlert({ kind: 'message_failed', message, messageId: id, messageKind: kind, error });
+}
+
+function insertAlert(alert: Alert): Query<null> {
   return query('INSERT INTO {schema}.alerts (alert) VALUES ($1::text)', JSON.stringify(alert));
 }
 

@@ -1,5 +1,5 @@
 import type { Driver } from '../drivers/driver.ts';
-import { Gate } from './gate.ts';
+import { Gate, type Priority } from './gate.ts';
 import type { Query } from './query.ts';
 import { type Limits, runTransaction, type Transaction } from './transaction.ts';
 
@@ -37,11 +37,11 @@ export class Database<Tx = unknown> {
   }
 
   /** Waits for a slot, holding no connection. `work` must not ask for a second one. */
-  withSlot<T>(work: (slot: Slot<Tx>) => Promise<T>): Promise<T> {
-    return this.#gate.through(() => work(this.#slot));
+  withSlot<T>(work: (slot: Slot<Tx>) => Promise<T>, priority: Priority = 'normal'): Promise<T> {
+    return this.#gate.through(priority, () => work(this.#slot));
   }
 
-  run<T>(query: Query<T>): Promise<T> {
-    return this.withSlot((slot) => slot.run(query));
+  run<T>(query: Query<T>, priority?: Priority): Promise<T> {
+    return this.withSlot((slot) => slot.run(query), priority);
   }
 }

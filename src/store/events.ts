@@ -26,6 +26,8 @@ export interface EventState {
 
 export interface StoredState extends EventState {
   readonly attempts: number;
+  /** False while a backoff is running. */
+  readonly due: boolean;
 }
 
 /** Nothing runs a finished event again. The column `finished` says the same. */
@@ -36,8 +38,7 @@ export function isFinished({ status, reason }: EventState): boolean {
 export interface Claim {
   /** Names this transaction. `null` if the event is finished, or another transaction holds its lock. */
   readonly token: string | null;
-  /** `due` is false while a backoff is running. */
-  readonly stored: (StoredState & { readonly due: boolean }) | null;
+  readonly stored: StoredState | null;
 }
 
 const KEY_MATCHES = 'source = $1::text AND id = $2::text';
@@ -69,7 +70,7 @@ export function finishEvent(event: RawEvent, token: string, { status, reason, re
   );
 }
 
-/** Ends the claiming transaction from outside, if it is still open, and waits up to a second for its locks to go. */
+/** Ends the claiming transaction from outside, unless it is over or committing. Waits a second at most for its locks. */
 export function endClaim(token: string): Query<null> {
   return query('SELECT {schema}.end_claim($1::text)', token);
 }
@@ -88,7 +89,7 @@ export function storeAndLockEvent(event: RawEvent): Query<FailureHistory> {
      ON CONFLICT (source, id) DO UPDATE SET status = e.status
      RETURNING json_build_object(
        'status', status, 'reason', reason, 'result', result, 'attempts', attempts,
-       'postponements', postponements,
+       'due', coalesce(due_at <= clock_timestamp(), true), 'postponements', postponements,
        'postponedMs', coalesce(extract(epoch FROM clock_timestamp() - postponed_since) * 1000, 0))::text`,
     ...rawValues(event),
   );
@@ -136,8 +137,9 @@ export function addDuplicates(counts: readonly (EventKey & { count: number })[])
 }
 
 /** A row as JSON: times are ISO text, `headers` is JSON text and `body` is base64. */
-export interface EventRow extends EventKey, StoredState {
+export interface EventRow extends EventKey, EventState {
   readonly type: string;
+  readonly attempts: number;
   readonly duplicates: number;
   readonly errors: readonly { at: string; message: string; code?: string }[];
   readonly occurredAt: string | null;

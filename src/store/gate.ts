@@ -1,41 +1,45 @@
 import { HookonceError } from '../common/errors.ts';
 
 const MAX_WAIT_MS = 30_000;
+const OVERLOADED = `No database connection came free in ${MAX_WAIT_MS} ms. Shorten the handlers or enlarge the pool.`;
+
+/** `urgent` is for short writes whose lease is running out. */
+export type Priority = 'urgent' | 'normal';
 
 /** Lets a fixed number of callers in at a time, first come first served. The others wait here, not in the pool. */
 export class Gate {
   #free: number;
-  readonly #waiting = new Set<() => void>();
+  readonly #waiting: Record<Priority, Set<() => void>> = { urgent: new Set(), normal: new Set() };
 
   constructor(places: number) {
     this.#free = places;
   }
 
-  async through<T>(work: () => Promise<T>): Promise<T> {
+  async through<T>(priority: Priority, work: () => Promise<T>): Promise<T> {
     if (this.#free > 0) this.#free--;
-    else await this.#wait();
+    else await waitIn(this.#waiting[priority]);
     try {
       return await work();
     } finally {
-      const [next] = this.#waiting;
+      const { urgent, normal } = this.#waiting;
+      const [next] = urgent.size > 0 ? urgent : normal;
       if (next) next();
       else this.#free++;
     }
   }
+}
 
-  #wait(): Promise<void> {
-    return new Promise((resolve, reject) => {
-      const enter = () => {
-        clearTimeout(timer);
-        this.#waiting.delete(enter);
-        resolve();
-      };
-      const timer = setTimeout(() => {
-        this.#waiting.delete(enter);
-        const problem = `No database connection came free in ${MAX_WAIT_MS} ms. Shorten the handlers or enlarge the pool.`;
-        reject(new HookonceError('overloaded', problem));
-      }, MAX_WAIT_MS);
-      this.#waiting.add(enter);
-    });
-  }
+function waitIn(queue: Set<() => void>): Promise<void> {
+  return new Promise((resolve, reject) => {
+    const enter = () => {
+      clearTimeout(timer);
+      queue.delete(enter);
+      resolve();
+    };
+    const timer = setTimeout(() => {
+      queue.delete(enter);
+      reject(new HookonceError('overloaded', OVERLOADED));
+    }, MAX_WAIT_MS);
+    queue.add(enter);
+  });
 }

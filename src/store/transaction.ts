@@ -1,7 +1,8 @@
 import { HookonceError } from '../common/errors.ts';
 import type { Driver, Loan } from '../drivers/driver.ts';
 import { isServerRefusal, sqlState } from '../drivers/sql-state.ts';
-import { type Query, query } from './query.ts';
+import { preamble } from './preamble.ts';
+import type { Query } from './query.ts';
 
 export interface Limits {
   /** The deadline for each step of ours: connecting, a round trip, rolling back. */
@@ -44,15 +45,15 @@ export async function runTransaction<Tx, T>(
   };
   const nextStep = () => allow(stepMs, () => unavailable(new Error(`no answer in ${stepMs} ms`)));
   // Sent along with the first queries.
-  let preamble = [serverDeadlines(Math.max(stepMs, handlerMs) + SERVER_MARGIN_MS)];
+  let opening = [preamble(Math.max(stepMs, handlerMs) + SERVER_MARGIN_MS)];
   let thrownByWork: { error: unknown } | undefined;
 
   nextStep();
   try {
     return await driver.transaction(async (open) => {
       const send = async <A>(queries: Query<unknown>[], last: boolean): Promise<A> => {
-        const before = preamble;
-        preamble = [];
+        const before = opening;
+        opening = [];
         const statements = [...before, ...queries].map(({ text, values }) => ({
           text: text.replaceAll('{schema}', `"${schema}"`),
           values,
@@ -94,21 +95,6 @@ export async function runTransaction<Tx, T>(
   } finally {
     clearTimeout(timer);
   }
-}
-
-/**
- * Local to the transaction, so it is safe behind a pooler. A stricter setting of the pool's owner stays.
- * Not on PGlite, which hangs for good once `idle_in_transaction_session_timeout` has fired.
- */
-function serverDeadlines(ms: number): Query<unknown> {
-  const limit = (setting: string) =>
-    `set_config('${setting}', least($1::text::int, ` +
-    `nullif(extract(epoch FROM current_setting('${setting}')::interval) * 1000, 0))::int::text, true)`;
-  return query(
-    `SELECT ${limit('statement_timeout')} || ${limit('idle_in_transaction_session_timeout')}
-     WHERE version() NOT LIKE '%wasm%'`,
-    ms,
-  );
 }
 
 function classify(error: unknown): unknown {

@@ -1,5 +1,5 @@
 import type { Attempts } from '../attempt/attempts.ts';
-import { openEvent } from '../attempt/open-event.ts';
+import { createJob, describeStored } from '../attempt/create-job.ts';
 import type { Routes } from '../attempt/routes.ts';
 import type { Provider } from '../providers/provider.ts';
 import type { Database } from '../store/database.ts';
@@ -33,10 +33,8 @@ export function eventChore({ db, sources, routes, attempts, leaseMs, onFailed }:
 
     async run(row) {
       const event = rawEventOf(row);
-      const provider = sources.get(event.source);
-      const route = routes.find(event.source, event.type);
-      if (!provider || !route) return;
-      const outcome = await attempts.run({ event, route, by: 'worker', open: () => openEvent(event, provider) });
+      const provider = sources.get(event.source) as Provider;
+      const outcome = await attempts.run(createJob('worker', event, provider, routes, describeStored(event, provider)));
       if (outcome.kind === 'settled' && outcome.state.status === 'failed') onFailed();
     },
   };

@@ -32,23 +32,27 @@ export class Lane<Item> {
     this.#wake();
   }
 
-  /** Works until `stop` fires. Never rejects: a database that is down is tried again at the next poll. */
-  async serve(stop: AbortSignal): Promise<void> {
+  /** Works until `stop` fires, whenever `check` passes. Never rejects: what fails is tried again at the next poll. */
+  async serve(stop: AbortSignal, check: () => Promise<void>): Promise<void> {
     const wake = () => this.wake();
     stop.addEventListener('abort', wake, { once: true });
-    let failing = false;
+    // A lasting problem is logged once, not at every poll.
+    let lastProblem: unknown;
     while (!stop.aborted) {
       // Made before looking, so that a wake-up during the look is not missed.
       const woken = new Promise<void>((resolve) => {
         this.#wake = resolve;
       });
       try {
-        await this.#fill(undefined);
-        failing = false;
+        await check();
+        if (!stop.aborted) await this.#fill(undefined);
+        lastProblem = undefined;
       } catch (error) {
-        if (!failing)
-          this.#log.error(errorFields(error), `The worker cannot look for ${this.#chore.name}. It keeps trying.`);
-        failing = true;
+        const fields = errorFields(error);
+        const problem = fields.code ?? fields.error;
+        if (problem !== lastProblem)
+          this.#log.error(fields, `The worker cannot look for ${this.#chore.name}, for now.`);
+        lastProblem = problem;
       }
       const poll = setTimeout(wake, POLL_MS);
       await woken;

@@ -1,9 +1,8 @@
 import type { RetryPolicy } from '../attempt/retry.ts';
 import { withDeadline } from '../common/deadline.ts';
-import { describeError } from '../common/describe-error.ts';
 import { ignore } from '../common/errors.ts';
 import { errorFields, type Logger } from '../common/log.ts';
-import { type Alert, insertAlert } from '../store/alerts.ts';
+import { alertMessageFailed } from '../store/alerts.ts';
 import type { Database } from '../store/database.ts';
 import {
   type LeasedMessage,
@@ -12,7 +11,6 @@ import {
   renewLeaseIfHeld,
   type SendResult,
 } from '../store/messages.ts';
-import { storableText } from '../store/text.ts';
 import type { Chore } from './lane.ts';
 
 /** What a sender gets. */
@@ -59,7 +57,8 @@ export function messageChore(parts: MessageChoreParts): Chore<LeasedMessage> {
     async run(message) {
       const { id: messageId, kind: messageKind, attempts: attempt, source, eventId } = message;
       const about = { messageId, messageKind, attempt, source, eventId };
-      const renewal = setInterval(() => db.run(renewLeaseIfHeld(message, leaseMs)).catch(ignore), leaseMs / 3);
+      const renew = () => db.run(renewLeaseIfHeld(message, leaseMs), 'urgent').catch(ignore);
+      const renewal = setInterval(renew, leaseMs / 3);
       const result = await send(parts, message).finally(() => clearInterval(renewal));
       if (result.status === 'sent') log.debug(about, 'A message was sent.');
       else log.error({ ...about, ...errorFields(result.error) }, 'A message could not be sent.');
@@ -90,25 +89,15 @@ async function send({ senders, retry, timeoutMs }: MessageChoreParts, message: L
   }
 }
 
-/** Resolves to whether the lease was still ours. */
-async function record(db: Database, message: LeasedMessage, result: SendResult): Promise<boolean> {
+/** Resolves to whether the lease was still ours. It goes ahead of waiting deliveries, or a burst could outlast that. */
+function record(db: Database, message: LeasedMessage, result: SendResult): Promise<boolean> {
   const write = recordSendIfLeaseHeld(message, result);
-  if (result.status !== 'failed') return (await db.run(write)) === true;
-  return db.withSlot((slot) =>
-    slot.transaction(async (transaction) => {
+  return db.withSlot(async (slot) => {
+    if (result.status !== 'failed') return (await slot.run(write)) === true;
+    return slot.transaction(async (transaction) => {
       if (!(await transaction.run(write))) return false;
-      await transaction.commit(insertAlert(alertFor(message, result.error)));
+      await transaction.commit(alertMessageFailed(message, result.error));
       return true;
-    }),
-  );
-}
-
-function alertFor({ id, kind }: LeasedMessage, error: unknown): Alert {
-  return {
-    kind: 'message_failed',
-    message: `The ${kind} message ${id} has failed and will not be retried by itself.`,
-    messageId: id,
-    messageKind: kind,
-    error: storableText(describeError(error).message),
-  };
+    });
+  }, 'urgent');
 }

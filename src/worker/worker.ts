@@ -63,15 +63,24 @@ export class Worker {
   }
 
   /** Works whether or not the worker is started, and never rejects: an alert stays stored until it is delivered. */
-  deliverAlerts(): Promise<void> {
-    return this.#alerts.drain().catch((error: unknown) => {
-      this.#parts.log.error(errorFields(error), 'Alerts could not be read. The worker will deliver them.');
+  async deliverAlerts(): Promise<void> {
+    const { log, onAlert } = this.#parts;
+    // A receiver with no `onAlert` leaves the alert to a worker, which may have one.
+    if (!onAlert) return;
+    await this.#alerts.drain().catch((error: unknown) => {
+      log.error(errorFields(error), 'Alerts could not be read. The worker will deliver them.');
     });
   }
 
   async #serve(stop: AbortController): Promise<void> {
+    const { db } = this.#parts;
+    let checked = false;
+    const checkOnce = async () => {
+      if (!checked) await checkMigrated(db);
+      checked = true;
+    };
     try {
-      await checkMigrated(this.#parts.db);
+      await checkOnce();
     } catch (error) {
       // An outage passes by itself, and the lanes report it. Anything else needs a person.
       if (!hasCode(error, 'database_unavailable')) {
@@ -79,6 +88,6 @@ export class Worker {
         throw error;
       }
     }
-    for (const lane of this.#lanes) void lane.serve(stop.signal);
+    for (const lane of this.#lanes) void lane.serve(stop.signal, checkOnce);
   }
 }

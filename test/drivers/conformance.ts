@@ -160,6 +160,15 @@ export function driverConformance(backend) {
     expect(await app.balance()).toBe(5000);
   });
 
+  test('a handler that never stops querying is cut off', async () => {
+    const app = await open();
+    app.on({ timeoutMs: 200 }, async (context) => {
+      await app.pay(context);
+      for (;;) await query(context.tx, 'SELECT 1');
+    });
+    await expectFailure(app, /timed out/);
+  });
+
   test('a pool of 1 answers copies, other events, failures and the worker', async () => {
     const app = await open({ connections: 1 });
     app.on(async (context) => {

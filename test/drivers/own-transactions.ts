@@ -47,4 +47,42 @@ export function ownTransactions(backend) {
   ])('%j commits nothing', async (steps, error) => {
     expect(await play(steps)).toEqual({ status: 500, balance: 0, error: expect.stringMatching(error) });
   });
+
+  /** Existing code that fails, cleans up after itself and carries on. */
+  async function tryAndRollBack(tx, meanwhile = () => {}) {
+    await tx.query('BEGIN');
+    await meanwhile();
+    await tx.query('ROLLBACK');
+  }
+
+  test("a ROLLBACK cannot silently undo another branch's write or message", async () => {
+    const app = await createApp({ backend });
+    app.on(({ tx, outbox, event }) => {
+      const other = () => (event.payload.message ? outbox.add('receipt', {}) : app.credit(tx));
+      return Promise.allSettled([tryAndRollBack(tx), other()]);
+    });
+    for (const event of [invoicePaid(), invoicePaid({ message: true })]) {
+      expect((await app.deliver(event)).status).toBe(500);
+      expect((await app.record(event)).errors[0].message).toMatch(/ran alongside/);
+    }
+  });
+
+  test('a ROLLBACK drops the messages added since its BEGIN', async () => {
+    const app = await createApp({ backend });
+    app.on(async ({ tx, outbox }) => {
+      outbox.add('receipt', 'kept');
+      await tryAndRollBack(tx, () => outbox.add('receipt', 'dropped'));
+    });
+    await app.deliver(invoicePaid());
+    expect(await app.messages()).toMatchObject([{ payload: '"kept"' }]);
+  });
+
+  test('a ROLLBACK does not excuse an earlier query that never reached the server', async () => {
+    const app = await createApp({ backend });
+    app.on(async ({ tx }) => {
+      await tx.query('SELECT $1::json', [{ toJSON: () => fail('cannot be encoded') }]).catch(() => {});
+      await tryAndRollBack(tx);
+    });
+    expect((await app.deliver(invoicePaid())).status).toBe(500);
+  });
 }

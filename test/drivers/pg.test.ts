@@ -86,13 +86,35 @@ describe.runIf(databaseUrl)('pg', () => {
     expect(await app.record(event)).toMatchObject({ status: 'pending', errors: [{ code: '2D000' }] });
   });
 
-  test('a swallowed query that failed before it reached the server fails the attempt', async () => {
+  test.each([
+    [
+      'a cursor that is left open',
+      (tx) => tx.query(new Cursor('SELECT generate_series(1, 9)')).read(1),
+      /close each cursor/,
+    ],
+    [
+      'a swallowed cursor error',
+      (tx) =>
+        tx
+          .query(new Cursor('SELECT 1 / 0'))
+          .read(1)
+          .catch(() => {}),
+      /division by zero/,
+    ],
+    [
+      'an ignored Query that cannot be encoded',
+      (tx) => tx.query(new pg.Query('SELECT $1', [{ n: 1n }], () => {})),
+      /BigInt/,
+    ],
+  ])('%s fails the attempt, and is named', async (_, use, message) => {
     const app = await createApp();
-    app.on(async ({ tx }) => {
+    app.on({ timeoutMs: 1000 }, async ({ tx }) => {
       await app.credit(tx);
-      await tx.query('SELECT $1::json', [{ amount: 1n }]).catch(() => {});
+      await use(tx);
     });
-    expect((await app.deliver(invoicePaid())).status).toBe(500);
+    const event = invoicePaid();
+    expect((await app.deliver(event)).status).toBe(500);
+    expect((await app.record(event)).errors[0].message).toMatch(message);
     expect(await app.balance()).toBe(0);
   });
 
@@ -116,10 +138,12 @@ describe.runIf(databaseUrl)('pg', () => {
     expect((await replies).map(({ status }) => status)).toEqual(Array(8).fill(200));
   });
 
-  test('a client goes back to the pool as it came, and a stricter timeout of its owner stays', async () => {
-    const app = await createApp({ backend: pgBackend({ statement_timeout: 7000 }), connections: 1 });
+  test('our settings last for one transaction, and a stricter timeout of the pool stays', async () => {
+    const backend = pgBackend({ statement_timeout: 7000, options: '-c synchronous_commit=off' });
+    const app = await createApp({ backend, connections: 1 });
     const settings = `SELECT current_setting('statement_timeout') AS statement,
-                             current_setting('idle_in_transaction_session_timeout') AS idle`;
+      current_setting('idle_in_transaction_session_timeout') AS idle, current_setting('synchronous_commit') AS durable,
+      current_setting('tcp_keepalives_idle') = '15' OR inet_client_addr() IS NULL AS probed`;
     const inspect = async () => {
       const client = await app.db.connect();
       const { rows } = await client.query(settings);
@@ -130,7 +154,7 @@ describe.runIf(databaseUrl)('pg', () => {
     const before = await inspect();
     const event = invoicePaid();
     await app.deliver(event);
-    expect((await app.record(event)).result).toEqual({ statement: '7s', idle: '26s' });
+    expect((await app.record(event)).result).toEqual({ statement: '7s', idle: '26s', durable: 'on', probed: true });
     expect(await inspect()).toEqual(before);
   });
 });

@@ -4,6 +4,10 @@ import pg from 'pg';
 import { onTestFinished } from 'vitest';
 import { databaseUrl } from './backends.ts';
 
+const READY = Buffer.from('Z\0\0\0\x05I');
+const FATAL_FIELDS = 'SFATAL\0C57P01\0Mterminating connection\0\0';
+const SHUTTING_DOWN = Buffer.from(`E\0\0\0${String.fromCharCode(FATAL_FIELDS.length + 4)}${FATAL_FIELDS}`);
+
 /** A TCP proxy in front of the test database, which breaks connections on cue. */
 export async function faultProxy() {
   const { host, port } = new pg.Client(databaseUrl);
@@ -27,11 +31,16 @@ export async function faultProxy() {
     client.on('data', (data) => {
       requests.push(data.toString('latin1'));
       if (trap && data.includes(trap.text)) [fault, trap] = [trap.fault, undefined];
+      if (fault === 'freeze-midway') {
+        upstream.write(data.subarray(0, data.length - 50));
+        fault = 'freeze';
+      }
       if (fault === 'cut') client.destroy();
       else if (fault !== 'freeze') upstream.write(data);
     });
     upstream.on('data', (data) => {
-      if (fault === 'lose-reply') client.destroy();
+      if (state === 'dying' && data.includes(READY)) client.end(Buffer.concat([data, SHUTTING_DOWN]));
+      else if (fault === 'lose-reply') client.destroy();
       else if (fault !== 'freeze') client.write(data);
     });
   }).listen(0, '127.0.0.1');
@@ -55,14 +64,18 @@ export async function faultProxy() {
     /**
      * Breaks the next connection that sends `text`. 'cut' closes it instead of passing that on; 'lose-reply' passes it
      * on and closes instead of answering; 'freeze' passes nothing more, and tells neither end.
+     * 'freeze-midway' first passes on all but the end of that write.
      */
     at(text, fault) {
       trap = { text, fault };
     },
-    /** 'down' closes every connection, 'silent' accepts them and never answers, and 'up' ends either. */
+    /**
+     * How new connections fare: 'up'; 'down', closed; 'silent', never answered; or 'dying', terminated in the same
+     * packet that welcomes them.
+     */
     set(next) {
       state = next;
-      cutAll();
     },
+    cutAll,
   };
 }

@@ -111,12 +111,14 @@ BEGIN
 END $$`;
 
 // A server busy with a query does not notice that its client has gone, and keeps the locks until the query ends.
+// A running COMMIT is spared: cutting it short could show a commit that a standby does not have yet.
 const endClaim = `
 CREATE FUNCTION {schema}.end_claim(p_token text) RETURNS text LANGUAGE plpgsql AS $$
 DECLARE
   holder integer;
 BEGIN
-  SELECT pid INTO holder FROM pg_stat_activity WHERE backend_xid = p_token::xid8::xid;
+  SELECT pid INTO holder FROM pg_stat_activity
+  WHERE backend_xid = p_token::xid8::xid AND (query NOT ILIKE 'commit%' OR wait_event = 'ClientRead');
   IF pg_terminate_backend(holder) THEN
     FOR pause IN 1..100 LOOP
       EXIT WHEN NOT EXISTS (SELECT FROM pg_locks WHERE pid = holder);
