@@ -29,7 +29,7 @@ export interface ConsumerOptions<
   /** A provider for each name. An event's identity is its source's name and its id, so never rename a source. */
   readonly sources: Sources;
   /** A sender for each kind of message. */
-  readonly outbox?: Senders;
+  readonly outbox?: Senders & Record<string, Sender>;
   /** The PostgreSQL schema for hookonce's tables. Default: `'hookonce'`. */
   readonly schema?: string;
   /** For events and messages alike. Default: events for about 3 days, messages for up to 23 hours. */

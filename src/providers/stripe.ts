@@ -34,7 +34,7 @@ const WHERE_TO_FIND_IT = "the endpoint's signing secret (whsec_…), from Stripe
  */
 export function stripe<Event extends { readonly type: string } = SnapshotEvent>(
   options: StripeOptions,
-): Provider<ShapeOf<Event>> {
+): NoInfer<Provider<ShapeOf<Event>>> {
   const { secrets, toleranceMs, maxBodyBytes } = settingsOf('stripe', options, { livemode: aBoolean });
   const { livemode } = options;
 
