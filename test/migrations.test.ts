@@ -1,6 +1,6 @@
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { consumer, createApp, newSchema, times } from './support/app.ts';
-import { databaseUrl, defaultBackend, pgBackend } from './support/backends.ts';
+import { databaseUrl, defaultBackend, newDatabase, pgBackend } from './support/backends.ts';
 import { invoicePaid } from './support/stripe.ts';
 
 const { sql } = defaultBackend;
@@ -109,11 +109,7 @@ describe.runIf(databaseUrl)('on a server', () => {
   });
 
   test('a database whose encoding cannot hold all text is refused', async () => {
-    const url = new URL(databaseUrl);
-    const name = newSchema();
-    url.pathname = name;
-    await sql(`CREATE DATABASE ${name} TEMPLATE template0 ENCODING 'LATIN1' LOCALE 'C'`);
-    onTestFinished(() => sql(`DROP DATABASE ${name} WITH (FORCE)`));
-    await expect(consumer({ backend: pgBackend({}, url.href) }).hooks.migrate()).rejects.toThrow(/LATIN1.*UTF8/);
+    const url = await newDatabase("ENCODING 'LATIN1' LOCALE 'C'");
+    await expect(consumer({ backend: pgBackend({}, url) }).hooks.migrate()).rejects.toThrow(/LATIN1.*UTF8/);
   });
 });

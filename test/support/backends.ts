@@ -1,3 +1,4 @@
+import { randomBytes } from 'node:crypto';
 import { PGlite } from '@electric-sql/pglite';
 import pg from 'pg';
 import { afterAll, inject, onTestFinished } from 'vitest';
@@ -51,3 +52,11 @@ export function pgliteBackend(options = {}) {
 }
 
 export const defaultBackend = databaseUrl ? pgBackend() : pgliteBackend();
+
+/** The URL of an empty database, which is dropped when the test ends. */
+export async function newDatabase(settings = '') {
+  const name = `test_${randomBytes(8).toString('hex')}`;
+  await defaultBackend.sql(`CREATE DATABASE ${name} TEMPLATE template0 ${settings}`);
+  onTestFinished(() => defaultBackend.sql(`DROP DATABASE ${name} WITH (FORCE)`));
+  return Object.assign(new URL(databaseUrl), { pathname: name }).href;
+}

@@ -1,6 +1,6 @@
 import { existsSync, rmSync, writeFileSync } from 'node:fs';
 import { join, resolve } from 'node:path';
-import type { Pool } from 'pg';
+import pg, { type Pool } from 'pg';
 import type { Driver } from '../../drivers/driver.ts';
 import { pgliteDriver } from '../../drivers/pglite.ts';
 import { lockFolder } from './lock-folder.ts';
@@ -20,13 +20,23 @@ const FOLDER = '.hookonce-demo';
 const CONNECT_MS = 5000;
 
 export async function openPostgres(url: string): Promise<DemoDatabase> {
-  if (!/^postgres(?:ql)?:\/\//.test(url)) {
-    throw new Error('--db must be a PostgreSQL URL, such as postgres://user:password@localhost:5432/database.');
+  if (!/^postgres(?:ql)?:\/\//.test(url) || !isReadable(url)) {
+    throw new Error(
+      '--db must be a PostgreSQL URL, such as postgres://user:password@localhost:5432/name, percent-encoded.',
+    );
   }
   console.log('Connecting to PostgreSQL…');
-  const { default: pg } = await import('pg');
   const pool = new pg.Pool({ connectionString: url, connectionTimeoutMillis: CONNECT_MS });
   return { db: pool, sql: pool, close: () => pool.end() };
+}
+
+function isReadable(url: string): boolean {
+  try {
+    // A client reads its URL at once, and connects only when told to.
+    return Boolean(new pg.Client(url));
+  } catch {
+    return false;
+  }
 }
 
 export async function openPglite(): Promise<DemoDatabase> {

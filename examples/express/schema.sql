@@ -1,0 +1,4 @@
+CREATE TABLE accounts (
+  customer_id text PRIMARY KEY,
+  balance     bigint NOT NULL DEFAULT 0
+);

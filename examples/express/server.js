@@ -1,0 +1,46 @@
+import express from 'express';
+import { createConsumer, RetryLater } from 'hookonce';
+import { toNodeHandler } from 'hookonce/node';
+import { stripe } from 'hookonce/providers';
+import pg from 'pg';
+
+const pool = new pg.Pool({ connectionString: process.env.DATABASE_URL });
+
+const hooks = createConsumer({
+  db: pool,
+  sources: { stripe: stripe({ secret: process.env.STRIPE_WEBHOOK_SECRET }) },
+  outbox: {
+    // Call your mail service here, and give it idempotencyKey so that it can drop a repeat.
+    receipt: async ({ payload, idempotencyKey }) => console.log('Receipt:', JSON.stringify(payload), idempotencyKey),
+  },
+});
+
+hooks.on('stripe', 'invoice.paid', async ({ event, tx, outbox }) => {
+  const invoice = event.payload.data.object;
+  const { rowCount } = await tx.query('UPDATE accounts SET balance = balance + $1 WHERE customer_id = $2', [
+    invoice.amount_paid,
+    invoice.customer,
+  ]);
+  if (!rowCount) throw new RetryLater('the account does not exist yet');
+  outbox.add('receipt', { invoice: invoice.id });
+});
+
+await hooks.migrate();
+await hooks.start();
+
+const app = express();
+// Before express.json(), since the signature covers the raw body.
+app.post('/webhooks/stripe', toNodeHandler(hooks, 'stripe'));
+app.use(express.json());
+
+const server = app.listen(process.env.PORT ?? 3000, 'localhost', (error) => {
+  if (error) throw error;
+  console.log(`Listening at http://localhost:${server.address().port}/webhooks/stripe`);
+});
+
+process.once('SIGTERM', () => {
+  server.close(async () => {
+    await hooks.stop();
+    await pool.end();
+  });
+});

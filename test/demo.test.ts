@@ -1,0 +1,75 @@
+import { once } from 'node:events';
+import { mkdirSync, writeFileSync } from 'node:fs';
+import { createServer } from 'node:net';
+import { join } from 'node:path';
+import { expect, onTestFinished, test } from 'vitest';
+import { databaseUrl, newDatabase, pgBackend } from './support/backends.ts';
+import { node, ROOT, run, scratchFolder } from './support/processes.ts';
+import { freePort } from './support/servers.ts';
+import { invoicePaid, post, SECRET } from './support/stripe.ts';
+
+const COMPARISON = /naive handler +hookonce.*balance +25000 +5000\s+receipts +5 +1\n/s;
+
+const demo = (args, options) =>
+  node([join(ROOT, 'dist/cli/main.js'), 'demo', ...args], { cwd: scratchFolder(), ...options });
+
+test('on PGlite it compares, serves its curl line and real events, locks its folder, and survives being killed', async () => {
+  const cwd = scratchFolder();
+  // What a first start leaves behind when it is cut short.
+  mkdirSync(join(cwd, '.hookonce-demo/data'), { recursive: true });
+  writeFileSync(join(cwd, '.hookonce-demo/data/PG_VERSION'), '');
+  const port = await freePort();
+  const url = `http://127.0.0.1:${port}/webhooks/stripe`;
+  const first = demo(['--port', String(port)], { cwd, env: { STRIPE_WEBHOOK_SECRET: SECRET } });
+  await first.printed(/Ctrl\+C/);
+  expect(first.output()).toMatch(/^Starting/);
+  expect(first.output()).toMatch(COMPARISON);
+  expect(first.output()).toMatch(new RegExp(`stripe listen .*--forward-to ${url}`));
+
+  const [curl] = first.output().match(/curl -i .*/);
+  expect((await run('sh', ['-c', curl])).output).toMatch(/^(?!.*replayed).*\{"status":"completed"\}/s);
+  expect((await run('sh', ['-c', curl])).output).toMatch(/idempotent-replayed: true/);
+  await first.printed(/paid 5000 and now has 10000/);
+  expect((await post(url, invoicePaid())).body).toEqual({ status: 'completed' });
+
+  expect(await demo(['--exit'], { cwd }).ended).toMatchObject({
+    code: 1,
+    output: expect.stringContaining('Another demo'),
+  });
+  await first.kill();
+  expect(await demo(['--exit'], { cwd }).ended).toMatchObject({ code: 0, output: expect.stringMatching(COMPARISON) });
+});
+
+test.runIf(databaseUrl)(
+  'with --db it keeps to its own schema, gives the same figures twice, and stops on Ctrl+C',
+  async () => {
+    const url = await newDatabase();
+    expect(await demo(['--db', url, '--exit']).ended).toMatchObject({
+      code: 0,
+      output: expect.stringMatching(COMPARISON),
+    });
+    const serving = demo(['--db', url]);
+    await serving.printed(/Ctrl\+C/);
+    expect(await serving.kill('SIGINT')).toMatchObject({ code: 0, output: expect.stringMatching(COMPARISON) });
+    const schemas = "SELECT DISTINCT schemaname FROM pg_tables WHERE schemaname !~ '^(pg_|information_)'";
+    expect(await pgBackend({}, url).sql(schemas)).toEqual([{ schemaname: 'hookonce_demo' }]);
+  },
+);
+
+test('a mistake gets a clear line and exit code 1, with no stack trace and no password', async () => {
+  const busy = createServer().listen(0, '127.0.0.1');
+  await once(busy, 'listening');
+  onTestFinished(() => void busy.close());
+  const mistakes = [
+    [['--port', String(busy.address().port)], /pick another with --port/],
+    [['--port', 'eighty'], /--port.*whole number/],
+    [['--db', 'user:hunter2@host'], /--db must be a PostgreSQL URL/],
+    [['--db', 'postgres://user:hunter2#@127.0.0.1:port/db'], /--db must be a PostgreSQL URL/],
+    [['--db', `postgres://user:hunter2@127.0.0.1:${await freePort()}/db`], /cannot be reached.*ECONNREFUSED/],
+  ];
+  for (const [args, message] of mistakes) {
+    const { code, output } = await demo(args).ended;
+    expect({ code, output }).toEqual({ code: 1, output: expect.stringMatching(message) });
+    expect(output).not.toMatch(/hunter2|\n +at /);
+  }
+});

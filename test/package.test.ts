@@ -1,0 +1,43 @@
+import { cpSync, readdirSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { expect, test } from 'vitest';
+import { node, ROOT, scratchFolder } from './support/processes.ts';
+
+const EXPORTS = {
+  hookonce: ['HookonceError', 'RetryLater', 'createConsumer'],
+  'hookonce/drivers': ['pgliteDriver'],
+  'hookonce/node': ['toNodeHandler'],
+  'hookonce/providers': ['stripe'],
+};
+
+test.each(['await import', 'require'])('%s loads every entry point, with no other package installed', async (load) => {
+  const cwd = scratchFolder();
+  for (const part of ['dist', 'package.json']) cpSync(join(ROOT, part), join(cwd, part), { recursive: true });
+  const entries = Object.keys(EXPORTS).map((name) => `'${name}': Object.keys(${load}('${name}'))`);
+  const type = load === 'require' ? 'commonjs' : 'module';
+  const { output } = await node([`--input-type=${type}`, '-e', `console.log(JSON.stringify({ ${entries} }))`], { cwd })
+    .ended;
+  expect(JSON.parse(output)).toEqual(EXPORTS);
+});
+
+test('imports point one way', () => {
+  const layers = [
+    ['cli'],
+    ['adapters'],
+    ['consumer'],
+    ['receive', 'worker'],
+    ['attempt'],
+    ['store'],
+    ['drivers', 'providers'],
+    ['common'],
+  ];
+  const depth = (folder) => layers.findIndex((layer) => layer.includes(folder));
+  const imports = layers.flat().flatMap((from) =>
+    readdirSync(join(ROOT, 'src', from), { recursive: true })
+      .filter((file) => file.endsWith('.ts'))
+      .flatMap((file) => [...readFileSync(join(ROOT, 'src', from, file), 'utf8').matchAll(/from '(?:\.\.\/)+(\w+)\//g)])
+      .map(([, to]) => ({ from, to })),
+  );
+  expect(imports).toContainEqual({ from: 'attempt', to: 'store' });
+  expect(imports.filter(({ from, to }) => depth(to) <= depth(from))).toEqual([]);
+});
