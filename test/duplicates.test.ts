@@ -1,4 +1,5 @@
-import { describe, expect, test } from 'vitest';
+import { setImmediate as nextTurn } from 'node:timers/promises';
+import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { stripe } from '../src/providers/index.ts';
 import { barrier, createApp, fail, NO_BACKOFF, times } from './support/app.ts';
 import { databaseUrl } from './support/backends.ts';
@@ -106,6 +107,24 @@ test('1,000 requests may wait, and those far past that get 503 without being los
   expect(await app.balance()).toBe(10_000);
 });
 
+test('a delivery that has waited 30 s for a connection gets 503', async () => {
+  const app = await createApp({ connections: 1, timeoutMs: 600_000 });
+  const running = barrier();
+  app.on(running.wait);
+  const first = app.deliver(invoicePaid());
+  await running.reached;
+  vi.useFakeTimers({ toFake: ['setTimeout', 'clearTimeout'] });
+  onTestFinished(() => vi.useRealTimers());
+  const waiting = app.deliver(invoicePaid());
+  await nextTurn();
+  await vi.advanceTimersByTimeAsync(30_000);
+  vi.useRealTimers();
+  expect(await waiting).toMatchObject({ status: 503, body: { error: 'overloaded' } });
+  running.open();
+  await first;
+  expect((await app.deliver(invoicePaid())).status).toBe(200);
+});
+
 describe.runIf(databaseUrl)('between consumers that share only the database', () => {
   /** An app whose handler stops at `running`, and a twin that just pays. */
   async function pair(options) {
@@ -202,6 +221,37 @@ describe.runIf(databaseUrl)('between consumers that share only the database', ()
     expect(await reply).toMatchObject({ status: 200, replayed: true });
     expect(await app.balance()).toBe(0);
     expect(await app.messages()).toEqual([]);
+  });
+
+  test("an unhandled event's record never replaces a failure that is being stored at the same moment", async () => {
+    const { app, event } = await pair();
+    const recorder = await app.db.connect();
+    await recorder.query(`BEGIN; INSERT INTO ${app.schema}.events (source, id, type, status, due_at, headers, body)
+                          VALUES ('stripe', '${event.id}', 'invoice.paid', 'pending', now(), '{}', '')`);
+    const reply = app.deliver(event);
+    const blocked = `SELECT FROM pg_stat_activity WHERE wait_event = 'transactionid' AND query LIKE '%${app.schema}%'`;
+    await expect
+      .poll(() => app.sql(blocked))
+      .toHaveLength(1)
+      .finally(() => recorder.query('COMMIT').finally(recorder.release));
+    expect((await reply).body).toEqual({ status: 'pending' });
+    expect((await app.record(event)).status).toBe('pending');
+  });
+
+  test('the worker passes over a locked event, and leaves one that failed after it was leased', async () => {
+    const app = await createApp({ retry: { maxAttempts: 2, backoffMs: () => 0 }, connections: 2 });
+    let runs = 0;
+    app.on(() => fail(`run ${++runs}`));
+    for (const id of ['locked', 'overtaken']) await app.deliver(invoicePaid({ id }));
+    // Stands in for a redelivery that uses up the last attempt between the worker's lease and its claim.
+    await app.sql(`
+      CREATE FUNCTION ${app.schema}.overtake() RETURNS trigger LANGUAGE plpgsql
+        AS $$ BEGIN NEW.status = 'failed'; NEW.due_at = NULL; NEW.leased_until = NULL; RETURN NEW; END $$;
+      CREATE TRIGGER overtake BEFORE UPDATE ON ${app.schema}.events FOR EACH ROW EXECUTE FUNCTION ${app.schema}.overtake()`);
+    const holder = await app.db.connect();
+    await holder.query(`BEGIN; SELECT FROM ${app.schema}.events WHERE id = 'locked' FOR UPDATE`);
+    await app.hooks.drain().finally(() => holder.release(true));
+    expect([runs, (await app.record({ id: 'overtaken' })).status]).toEqual([2, 'failed']);
   });
 
   test('a failure is never recorded over a finished event', async () => {

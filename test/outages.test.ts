@@ -1,5 +1,6 @@
-import { describe, expect, onTestFinished, test } from 'vitest';
-import { barrier, consumer, createApp, fail } from './support/app.ts';
+import { setImmediate as nextTurn } from 'node:timers/promises';
+import { describe, expect, onTestFinished, test, vi } from 'vitest';
+import { barrier, consumer, createApp, fail, times } from './support/app.ts';
 import { databaseUrl, pgBackend } from './support/backends.ts';
 import { faultProxy } from './support/proxy.ts';
 import { findPostgres, freePort, startPostgres } from './support/servers.ts';
@@ -78,16 +79,26 @@ describe.runIf(databaseUrl)('through a faulty network', () => {
     await expectOneCreditAfterRedelivery(app, event);
   });
 
+  test('a deferred check that waits for a lock is ended at its deadline', async () => {
+    const { app, event } = await open({ timeoutMs: 1000 });
+    const lines = `${app.schema}.lines`;
+    await app.sql(`CREATE TABLE ${lines} (account int REFERENCES ${app.accounts} DEFERRABLE INITIALLY DEFERRED)`);
+    const blocker = await pgBackend().connect().connect();
+    onTestFinished(() => blocker.release(true));
+    await blocker.query(`BEGIN; SELECT FROM ${app.accounts} WHERE id = 2 FOR UPDATE`);
+    app.on(({ tx }) => tx.query(`INSERT INTO ${lines} VALUES (2)`));
+    expect(await app.deliver(event)).toMatchObject(UNAVAILABLE);
+    expect(await app.sql(`SELECT FROM pg_locks WHERE relation = '${lines}'::regclass`)).toEqual([]);
+  });
+
   test('a COMMIT that outlasts its deadline is left to end, and the retry is a duplicate', async () => {
     const { app, event } = await open({ timeoutMs: 1000 });
-    await app.sql(`
-      CREATE FUNCTION ${app.schema}.stall() RETURNS trigger LANGUAGE plpgsql
-        AS $$ BEGIN PERFORM pg_advisory_xact_lock(TG_RELID::bigint); RETURN NULL; END $$;
-      CREATE CONSTRAINT TRIGGER stall AFTER UPDATE ON ${app.accounts} DEFERRABLE INITIALLY DEFERRED
-        FOR EACH ROW EXECUTE FUNCTION ${app.schema}.stall()`);
+    const key = `'${app.accounts}'::regclass::bigint`;
     const blocker = await pgBackend().connect().connect();
-    await blocker.query(`SELECT pg_advisory_lock('${app.accounts}'::regclass::bigint)`);
-    app.on(app.pay);
+    await blocker.query(`SELECT pg_advisory_lock(${key})`);
+    // Such a cursor's query is run by COMMIT.
+    const stall = `DECLARE stall CURSOR WITH HOLD FOR SELECT pg_advisory_xact_lock(${key})`;
+    app.on((context) => app.pay(context).then(() => context.tx.query(stall)));
     const reply = app.deliver(event);
     const recording = `SELECT FROM pg_stat_activity WHERE wait_event = 'transactionid' AND query LIKE '%${app.schema}%'`;
     await expect
@@ -142,6 +153,28 @@ describe.runIf(databaseUrl)('through a faulty network', () => {
     held.release();
     expect([reply, waiting]).toMatchObject([UNAVAILABLE, 0]);
     await expectOneCreditAfterRedelivery(app, event);
+  });
+
+  test("a hung connect that could be the application's is ended only after a grace period", async () => {
+    const { app, proxy, event } = await open({ timeoutMs: 2000, connections: 2 });
+    const held = await times(2, () => app.db.connect());
+    vi.useFakeTimers({ toFake: ['setTimeout', 'clearTimeout'] });
+    onTestFinished(() => vi.useRealTimers());
+    proxy.set('silent');
+    const own = app.db.query('SELECT 1').catch(() => 'ended');
+    const reply = app.deliver(event);
+    while (app.db.waitingCount < 2) await nextTurn();
+    for (const client of held) client.release(true);
+    while (app.db.waitingCount > 0) await nextTurn();
+    await vi.advanceTimersByTimeAsync(2000);
+    expect(await reply).toMatchObject(UNAVAILABLE);
+    await vi.advanceTimersByTimeAsync(9000);
+    await app.sql('SELECT 1');
+    expect(app.db.totalCount).toBe(2);
+    await vi.advanceTimersByTimeAsync(1000);
+    vi.useRealTimers();
+    expect(await own).toBe('ended');
+    await expect.poll(() => app.db.totalCount).toBe(0);
   });
 
   test("a worker that started during an outage still checks the schema's version", async () => {

@@ -14,7 +14,9 @@ const IN_FAILED_TRANSACTION = '25P02';
 export class HandlerLoan implements Loan {
   readonly #messages: NewMessage[] = [];
   readonly #own = new OwnTransaction(this.#messages, (problem) => this.refuse(problem));
-  readonly #inFlight = new Set<Promise<unknown>>();
+  readonly #queries = new Set<Promise<unknown>>();
+  /** Kept apart, since code that runs step by step can get ahead of a stream's end, but not of a query's. */
+  readonly #streams = new Set<Promise<unknown>>();
   readonly #onLateUse: (error: Error) => void;
   #revoked = false;
   /** The first thing that went wrong. A rollback to a savepoint undoes an error of the server's, and no other. */
@@ -25,18 +27,15 @@ export class HandlerLoan implements Loan {
   }
 
   query<T>(sql: string, send: (sql: string) => Promise<T>): Promise<T> {
-    const sent = this.#send(sql, send);
-    const land = () => this.#inFlight.delete(sent);
-    this.#inFlight.add(sent);
-    // This also marks the promise as handled, so a query that nobody awaits cannot end the process.
-    sent.then(land, land);
-    return sent;
+    return track(this.#queries, this.#send(sql, send));
   }
 
-  check(sql: string): void {
+  stream(sql: string, submit: () => Promise<void>): void {
     this.#use('tx');
-    if (transactionControlIn(sql) === 'none') return;
-    throw this.refuse('Transaction control cannot be sent through a cursor or a custom query object.');
+    if (transactionControlIn(sql) !== 'none') {
+      throw this.refuse('Transaction control cannot be sent through a cursor or a custom query object.');
+    }
+    track(this.#streams, this.#send(sql, submit));
   }
 
   refuse(problem: string): Error {
@@ -53,7 +52,7 @@ export class HandlerLoan implements Loan {
   /** Refuses all further use, at once. Resolves when the queries already sent have been answered. */
   revoke(): Promise<void> {
     this.#revoked = true;
-    return Promise.allSettled(this.#inFlight).then(ignore);
+    return Promise.allSettled([...this.#queries, ...this.#streams]).then(ignore);
   }
 
   /** The messages to commit. Throws unless all that the handler sent has taken effect. */
@@ -86,7 +85,7 @@ export class HandlerLoan implements Loan {
   }
 
   #use(what: 'tx' | 'outbox'): void {
-    if (this.#inFlight.size > 0) this.#own.noteOverlap();
+    if (this.#queries.size > 0) this.#own.noteOverlap();
     if (!this.#revoked) return;
     const problem = `${what} was used after its handler had ended, so nothing was written.`;
     const error = new HookonceError('transaction_ended', `${problem} Await all work before the handler returns.`);
@@ -98,4 +97,12 @@ export class HandlerLoan implements Loan {
     this.#failure ??= { error, undoable };
     this.#failure.undoable &&= undoable;
   }
+}
+
+/** Also marks the promise as handled, so that a query which nobody awaits cannot end the process. */
+function track<T>(inFlight: Set<Promise<unknown>>, sent: Promise<T>): Promise<T> {
+  const land = () => inFlight.delete(sent);
+  inFlight.add(sent);
+  sent.then(land, land);
+  return sent;
 }

@@ -4,7 +4,7 @@ interface Savepoint {
   readonly name: string;
   /** How many messages the handler had added at its BEGIN. */
   readonly messagesBefore: number;
-  /** Other work ran alongside it, and would be undone with it. */
+  /** Work overlapped inside it, so some of that may not be its own. */
   shared: boolean;
 }
 
@@ -59,7 +59,7 @@ export class OwnTransaction {
   #rollBack(): string {
     const { name, messagesBefore, shared } = this.#close('ROLLBACK');
     if (shared) {
-      throw this.#refuse("The handler's ROLLBACK would also undo work that ran alongside it. Run them one at a time.");
+      throw this.#refuse("The handler's ROLLBACK could undo work that ran alongside it. Await one query at a time.");
     }
     this.#messages.length = messagesBefore;
     return `ROLLBACK TO SAVEPOINT ${name}`;

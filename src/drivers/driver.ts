@@ -38,8 +38,8 @@ export interface DriverTransaction<Tx> {
 export interface Loan {
   /** Calls `send` with the SQL to run in place of `sql`, unless `tx` is revoked or `sql` would end the transaction. */
   query<T>(sql: string, send: (sql: string) => Promise<T>): Promise<T>;
-  /** For SQL that can be neither rewritten nor awaited, such as a cursor's: throws unless it may be sent as it is. */
-  check(sql: string): void;
+  /** For a cursor or the like, whose SQL cannot be rewritten: throws at once, or calls `submit` and awaits its end. */
+  stream(sql: string, submit: () => Promise<void>): void;
   /** Fails the attempt because of `problem`, and returns the error to hand to the caller. */
   refuse(problem: string): Error;
 }

@@ -1,35 +1,56 @@
 import type { Pool, PoolClient } from 'pg';
 
+type NewClient = PoolClient & { _connecting?: boolean };
+
 /** What we read of pg-pool's private state. If a release changes it, a hung connect is left to the pool. */
 interface PoolInternals {
-  readonly _clients?: (PoolClient & { _connecting?: boolean })[];
+  readonly _clients?: NewClient[];
   readonly _pendingQueue?: { callback: unknown }[];
 }
 
-/** Takes a client from the pool, with `onError` listening from the first moment. Gives up when `signal` fires. */
+/** How much longer a connect may hang when it could be the application's. */
+const GRACE_MS = 10_000;
+
+/**
+ * Takes a client from the pool, with `onError` listening from the first moment. Gives up when `signal` fires.
+ *
+ * By default a pool waits for ever, so each connect that we walked away from would keep a place in it, until the
+ * application had none left. It offers no public way to take a request back.
+ */
 export function connect(pool: Pool, signal: AbortSignal, onError: (error: unknown) => void): Promise<PoolClient> {
   const internals = pool as PoolInternals;
   const older = new Set(internals._clients);
+  const newClients = () => internals._clients?.filter((client) => !older.has(client)) ?? [];
   return new Promise((resolve, reject) => {
+    let grace: NodeJS.Timeout | undefined;
+
     // A callback, since the server's last words can be read before a promise would resolve.
     const receive = (error: Error | undefined, client: PoolClient | undefined) => {
       signal.removeEventListener('abort', giveUp);
+      clearTimeout(grace);
       if (!client) reject(error);
       else if (signal.aborted) client.release();
       else resolve(client.on('error', onError));
     };
 
-    // By default a pool waits for ever, so each connect that we walked away from would keep a place in it, until the
-    // application had none left. It offers no public way to take a request back.
     const giveUp = () => {
       reject(signal.reason);
       if (pool.options?.connectionTimeoutMillis) return;
       const place = internals._pendingQueue?.findIndex(({ callback }) => callback === receive) ?? -1;
       if (place >= 0) internals._pendingQueue?.splice(place, 1);
-      else internals._clients?.find((client) => client._connecting && !older.has(client))?.connection?.stream.destroy();
+      else if (ours.length > 0) hangUp(ours);
+      // A request that was queued first cannot be matched to its client.
+      else grace = setTimeout(hangUp, GRACE_MS, newClients()).unref();
     };
 
-    signal.addEventListener('abort', giveUp, { once: true });
     pool.connect(receive);
+    const ours = newClients();
+    signal.addEventListener('abort', giveUp, { once: true });
   });
+}
+
+function hangUp(clients: readonly NewClient[]): void {
+  for (const client of clients) {
+    if (client._connecting) client.connection?.stream.destroy();
+  }
 }

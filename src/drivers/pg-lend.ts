@@ -1,5 +1,5 @@
 import type { PoolClient, QueryConfig, QueryResult, Submittable } from 'pg';
-import { ignore } from '../common/errors.ts';
+import { hasCode, ignore } from '../common/errors.ts';
 import type { Loan } from './driver.ts';
 import { endsSession } from './sql-state.ts';
 
@@ -17,10 +17,9 @@ export function lendClient(client: PoolClient, loan: Loan, lose: (error: unknown
   function query(request: unknown, ...rest: unknown[]): unknown {
     const { submit, text, cursor, callback: ownCallback } = Object(request);
     // pg-query-stream keeps its text on its cursor.
-    const sql = readable(typeof request === 'string' ? request : (text ?? cursor?.text));
+    const sql = typeof request === 'string' ? request : readable(text ?? cursor?.text);
     if (typeof submit === 'function') {
-      loan.check(sql);
-      void loan.query(sql, () => heedingLoss(submitAndWatch(client, request as CustomQuery, rest)));
+      loan.stream(sql, () => heedingLoss(submitAndWatch(client, request as CustomQuery, rest)));
       return request;
     }
 
@@ -30,7 +29,12 @@ export function lendClient(client: PoolClient, loan: Loan, lose: (error: unknown
     );
     const callback = [...rest, ownCallback].find((argument): argument is Callback => typeof argument === 'function');
     if (!callback) return result;
-    result.then((answer) => callback(null, answer), callback);
+    result
+      .then((answer) => callback(null, answer), callback)
+      .catch((error: unknown) => {
+        // A callback that runs after a timeout has nobody to catch this for it, and it is already logged.
+        if (!hasCode(error, 'transaction_ended')) throw error;
+      });
     return undefined;
   }
 

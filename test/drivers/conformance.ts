@@ -127,7 +127,7 @@ export function driverConformance(backend) {
     ]);
   });
 
-  test('an error raised only at COMMIT is a failed attempt', async () => {
+  test('a deferred constraint that fails is a failed attempt', async () => {
     const app = await open();
     await app.sql(
       `CREATE TABLE ${app.schema}.lines (account int REFERENCES ${app.accounts} DEFERRABLE INITIALLY DEFERRED)`,
@@ -137,6 +137,16 @@ export function driverConformance(backend) {
       await query(context.tx, `INSERT INTO ${app.schema}.lines VALUES (404)`);
     });
     await expectFailure(app, /foreign key/);
+  });
+
+  test('an error raised only at COMMIT is a failed attempt', async () => {
+    const app = await open();
+    app.on(async (context) => {
+      await app.pay(context);
+      // Such a cursor's query is run by COMMIT.
+      await query(context.tx, 'DECLARE late CURSOR WITH HOLD FOR SELECT 1 / n FROM generate_series(0, 0) n');
+    });
+    await expectFailure(app, /division by zero/);
   });
 
   test('a handler that never returns is cut off, loses tx, and frees its locks', async () => {

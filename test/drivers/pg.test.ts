@@ -118,6 +118,41 @@ describe.runIf(databaseUrl)('pg', () => {
     expect(await app.balance()).toBe(0);
   });
 
+  test('a cursor that was closed, or failed, can be followed by a ROLLBACK', async () => {
+    const app = await createApp();
+    app.on(async ({ tx }) => {
+      for (const sql of ['SELECT generate_series(1, 9)', 'SELECT 1 / 0']) {
+        await tx.query('BEGIN');
+        const cursor = tx.query(new Cursor(sql));
+        try {
+          await cursor.read(2);
+          await cursor.close();
+        } catch {}
+        await tx.query('ROLLBACK');
+      }
+      await app.credit(tx);
+    });
+    expect((await app.deliver(invoicePaid())).status).toBe(200);
+    expect(await app.balance()).toBe(5000);
+  });
+
+  test('a callback that adds a message after the timeout does not end the process', async () => {
+    const app = await createApp();
+    app.on({ timeoutMs: 50 }, ({ tx, outbox }) => {
+      return new Promise((resolve) => tx.query('SELECT pg_sleep(600)', () => resolve(outbox.add('receipt', {}))));
+    });
+    expect((await app.deliver(invoicePaid())).status).toBe(500);
+    await expect.poll(app.logged).toContain('outbox was used after');
+  });
+
+  test("a handler cannot make the event's commit asynchronous", async () => {
+    const app = await createApp();
+    await app.sql(`ALTER TABLE ${app.schema}.messages ADD durable text DEFAULT current_setting('synchronous_commit')`);
+    app.on((context) => context.tx.query('SET LOCAL synchronous_commit = off').then(() => app.pay(context)));
+    await app.deliver(invoicePaid());
+    expect(await app.messages()).toMatchObject([{ durable: 'on' }]);
+  });
+
   test('consumers that share a pool leave one connection free for the application', async () => {
     const app = await createApp({ connections: 3 });
     const other = app.twin({ db: app.db });

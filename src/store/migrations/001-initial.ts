@@ -97,6 +97,12 @@ BEGIN
     RAISE 'The handler ended the transaction that claimed its event. Remove its COMMIT or ROLLBACK.'
       USING ERRCODE = 'invalid_transaction_termination';
   END IF;
+  -- No timeout covers COMMIT, so the handler's deferred checks, which can wait for locks, are run here.
+  SET CONSTRAINTS ALL IMMEDIATE;
+  -- The handler may have turned this off for a write of its own.
+  IF current_setting('synchronous_commit') = 'off' THEN
+    PERFORM set_config('synchronous_commit', 'on', true);
+  END IF;
   INSERT INTO {schema}.events AS e (source, id, type, occurred_at, headers, body, status, reason, result, attempts)
   VALUES (p_source, p_id, p_type, p_occurred_at, p_headers, p_body, p_status, p_reason, p_result, p_attempts)
   ON CONFLICT (source, id) DO UPDATE SET
