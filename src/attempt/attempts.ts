@@ -1,13 +1,17 @@
 import { within } from '../common/deadline.ts';
 import { HookonceError } from '../common/errors.ts';
 import { EVENT_LEASE_MS, putEventBack } from '../store/event-queue.ts';
-import { isFinished, type StoredState } from '../store/events.ts';
+import { type EventKey, isFinished, type StoredState } from '../store/events.ts';
+import { Batches } from './batches.ts';
+import { whileRunning } from './claim-run-finish.ts';
 import { createJob, type Routed } from './create-job.ts';
-import type { Blocked, Job, Outcome, Runtime } from './job.ts';
+import { FinishedEvents } from './finished-events.ts';
+import { Groups } from './groups.ts';
+import type { Blocked, Job, Outcome, Route, Runtime } from './job.ts';
 import { onceKeys } from './keys.ts';
 import { LockQueue } from './lock-queue.ts';
-import { runObservedAttempt } from './observe-attempt.ts';
-import { type OnRun, whileRunning } from './run-attempt.ts';
+import { observeAttempt } from './observe-attempt.ts';
+import { runAttempt } from './run-attempt.ts';
 import type { Work } from './run-handler.ts';
 import { type OnceOutcome, runOnce } from './run-once.ts';
 import { storeArrivals } from './store-arrivals.ts';
@@ -32,41 +36,41 @@ export class Attempts {
   readonly #runtime: Runtime;
   readonly #flights = new Map<string, Flight>();
   readonly #locks = new LockQueue();
+  readonly #batches = new Map<Route, Batches>();
+  readonly #finished: FinishedEvents;
+  readonly #stores: Groups<Outcome>;
 
   constructor(runtime: Runtime) {
     this.#runtime = runtime;
+    this.#finished = new FinishedEvents(runtime.db);
+    this.#stores = new Groups(runtime.db, 'normal', (slot, members) => storeArrivals(runtime, slot, members));
   }
 
   run(job: Job): Promise<Outcome | Blocked> {
-    const key = JSON.stringify([job.event.source, job.event.id]);
+    const key = flightKey(job.event);
     const flight = this.#flights.get(key);
     if (!flight) return this.#lead(key, job);
     // The worker's event may have come due because that very attempt has just failed, so it looks for itself.
-    return job.by === 'worker' ? runObservedAttempt(this.#runtime, job) : follow(flight);
+    return job.by === 'worker' ? observeAttempt(this.#runtime, job, this.#runAlone) : follow(flight);
   }
 
   /** Does with an event that has arrived what its handler and its provider call for. */
   async accept(routed: Routed): Promise<Outcome> {
-    const { event, route, provider } = routed;
-    const { db, quarantine, wake } = this.#runtime;
-    const store = async (leaseMs?: number) => (await storeArrivals(this.#runtime, [routed], leaseMs))[0] as Outcome;
-    if (typeof route !== 'string' && (route.mode === 'deferred' || quarantine.isOccupied)) return store();
-
-    // It will not come again, so it must outlive a crash in its handler. The lease keeps the worker from it until then.
-    const stored = typeof route !== 'string' && !provider.retries ? await store(EVENT_LEASE_MS) : undefined;
-    if (stored && 'state' in stored && isFinished(stored.state)) return stored;
-
-    const outcome = await quarantine.watch(createJob('delivery', routed).then((job) => this.run(job)));
-    if (outcome.kind !== 'blocked') return outcome;
-    if (!stored) return store();
-    await db.run(putEventBack(event, outcome.lock));
-    wake('events');
-    return stored;
+    // Nothing comes before storing an event that will not be sent again, and a copy of a running one needs no slot.
+    if (this.#finished.areArriving && routed.provider.retries && !this.#flights.has(flightKey(routed.event))) {
+      const state = await this.#finished.find(routed);
+      if (state) return { kind: 'duplicate', state };
+    }
+    const outcome = await this.#runOrStore(routed);
+    this.#finished.note(outcome);
+    return outcome;
   }
 
-  /** Leaves events to the worker, all in one commit. */
-  store(routed: readonly Routed[]): Promise<Outcome[]> {
-    return storeArrivals(this.#runtime, routed);
+  /** Leaves events of one source to the worker, all in one commit. */
+  async store(routed: readonly Routed[], leaseMs?: number): Promise<Outcome[]> {
+    if (routed.length === 0) return [];
+    const priority = routed[0]?.provider.retries ? 'normal' : 'vital';
+    return this.#runtime.db.withSlot((slot) => storeArrivals(this.#runtime, slot, routed, leaseMs), priority);
   }
 
   async once(key: unknown, timeoutMs: number, work: Work): Promise<OnceOutcome> {
@@ -82,17 +86,60 @@ export class Attempts {
     return outcome;
   }
 
-  #lead(key: string, job: Job): Promise<Outcome | Blocked> {
-    let onRun: OnRun = () => {};
+  async #runOrStore(routed: Routed): Promise<Outcome> {
+    const { event, route, provider } = routed;
+    const { db, quarantine, wake } = this.#runtime;
+    if (typeof route !== 'string' && (route.mode === 'deferred' || quarantine.isOccupied)) return this.#store(routed);
+
+    // It will not come again, so it must outlive a crash in its handler. The lease keeps the worker from it until then.
+    const stored = typeof route !== 'string' && !provider.retries && (await this.#store(routed, EVENT_LEASE_MS));
+    if (stored && 'state' in stored && isFinished(stored.state)) return stored;
+
+    const outcome = await quarantine.watch(createJob('delivery', routed).then((job) => this.run(job)));
+    if (outcome.kind !== 'blocked') return outcome;
+    if (!stored) return this.#store(routed);
+    await db.run(putEventBack(event, outcome.lock));
+    wake('events');
+    return stored;
+  }
+
+  /** An event that will not come again shares its commit, and so its fate, with no other. */
+  #store(routed: Routed, leaseMs?: number): Promise<Outcome> {
+    if (routed.provider.retries) return this.#stores.join(routed);
+    return this.store([routed], leaseMs).then(([outcome]) => outcome as Outcome);
+  }
+
+  #lead(key: string, given: Job): Promise<Outcome | Blocked> {
+    let onRun: Job['onRun'];
     const running = new Promise<StoredState | null>((resolve) => {
       onRun = resolve;
     });
+    const job = { ...given, onRun };
+    const batches = this.#batchesOf(job.route);
+    const patientUntil = performance.now() + PATIENCE_MS.blocked;
+    const run = batches ? (observed: Job) => batches.run(observed, patientUntil) : this.#runAlone;
+    // The events of a batch share their locks, so they do not line up for them.
     const outcome = this.#locks
-      .run(job.keys.locks, job.by === 'worker' ? {} : PATIENCE_MS, () => runObservedAttempt(this.#runtime, job, onRun))
+      .run(batches ? [] : job.keys.locks, job.by === 'worker' ? {} : PATIENCE_MS, () =>
+        observeAttempt(this.#runtime, job, run),
+      )
       .finally(() => this.#flights.delete(key));
     this.#flights.set(key, { running, outcome });
     return outcome;
   }
+
+  readonly #runAlone = (job: Job) => runAttempt(this.#runtime, job);
+
+  #batchesOf(route: Job['route']): Batches | undefined {
+    if (typeof route === 'string' || route.batch === 1) return undefined;
+    if (!this.#batches.has(route)) this.#batches.set(route, new Batches(this.#runtime, route));
+    return this.#batches.get(route);
+  }
+}
+
+/** A source's name has no line break. */
+function flightKey({ source, id }: EventKey): string {
+  return `${source}\n${id}`;
 }
 
 /** Patience counts from the handler's start: until the claim, the event may yet turn out to be finished. */

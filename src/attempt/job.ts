@@ -2,7 +2,7 @@ import type { Logger } from '../common/log.ts';
 import type { Observers } from '../common/observers.ts';
 import type { Provider } from '../providers/provider.ts';
 import type { Database } from '../store/database.ts';
-import type { EventState, RawEvent, SkipReason } from '../store/events.ts';
+import type { EventState, RawEvent, SkipReason, StoredState } from '../store/events.ts';
 import type { Keys } from '../store/keys.ts';
 import type { KeyFunctions } from './keys.ts';
 import type { Legacy } from './legacy.ts';
@@ -31,6 +31,8 @@ export interface Route extends KeyFunctions {
   readonly pattern: string;
   readonly handler: (context: object) => unknown;
   readonly mode: 'inline' | 'deferred';
+  /** How many events may share a transaction. */
+  readonly batch: number;
   readonly payload?: StandardSchema;
   readonly retry: RetryPolicy;
   readonly timeoutMs: number;
@@ -50,6 +52,10 @@ export interface Job {
   readonly open: () => Promise<object>;
   /** A delivery runs any unfinished event. The worker runs only one that is `pending` and due. */
   readonly by: 'delivery' | 'worker';
+  /** Names one of the worker's places. Events that have one share transactions only with each other, one at a time. */
+  readonly place?: string;
+  /** Called just before the handler, with the event's record if it has one. */
+  readonly onRun?: (stored: StoredState | null) => void;
   /** Told why the attempt failed, before that is stored. */
   readonly onFailure?: (error: unknown) => void;
 }

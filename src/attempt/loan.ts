@@ -31,6 +31,8 @@ export class HandlerLoan implements Loan {
   #failure: { readonly error: unknown; undoable: boolean } | undefined;
   /** The last error that a rollback undid. A library may still go on to throw its consequence. */
   #undone: unknown;
+  /** The handler may have rolled back to a savepoint. */
+  hasRolledBack = false;
 
   constructor(onLateUse: (error: Error) => void) {
     this.#onLateUse = onLateUse;
@@ -121,6 +123,7 @@ export class HandlerLoan implements Loan {
     } catch (error) {
       // Some libraries send their ROLLBACK TO past us. If it failed, so will the finish. Some send none when their
       // RELEASE fails on a swallowed error.
+      this.hasRolledBack = true;
       if (wasSound && sqlState(error) !== IN_FAILED_TRANSACTION) this.#undo();
       throw error;
     }
@@ -138,6 +141,7 @@ export class HandlerLoan implements Loan {
   }
 
   #undo(): void {
+    this.hasRolledBack = true;
     if (!this.#failure?.undoable) return;
     this.#undone = this.#failure.error;
     this.#failure = undefined;

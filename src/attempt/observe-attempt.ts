@@ -1,15 +1,16 @@
 import type { AttemptOutcome, Watched } from '../common/observers.ts';
 import type { Blocked, Job, Outcome, Route, Runtime } from './job.ts';
-import { type OnRun, runAttempt } from './run-attempt.ts';
 
-/** `runAttempt`, with the observers watching from the handler's start until the event's fate is stored. */
-export function runObservedAttempt(runtime: Runtime, job: Job, onRun?: OnRun): Promise<Outcome | Blocked> {
+type Attempt = (job: Job) => Promise<Outcome | Blocked>;
+
+/** Calls `run`, with the observers watching from the handler's start until the event's fate is stored. */
+export function observeAttempt(runtime: Runtime, job: Job, run: Attempt): Promise<Outcome | Blocked> {
   const { route } = job;
   const isUnobserved = runtime.observers.isEmpty || typeof route === 'string';
-  return isUnobserved ? runAttempt(runtime, job, onRun) : observe(runtime, job, route, onRun);
+  return isUnobserved ? run(job) : observe(runtime, job, route, run);
 }
 
-async function observe(runtime: Runtime, job: Job, route: Route, onRun?: OnRun): Promise<Outcome | Blocked> {
+async function observe(runtime: Runtime, job: Job, route: Route, run: Attempt): Promise<Outcome | Blocked> {
   const { source, id: eventId, type } = job.event;
   const facts = { source, eventId, type, pattern: route.pattern, by: job.by };
   let attempt: number | undefined;
@@ -22,6 +23,13 @@ async function observe(runtime: Runtime, job: Job, route: Route, onRun?: OnRun):
   const observedJob: Job = {
     ...job,
     route: { ...route, handler: (context) => watch().run(() => route.handler(context)) },
+    onRun(stored) {
+      // Only a deadlock, a serialization failure or a batch that was rolled back starts the handler a second time.
+      watched?.end('conflict');
+      watched = undefined;
+      attempt = (stored?.attempts ?? 0) + 1;
+      job.onRun?.(stored);
+    },
     onFailure(error) {
       failure = { error };
       watch().stopClock();
@@ -29,13 +37,7 @@ async function observe(runtime: Runtime, job: Job, route: Route, onRun?: OnRun):
   };
 
   try {
-    const outcome = await runAttempt(runtime, observedJob, (stored) => {
-      // Only a deadlock or a serialization failure starts the handler a second time.
-      watched?.end('conflict');
-      watched = undefined;
-      attempt = (stored?.attempts ?? 0) + 1;
-      onRun?.(stored);
-    });
+    const outcome = await run(observedJob);
     if (watched || outcome.kind === 'settled') watch().end(outcomeOf(outcome), failure?.error);
     return outcome;
   } catch (error) {

@@ -10,7 +10,7 @@ import {
   recordFailureIfUnfinished,
   storeAndLockEvent,
 } from '../store/event-failures.ts';
-import { isFinished, type RawEvent } from '../store/events.ts';
+import { isFinished } from '../store/events.ts';
 import type { Job, Outcome } from './job.ts';
 import { isPermanent, postponementMs, type RetryPolicy } from './retry.ts';
 
@@ -23,8 +23,8 @@ export interface Claimed {
 }
 
 /** A run of a handler that has begun. */
-export interface Run extends Claimed, Pick<Job, 'onFailure'> {
-  readonly event: RawEvent;
+export interface Run extends Claimed {
+  readonly job: Job;
   readonly retry: RetryPolicy;
 }
 
@@ -33,8 +33,8 @@ export interface Run extends Claimed, Pick<Job, 'onFailure'> {
  * in between, nothing has been acknowledged, and the provider or the worker runs the event again.
  */
 export async function recordFailure(log: Logger, slot: Slot<unknown>, run: Run, error: unknown): Promise<Outcome> {
-  run.onFailure?.(error);
-  const { event } = run;
+  run.job.onFailure?.(error);
+  const { event } = run.job;
   const about = { source: event.source, eventId: event.id, type: event.type };
   if (error instanceof RetryLater) log.info({ ...about, error: error.message }, 'The handler asked to be run later.');
   else if (!(error instanceof Skip)) log.error({ ...about, ...errorFields(error) }, 'An attempt failed.');

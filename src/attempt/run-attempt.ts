@@ -1,97 +1,71 @@
-import { type Claim, claimEvent, finishEvent } from '../store/event-claims.ts';
-import { completed, type EventState, isFinished, PENDING, type StoredState, skipped } from '../store/events.ts';
-import { recordLatest, takeOnceKey } from '../store/keys.ts';
-import { insertMessages } from '../store/messages.ts';
-import type { Query } from '../store/query.ts';
-import type { Transaction } from '../store/transaction.ts';
-import { admit } from './admit.ts';
-import type { Blocked, Job, Outcome, Runtime } from './job.ts';
-import { type Run, recordFailure } from './record-failure.ts';
+import { hasCode } from '../common/errors.ts';
+import type { Slot } from '../store/database.ts';
+import type { Priority } from '../store/gate.ts';
+import { claimRunFinish, type Progress } from './claim-run-finish.ts';
+import type { Blocked, Job, Outcome, Route, Runtime } from './job.ts';
+import { endIfAbandoned, recordFailure } from './record-failure.ts';
 import { rerunConflicts } from './retry.ts';
-import { resultText, runHandler } from './run-handler.ts';
 
 /** The worker has few attempts at a time, and their leases are running out. */
-const PRIORITY = { worker: 'urgent', delivery: 'normal' } as const;
+export const PRIORITY: Record<Job['by'], Priority> = { worker: 'urgent', delivery: 'normal' };
 
-export type OnRun = (stored: StoredState | null) => void;
+/** How long a handler may keep others waiting. It is longer than PostgreSQL takes, by default, to break a deadlock. */
+const SHARED_HANDLER_MS = 2000;
+
+/** Runs an event in a transaction of its own, once there is a slot. */
+export function runAttempt(runtime: Runtime, job: Job): Promise<Outcome | Blocked> {
+  return runtime.db.withHandlerSlot((slot) => runAlone(runtime, slot, job), PRIORITY[job.by]);
+}
+
+/** A failure here is the event's own, and is stored. Rejects only when its fate could not be stored, or is unknown. */
+export async function runAlone(runtime: Runtime, slot: Slot<unknown>, job: Job): Promise<Outcome | Blocked> {
+  const handlerMs = typeof job.route === 'string' ? 0 : job.route.timeoutMs;
+  let progress: Progress = {};
+  try {
+    const [outcome] = await rerunConflicts(() => {
+      progress = {};
+      return commitAttempts(runtime, slot, [job], handlerMs, progress);
+    });
+    return outcome as Outcome | Blocked;
+  } catch (error) {
+    if (!progress.run) throw error;
+    return recordFailure(runtime.log, slot, progress.run, error);
+  }
+}
+
+/** A shared transaction that was rolled back. `suspect` is the event whose handler was running, if one was. */
+export interface Spoilt {
+  readonly suspect: Job | undefined;
+}
 
 /**
- * The one path: claims an event, runs its handler and finishes it, in one transaction.
- *
- * If the process dies at any point before COMMIT, PostgreSQL drops the handler's writes, the messages, the keys and the
- * claim together. If it dies after, the event's row makes every later attempt a duplicate. This rejects only when the
- * event's fate could not be stored, or is unknown.
- *
- * `onRun` is called just before the handler, with the event's record if it has one.
+ * Runs events of one handler in one transaction. No failure here is stored or uses an attempt, since a neighbour may be
+ * its cause: only a run alone counts. Rejects if the database is at fault.
  */
-export function runAttempt(runtime: Runtime, job: Job, onRun?: OnRun): Promise<Outcome | Blocked> {
-  const { event, keys } = job;
-  const about = { source: event.source, eventId: event.id };
-  const legacy = runtime.legacy.get(event.source);
-  let run: Run | undefined;
-  let addedMessages = false;
-
-  async function claimRunFinish(transaction: Transaction<unknown>): Promise<Outcome | Blocked> {
-    const claim = await transaction.run(claimEvent(event, keys));
-    const { token, stored } = claim;
-    if (token === null || !isWanted(job, claim)) return leaveAlone(job, claim);
-
-    const finish = (state: EventState, ...others: Query<null>[]) => {
-      const latest = recordLatest(event, keys, claim.keys, state.status === 'completed');
-      return transaction.commit(finishEvent(event, token, state), ...latest, ...others).then(() => state);
-    };
-
-    const admission = admit(job, claim.keys);
-    if (admission.kind === 'blocked') return admission;
-    if (admission.kind === 'skip') return { kind: 'settled', state: await finish(skipped(admission.reason)) };
-
-    const { route, tied } = admission;
-    run = { event, retry: route.retry, token, abandoned: transaction.signal, onFailure: job.onFailure };
-    onRun?.(stored);
-    if (legacy && !(await legacy.claim(transaction, event)))
-      return { kind: 'duplicate', state: await finish(completed(null)) };
-
-    const attempt = (stored?.attempts ?? 0) + 1;
-    const { returned, messages } = await runHandler(runtime, transaction, about, async (context) =>
-      route.handler({ event: await job.open(), ...context, attempt, tied }),
-    );
-    const once = keys.once === undefined ? [] : [takeOnceKey(keys.once, event)];
-    const result = resultText(runtime, about, returned);
-    const state = await finish(completed(result), ...once, ...insertMessages(messages, event));
-    addedMessages = messages.length > 0;
-    return { kind: 'settled', state };
+export async function runTogether(
+  runtime: Runtime,
+  slot: Slot<unknown>,
+  route: Route,
+  jobs: readonly Job[],
+): Promise<(Outcome | Blocked)[] | Spoilt> {
+  const progress: Progress = {};
+  try {
+    return await commitAttempts(runtime, slot, jobs, Math.min(route.timeoutMs, SHARED_HANDLER_MS), progress);
+  } catch (error) {
+    if (progress.run) await endIfAbandoned(runtime.log, slot, progress.run);
+    else if (hasCode(error, 'database_unavailable', 'not_migrated')) throw error;
+    return { suspect: progress.isCommitting ? undefined : progress.run?.job };
   }
-
-  const handlerMs = typeof job.route === 'string' ? 0 : job.route.timeoutMs;
-  return runtime.db.withHandlerSlot(async (slot) => {
-    try {
-      const outcome = await rerunConflicts(() => {
-        run = undefined;
-        return slot.transaction(claimRunFinish, { handlerMs });
-      });
-      if (addedMessages) runtime.wake('messages');
-      return outcome;
-    } catch (error) {
-      if (!run) throw error;
-      return recordFailure(runtime.log, slot, run, error);
-    }
-  }, PRIORITY[job.by]);
 }
 
-function isWanted(job: Job, { stored }: Claim): boolean {
-  if (job.by === 'worker') return stored?.status === 'pending' && stored.due;
-  // In a rolling deploy, a process without the handler must not write over what one with it has stored.
-  return job.route !== 'unhandled' || stored === null;
-}
-
-function leaveAlone(job: Job, { token, stored }: Claim): Outcome {
-  if (stored === null) return { kind: 'busy' };
-  const isRunningElsewhere = token === null && !isFinished(stored) && job.route !== 'unhandled';
-  return isRunningElsewhere ? whileRunning(stored) : { kind: 'duplicate', state: stored };
-}
-
-/** What a copy of a running event may be told. An `unhandled` record is no help: if that run dies, it is forgotten. */
-export function whileRunning(stored: StoredState | null): Outcome {
-  if (stored === null || stored.reason === 'unhandled') return { kind: 'busy' };
-  return { kind: 'duplicate', state: PENDING };
+async function commitAttempts(
+  runtime: Runtime,
+  slot: Slot<unknown>,
+  jobs: readonly Job[],
+  handlerMs: number,
+  progress: Progress,
+): Promise<(Outcome | Blocked)[]> {
+  const outcomes = await slot.transaction((open) => claimRunFinish(runtime, open, jobs, progress), { handlerMs });
+  if (progress.addsMessages) runtime.wake('messages');
+  return outcomes;
 }

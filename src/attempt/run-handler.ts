@@ -25,7 +25,7 @@ export interface HandlerOutput {
 export function runHandler(
   { log, outboxKinds, interceptors }: Runtime,
   transaction: Transaction<unknown>,
-  about: LogFields,
+  { about, isShared }: { about: LogFields; isShared: boolean },
   work: Work,
 ): Promise<HandlerOutput> {
   for (const intercept of interceptors) work = intercept(work);
@@ -52,6 +52,8 @@ export function runHandler(
     await untilAborted(loan.revoke(), signal).catch((reason: unknown) => {
       throw hasCode(reason, 'timeout') ? new HookonceError('timeout', LEFT_RUNNING) : reason;
     });
+    // A savepoint's name may be that of an earlier handler's, whose writes would then be gone.
+    if (isShared && loan.hasRolledBack) loan.refuse('A handler that rolls back cannot share its transaction.');
     return { returned, messages: loan.settle(returned) };
   });
 }
@@ -59,7 +61,7 @@ export function runHandler(
 /** A handler's result as JSON text. The work is done, and a result that cannot be kept is no reason to undo it. */
 export function resultText({ log }: Runtime, about: LogFields, returned: unknown): string | null {
   try {
-    return JSON.stringify(returned, bigintAsText) ?? null;
+    return returned === undefined ? null : (JSON.stringify(returned, bigintAsText) ?? null);
   } catch (error) {
     log.warn({ ...about, ...errorFields(error) }, 'The handler returned a value that is not JSON. None is stored.');
     return null;

@@ -1,5 +1,5 @@
 import { claimKeys, confirmClaim, type Keys, takeOnceKey } from '../store/keys.ts';
-import { insertMessages } from '../store/messages.ts';
+import { addMessages } from '../store/messages.ts';
 import type { Transaction } from '../store/transaction.ts';
 import type { Blocked, Runtime } from './job.ts';
 import { type Claimed, endIfAbandoned } from './record-failure.ts';
@@ -26,8 +26,13 @@ export function runOnce(
     if (found.busy) return { kind: 'blocked', lock: found.busy };
 
     claimed = { token, abandoned: transaction.signal };
-    const { returned, messages } = await runHandler(runtime, transaction, { key: keys.once }, work);
-    await transaction.commit(confirmClaim(token), takeOnceKey(keys.once), ...insertMessages(messages));
+    const { returned, messages } = await runHandler(
+      runtime,
+      transaction,
+      { about: { key: keys.once }, isShared: false },
+      work,
+    );
+    await transaction.commit(confirmClaim(token), takeOnceKey(keys.once), ...addMessages(messages));
     return { kind: 'ran', result: returned };
   }
 

@@ -1,4 +1,6 @@
-import { type Arrival, type Stored, storeEvents } from '../store/event-claims.ts';
+import type { Slot } from '../store/database.ts';
+import { type Arrival, type Stored, storeEvents } from '../store/event-arrivals.ts';
+import { PENDING, skipped } from '../store/events.ts';
 import type { Transaction } from '../store/transaction.ts';
 import type { Routed } from './create-job.ts';
 import type { Outcome, Runtime } from './job.ts';
@@ -8,38 +10,39 @@ import { rerunConflicts } from './retry.ts';
 const EVENTS_PER_STATEMENT = 1000;
 
 /**
- * Stores events for the worker in one commit, and gives their outcomes in the same order. One that has no handler is
- * recorded as skipped, since no worker would take it. With `leaseMs`, the caller means to run them itself.
+ * Stores events of one source for the worker in one commit, and gives their outcomes in the same order. One that has no
+ * handler is recorded as skipped, since no worker would take it. With `leaseMs`, the caller means to run them itself.
  */
 export async function storeArrivals(
-  { db, wake }: Runtime,
+  { wake }: Runtime,
+  slot: Slot<unknown>,
   routed: readonly Routed[],
   leaseMs?: number,
 ): Promise<Outcome[]> {
-  if (routed.length === 0) return [];
-  const arrivals = routed.map(
-    ({ event, route }): Arrival => ({ event, skip: typeof route === 'string' ? route : undefined }),
-  );
+  const arrivals = routed.map(({ event, route }, index): Arrival & { index: number } => ({
+    event,
+    state: typeof route === 'string' ? skipped(route) : PENDING,
+    index,
+  }));
   // Requests that share events then wait for each other in one direction only.
-  const sorted = arrivals.toSorted((a, b) => (a.event.id < b.event.id ? -1 : 1));
+  arrivals.sort((a, b) => (a.event.id < b.event.id ? -1 : 1));
 
-  async function store({ run, commit }: Transaction<unknown>): Promise<Stored[]> {
-    const stored: Stored[] = [];
-    while (stored.length < sorted.length) {
-      const end = stored.length + EVENTS_PER_STATEMENT;
-      const statement = storeEvents(sorted.slice(stored.length, end), leaseMs);
-      stored.push(...(await (end < sorted.length ? run(statement) : commit(statement))));
+  async function store({ run, commit }: Transaction<unknown>): Promise<Outcome[]> {
+    const outcomes: Outcome[] = [];
+    for (let start = 0; start < arrivals.length; start += EVENTS_PER_STATEMENT) {
+      const part = arrivals.slice(start, start + EVENTS_PER_STATEMENT);
+      const isLast = start + part.length === arrivals.length;
+      const answers = await (isLast ? commit : run)(storeEvents(part, leaseMs));
+      for (const [place, arrival] of part.entries()) {
+        const { isCopy, state }: Stored = answers?.[place] ?? { isCopy: false, state: arrival.state };
+        outcomes[arrival.index] = { kind: isCopy ? 'duplicate' : 'settled', state };
+      }
     }
-    return stored;
+    return outcomes;
   }
 
-  const priority = routed[0]?.provider.retries ? 'normal' : 'vital';
-  const answers = await db.withSlot((slot) => rerunConflicts(() => slot.transaction(store)), priority);
-  if (leaseMs === undefined && answers.some(({ state }) => state.status === 'pending')) wake('events');
-
-  const answerTo = new Map(sorted.map((arrival, index) => [arrival, answers[index]]));
-  return arrivals.map((arrival) => {
-    const { isCopy, state } = answerTo.get(arrival) as Stored;
-    return { kind: isCopy ? 'duplicate' : 'settled', state };
-  });
+  const outcomes = await rerunConflicts(() => slot.transaction(store));
+  const isDue = (outcome: Outcome) => 'state' in outcome && outcome.state.status === 'pending';
+  if (leaseMs === undefined && outcomes.some(isDue)) wake('events');
+  return outcomes;
 }

@@ -1,6 +1,6 @@
 import type { Route } from '../attempt/job.ts';
 import { overrideRetry } from '../attempt/retry.ts';
-import { aFunction, checkOptions, checkValue, invalidOption, oneOf, type Rule } from '../common/check.ts';
+import { aFunction, aWholeNumber, checkOptions, checkValue, invalidOption, oneOf, type Rule } from '../common/check.ts';
 import type { Logger } from '../common/log.ts';
 import type { Provider } from '../providers/provider.ts';
 import type { HandlerOptions } from './handler-types.ts';
@@ -13,6 +13,7 @@ const RULES: Record<keyof HandlerOptions, Rule> = {
   once: aKeyFunction,
   lock: aKeyFunction,
   latest: aKeyFunction,
+  batch: aWholeNumber(1),
   payload: {
     test: (value) => typeof Object(value)['~standard']?.validate === 'function',
     expected: 'a Standard Schema, such as one of Zod 3.24 or Valibot 1, or later',
@@ -42,7 +43,7 @@ export function createRoute(
   checkValue('on', 'handler', handler, aFunction);
   checkOptions('on', options, RULES);
   checkRetry('on', options.retry);
-  const { mode = 'inline', once, lock, latest, payload, retry, timeoutMs = defaults.timeoutMs } = options;
+  const { mode = 'inline', batch = 1, once, lock, latest, payload, retry, timeoutMs = defaults.timeoutMs } = options;
   if (latest && once) {
     const problem = '"latest" and "once" contradict each other: "latest" would skip a payment that came late.';
     throw invalidOption('on', `${problem} Use "once" for an effect, and "latest" for state.`);
@@ -52,5 +53,5 @@ export function createRoute(
     throw invalidOption('on', `${problem} Use "lock", and fetch the object's present state in the handler.`);
   }
   const policy = overrideRetry(defaults.retry, retry, defaults.log);
-  return { handler: handler as Route['handler'], mode, once, lock, latest, payload, retry: policy, timeoutMs };
+  return { handler: handler as Route['handler'], mode, batch, once, lock, latest, payload, retry: policy, timeoutMs };
 }

@@ -55,6 +55,11 @@ export interface HandlerOptions<Event = WebhookEvent, Schema = StandardSchema> {
   readonly lock?: (event: Event) => KeyPart | false;
   /** Skips an event older than the last one committed with its key. Implies `lock`. For state, never for payments. */
   readonly latest?: (event: Event) => KeyPart | false;
+  /**
+   * Up to this many events that are already waiting may share one transaction, and run in turn. One that fails is run
+   * again alone, and costs the others no attempt. Default: 1.
+   */
+  readonly batch?: number;
   /** A Standard Schema, whose output becomes `event.payload`. An event that does not fit ends `failed`. */
   readonly payload?: Schema;
   /** Overrides the consumer's, for this handler's events. */

@@ -1,6 +1,6 @@
 import { errorFields, type Logger } from '../common/log.ts';
 import type { Database } from '../store/database.ts';
-import { addDuplicates } from '../store/event-claims.ts';
+import { addDuplicates } from '../store/event-arrivals.ts';
 import type { EventKey } from '../store/events.ts';
 
 const FLUSH_MS = 200;

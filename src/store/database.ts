@@ -1,5 +1,6 @@
 import type { Driver } from '../drivers/driver.ts';
 import { Gate, type Priority } from './gate.ts';
+import { beginUnmigrated, beginWork } from './preamble.ts';
 import type { Query } from './query.ts';
 import { type Limits, runTransaction, type Transaction } from './transaction.ts';
 
@@ -32,7 +33,8 @@ export class Database<Tx = unknown> {
 
     const stepMs = Math.min(Math.max(timeoutMs, MIN_STEP_MS), MAX_STEP_MS);
     this.#slot = {
-      transaction: (work, limits) => runTransaction(driver, schema, { stepMs, handlerMs: 0, ...limits }, work),
+      transaction: (work, limits) =>
+        runTransaction(driver, schema, { stepMs, handlerMs: 0, preamble: beginWork, ...limits }, work),
       run: (query) => this.#slot.transaction((transaction) => transaction.commit(query)),
     };
   }
@@ -60,5 +62,10 @@ export class Database<Tx = unknown> {
 
   run<T>(query: Query<T>, priority?: Priority): Promise<T> {
     return this.withSlot((slot) => slot.run(query), priority);
+  }
+
+  /** Runs a query that reads, and needs none of our functions. */
+  inspect<T>(query: Query<T>): Promise<T> {
+    return this.withSlot((slot) => slot.transaction(({ commit }) => commit(query), { preamble: beginUnmigrated }));
   }
 }

@@ -58,6 +58,22 @@ export function rawValues(event: RawEvent): Value[] {
   return [...keyValues(event), storableName(type), occurredAt?.toISOString(), JSON.stringify(headers), body];
 }
 
+/** Events of one source as our functions take them: the source, their number, their rows, and their bodies end to end. */
+export function packEvents(packed: readonly { event: RawEvent; state: EventState; isStored?: boolean }[]): Value[] {
+  const bodies: Uint8Array[] = [];
+  let end = 0;
+  const rows = packed.map(({ event, state: { status, reason, result }, isStored }) => {
+    const [id, type, time] = [storableName(event.id), storableName(event.type), event.occurredAt?.toISOString()];
+    if (isStored) return { id, type, time, status, reason, result };
+    const [start, length] = [end, event.body.length];
+    bodies.push(event.body);
+    end += length;
+    return { id, type, time, status, reason, result, headers: JSON.stringify(event.headers), start, length };
+  });
+  const allBodies = bodies.length === 1 ? bodies[0] : Buffer.concat(bodies, end);
+  return [packed[0]?.event.source, packed.length, JSON.stringify(rows), allBodies];
+}
+
 /** A row as JSON, without what was delivered. Times are ISO text. */
 export interface EventSummaryRow extends EventKey, EventState {
   readonly type: string;

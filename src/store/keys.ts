@@ -30,16 +30,12 @@ export interface LatestFound {
   readonly ties: readonly (StoredDelivery & { readonly type: string; readonly ran: boolean })[];
 }
 
-export function keysText(keys: Keys): string | null {
-  return keys.locks.length > 0 ? JSON.stringify(keys) : null;
-}
-
 /** A claim for work that has no event. */
 export function claimKeys(keys: Keys): Query<{ token: string; keys: KeysFound }> {
   return query(
     `SELECT json_build_object(
-       'token', pg_current_xact_id()::text, 'keys', {schema}.claim_keys(NULL, $1::text::json))::text`,
-    keysText(keys),
+       'token', pg_current_xact_id()::text, 'keys', {schema}.claim_keys(NULL, $1::text::jsonb))::text`,
+    JSON.stringify(keys),
   );
 }
 

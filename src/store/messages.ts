@@ -13,20 +13,25 @@ export interface NewMessage {
   readonly delayMs: number;
 }
 
-/** No statement for no messages. One whose id is taken, by an earlier one with its kind and key, is left out. */
-export function insertMessages(messages: readonly NewMessage[], origin?: EventKey): Query<null>[] {
-  if (messages.length === 0) return [];
-  return [
-    query(
-      `INSERT INTO {schema}.messages (id, kind, key, payload, due_at, source, event_id)
-       SELECT id, kind, key, payload, ${fromNow('"delayMs"')}, $2::text, $3::text
-       FROM json_to_recordset($1::text::json) AS m(id uuid, kind text, key text, payload text, "delayMs" float8)
-       ON CONFLICT (id) DO NOTHING`,
-      JSON.stringify(messages.map((message) => ({ ...message, key: message.key && storableName(message.key) }))),
-      origin?.source,
-      origin && storableName(origin.id),
-    ),
-  ];
+/** The messages that events, or work without one, have added, as `add_messages` takes them. `null` for none. */
+export function messagesText(origins: readonly { event?: EventKey; messages: readonly NewMessage[] }[]): string | null {
+  const rows = origins.flatMap(({ event, messages }) =>
+    messages.map(({ id, kind, key, payload, delayMs }) => ({
+      id,
+      kind,
+      key: key && storableName(key),
+      payload,
+      delayMs,
+      eventId: event && storableName(event.id),
+    })),
+  );
+  return rows.length > 0 ? JSON.stringify(rows) : null;
+}
+
+/** For work that has no event. No statement for no messages. */
+export function addMessages(messages: readonly NewMessage[]): Query<null>[] {
+  const text = messagesText([{ messages }]);
+  return text === null ? [] : [query('SELECT {schema}.add_messages(NULL, $1::text::json)', text)];
 }
 
 export interface LeasedMessage extends Leased {

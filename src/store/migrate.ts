@@ -2,6 +2,7 @@ import { HookonceError } from '../common/errors.ts';
 import { sqlState } from '../drivers/sql-state.ts';
 import type { Database } from './database.ts';
 import { MIGRATIONS } from './migrations/index.ts';
+import { beginUnmigrated } from './preamble.ts';
 import { inSchema, query } from './query.ts';
 import { notMigrated } from './transaction.ts';
 
@@ -48,7 +49,7 @@ export async function migrate(db: Database): Promise<void> {
           refuseNewerSchema(db.schema, versions);
           for (const statement of statementsAfter(versions.applied)) await run(query(statement));
         },
-        { stepMs: STEP_MS },
+        { stepMs: STEP_MS, preamble: beginUnmigrated },
       ),
     );
   } catch (cause) {
@@ -66,7 +67,7 @@ export function migrationScript(schema: string, applied: number): string {
 
 /** Throws unless this release can work with the schema as it stands. */
 export async function checkMigrated(db: Database): Promise<void> {
-  const versions = await db.run(readVersions);
+  const versions = await db.inspect(readVersions);
   refuseNewerSchema(db.schema, versions);
   if (versions.applied < MIGRATIONS.length) throw notMigrated(db.schema);
 }
@@ -79,7 +80,7 @@ function refuseNewerSchema(schema: string, { required }: Versions): void {
 
 /** In any other encoding, one emoji in a result or an error would fail our write on every delivery. */
 async function checkEncoding(db: Database): Promise<void> {
-  const encoding = await db.run(query<string>(`SELECT to_json(current_setting('server_encoding'))::text`));
+  const encoding = await db.inspect(query<string>(`SELECT to_json(current_setting('server_encoding'))::text`));
   if (encoding === 'UTF8' || encoding === 'SQL_ASCII') return;
   const problem = `The database's encoding is ${encoding}, which cannot hold all text.`;
   throw new HookonceError('incompatible_database', `${problem} Use a database created with ENCODING 'UTF8'.`);

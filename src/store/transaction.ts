@@ -1,7 +1,7 @@
 import { HookonceError } from '../common/errors.ts';
 import type { Driver, Loan } from '../drivers/driver.ts';
 import { isServerRefusal, sqlState } from '../drivers/sql-state.ts';
-import { preamble } from './preamble.ts';
+import type { Preamble } from './preamble.ts';
 import { inSchema, type Query } from './query.ts';
 
 export interface Limits {
@@ -9,6 +9,7 @@ export interface Limits {
   readonly stepMs: number;
   /** The deadline for the handler, if one runs. */
   readonly handlerMs: number;
+  readonly preamble: Preamble;
 }
 
 export interface Transaction<Tx> {
@@ -34,7 +35,7 @@ const NOT_MIGRATED = new Set<string | undefined>(['3F000', '42P01', '42883']);
 export async function runTransaction<Tx, T>(
   driver: Driver<Tx>,
   schema: string,
-  { stepMs, handlerMs }: Limits,
+  { stepMs, handlerMs, preamble }: Limits,
   work: (transaction: Transaction<Tx>) => Promise<T>,
 ): Promise<T> {
   const abort = new AbortController();

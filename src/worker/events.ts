@@ -10,9 +10,11 @@ import {
   leaseDueEvents,
   markEventAlone,
   putEventBack,
+  type TypePattern,
 } from '../store/event-queue.ts';
 import { rawEventOf } from '../store/events.ts';
 import type { BusyLocks } from './busy-locks.ts';
+import { fillBatches } from './fill-batches.ts';
 import type { Chore } from './lane.ts';
 
 export interface EventChoreParts {
@@ -27,11 +29,13 @@ export interface EventChoreParts {
 }
 
 /** Runs `pending` events that are due, and only those that this process has a handler for. */
-export function eventChore(parts: EventChoreParts): Chore<LeasedEvent> {
+export function eventChore(parts: EventChoreParts): Chore<LeasedEvent[]> {
   const { db, sources, routes, attempts, quarantine, busyLocks, onAlertStored } = parts;
   const leaseMs = Math.min(parts.leaseMs, EVENT_LEASE_MS);
+  const batchOf = ({ source, type }: LeasedEvent) => routes.find(source, type)?.batch ?? 1;
+  let places = 0;
 
-  async function attempt(row: LeasedEvent): Promise<void> {
+  async function attempt(row: LeasedEvent, place: string): Promise<void> {
     const event = rawEventOf(row);
     const provider = sources.get(event.source) as Provider;
     const verdict = crashVerdict(row);
@@ -40,9 +44,10 @@ export function eventChore(parts: EventChoreParts): Chore<LeasedEvent> {
       ? jobThatCannotRun('worker', routeEvent(routes, event, provider), verdict)
       : await createJob('worker', routeEvent(routes, event, provider, describeStored(event, provider)));
 
-    const busy = busyLocks.find(job.keys.locks);
+    // The events of a batch share their locks.
+    const busy = batchOf(row) === 1 ? busyLocks.find(job.keys.locks) : undefined;
     if (busy !== undefined) return void (await db.run(putEventBack(event, busy), 'urgent'));
-    const outcome = await busyLocks.use(job.keys.locks, () => attempts.run(job));
+    const outcome = await busyLocks.use(job.keys.locks, () => attempts.run({ ...job, place }));
     // Last, so that however many locks are in other hands, the events behind them get their turn.
     if (outcome.kind === 'blocked') await db.run(putEventBack(event, outcome.lock, 'last'), 'urgent');
     if (outcome.kind === 'settled' && outcome.state.status === 'failed') onAlertStored();
@@ -51,16 +56,28 @@ export function eventChore(parts: EventChoreParts): Chore<LeasedEvent> {
   return {
     name: 'events',
 
+    /** An item is the events for one of the worker's places: one event, or a batch. */
     async take(limit, shift) {
       const patterns = routes.patterns();
       if (patterns.length === 0 || quarantine.isOccupied) return [];
-      const postponedBefore = shift.drainStart?.database;
-      return db.run(leaseDueEvents({ patterns, busyLocks: busyLocks.list(shift), limit, leaseMs, postponedBefore }));
+      const terms = { busyLocks: busyLocks.list(shift), leaseMs, postponedBefore: shift.drainStart?.database };
+      const lease = (wanted: readonly TypePattern[], most: number) =>
+        db.run(leaseDueEvents({ ...terms, patterns: wanted, limit: most }));
+
+      const firsts = await lease(patterns, limit);
+      const items = firsts.map((row) => [row]);
+      if (firsts.length === limit) await fillBatches(items, routes, lease);
+      return items;
     },
 
-    run(row, { end }) {
-      const markAlone = () => db.run(markEventAlone(row, leaseMs), 'urgent');
-      return quarantine.run(row, end, markAlone, () => attempt(row));
+    async run(rows, { end }) {
+      const place = `place ${++places}`;
+      const runs = rows.map((row) => {
+        const markAlone = () => db.run(markEventAlone(row, leaseMs), 'urgent');
+        return quarantine.run(row, end, markAlone, () => attempt(row, place));
+      });
+      await Promise.allSettled(runs);
+      await Promise.all(runs);
     },
   };
 }

@@ -36,8 +36,8 @@ export async function doctor(terminal: Terminal, flags: DatabaseFlags): Promise<
 /** Stops at the first finding that would make the later checks fail for the same reason. */
 async function examine(db: Database, flags: DatabaseFlags): Promise<Finding[]> {
   try {
-    const server = await db.run(inspectServer);
-    const schema = await db.run(inspectSchema(db.schema));
+    const server = await db.inspect(inspectServer);
+    const schema = await db.inspect(inspectSchema(db.schema));
     const general = [...serverFindings(server), ...durabilityFindings(server, schema)];
     const privileges = privilegeFindings(server, schema);
     if (schema.grants.length > 0) return [...general, ...privileges];

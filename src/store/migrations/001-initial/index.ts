@@ -1,10 +1,12 @@
 import type { Migration } from '../migration.ts';
+import { CLAIMS } from './claims.ts';
 import { COUNTING } from './counts.ts';
-import { FUNCTIONS } from './functions.ts';
+import { SETTINGS } from './settings.ts';
 import { TABLES } from './tables.ts';
+import { WRITES } from './writes.ts';
 
 export const initial: Migration = {
   name: 'initial',
   breaking: false,
-  statements: [...TABLES, ...FUNCTIONS, ...COUNTING],
+  statements: [...TABLES, ...SETTINGS, ...CLAIMS, ...WRITES, ...COUNTING],
 };

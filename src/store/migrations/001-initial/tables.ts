@@ -40,6 +40,13 @@ CREATE TABLE {schema}.events (
   CONSTRAINT event_counts_are_not_negative CHECK (least(attempts, failures, duplicates, postponements, crashes) >= 0)
 )`;
 
+// Several times cheaper than the default. It needs version 14, and a server that was built with it.
+const compression = `
+DO $$ BEGIN
+  EXECUTE 'ALTER TABLE {schema}.events ALTER body SET COMPRESSION lz4';
+EXCEPTION WHEN syntax_error OR feature_not_supported THEN
+END $$`;
+
 const eventIndexes = [
   `CREATE INDEX events_received ON {schema}.events (received_at)`,
   `CREATE INDEX events_due ON {schema}.events (due_at) WHERE status = 'pending'`,
@@ -126,6 +133,7 @@ CREATE TABLE {schema}.marks (
 
 export const TABLES: readonly string[] = [
   events,
+  compression,
   ...eventIndexes,
   messages,
   ...messageIndexes,

@@ -1,0 +1,18 @@
+// The one server that every side runs in, each in a process of its own.
+import { createServer } from 'node:http';
+import pg from 'pg';
+
+const { module, url, schema, options } = JSON.parse(process.argv[2]);
+// Connections stay open while the other sides take their turns.
+const pool = new pg.Pool({ connectionString: url, max: 10, idleTimeoutMillis: 0 });
+const { start } = await import(new URL(module, import.meta.url));
+const side = await start({ pool, url, schema, ...options });
+
+const server = createServer({ keepAliveTimeout: 0 }, side.handle).listen(0, '127.0.0.1', () => {
+  process.send({ port: server.address().port });
+});
+process.on('message', async (step) => {
+  await side[step]?.();
+  process.send({ rss: process.memoryUsage.rss(), peakRss: process.resourceUsage().maxRSS * 1024 });
+});
+process.on('disconnect', () => process.exit());

@@ -1,0 +1,34 @@
+import { createConsumer } from 'hookonce';
+import { toNodeHandler } from 'hookonce/node';
+import { stripe } from 'hookonce/providers';
+import { SECRET } from '../deliveries.js';
+import { credit, receiptOf } from './work.js';
+
+/** No rival sends its receipts, so these do not come due either. */
+const NOT_YET = { delayMs: 86_400_000 };
+
+export function consumerOn(pool, schema) {
+  return createConsumer({
+    db: pool,
+    schema,
+    sources: { stripe: stripe({ secret: SECRET }) },
+    outbox: { receipt: async () => {} },
+  });
+}
+
+export async function start({ pool, schema, mode, batch, hasWorker }) {
+  const hooks = consumerOn(pool, schema);
+  const lock = batch && ((event) => event.payload.data.object.customer);
+  hooks.on('stripe', 'invoice.paid', { mode, batch, lock }, async ({ event, tx, outbox }) => {
+    await credit(tx, schema, event.payload.data.object);
+    outbox.add('receipt', receiptOf(event.payload.data.object), NOT_YET);
+  });
+  await hooks.migrate();
+  if (hasWorker) await hooks.start();
+  return {
+    handle: toNodeHandler(hooks, 'stripe'),
+    // Without a worker, `stop` only stores the counts of duplicates, which is part of the work and so is timed.
+    settle: hasWorker ? undefined : hooks.stop,
+    finish: () => hooks.drain(),
+  };
+}

@@ -1,0 +1,38 @@
+// What every side does for a payment, and what the rivals share.
+import Stripe from 'stripe';
+import { SECRET } from '../deliveries.js';
+
+export function credit(db, schema, invoice) {
+  const sql = `UPDATE ${schema}.accounts SET balance = balance + $1 WHERE customer = $2`;
+  return db.query(sql, [invoice.amount_paid, invoice.customer]);
+}
+
+export function queueReceipt(db, schema, invoice) {
+  return db.query(`INSERT INTO ${schema}.receipts (payload) VALUES ($1)`, [receiptOf(invoice)]);
+}
+
+export function receiptOf(invoice) {
+  return { invoice: invoice.id, to: invoice.customer_email };
+}
+
+/** A request handler that has the `stripe` package verify the body, and replies with what `take` resolves to. */
+export function verifying(take) {
+  return (request, response) => {
+    const chunks = [];
+    request.on('data', (chunk) => chunks.push(chunk));
+    request.on('end', async () => {
+      response.setHeader('content-type', 'application/json');
+      try {
+        const event = Stripe.webhooks.constructEvent(
+          Buffer.concat(chunks),
+          request.headers['stripe-signature'],
+          SECRET,
+        );
+        response.end(await take(event));
+      } catch (error) {
+        response.statusCode = 500;
+        response.end(JSON.stringify({ error: error.message }));
+      }
+    });
+  };
+}

@@ -1,0 +1,144 @@
+import { setImmediate as nextTurn } from 'node:timers/promises';
+import { within } from '../common/deadline.ts';
+import type { Slot } from '../store/database.ts';
+import type { Blocked, Job, Outcome, Route, Runtime } from './job.ts';
+import { PRIORITY, runAlone, runTogether } from './run-attempt.ts';
+
+/** Each event holds up to three locks, for which PostgreSQL has a table of fixed size. */
+export const MAX_BATCH = 100;
+
+/** So that the statement which finishes a batch stays well within its deadline. */
+const MAX_BYTES = 4 * 1024 * 1024;
+
+interface Member {
+  readonly job: Job;
+  /** Its locks, and its `place`, which likewise only one transaction has at a time. */
+  readonly needs: readonly string[];
+  /** The largest batch that it may join. A batch that fails lowers this, until what fails is alone. */
+  limit: number;
+  /** Resolves when the transaction that it is in has ended. */
+  running?: Promise<void>;
+  readonly resolve: (outcome: Outcome | Blocked) => void;
+  readonly reject: (error: unknown) => void;
+}
+
+/**
+ * The events of one handler that has `batch`. Each asks for a slot as any event does, and whichever gets one takes along
+ * those that are waiting. So a lone event starts at once, and batches grow only as far as the load makes them.
+ */
+export class Batches {
+  readonly #runtime: Runtime;
+  readonly #route: Route;
+  /** All that have no outcome yet, in the order in which they came. */
+  readonly #members = new Set<Member>();
+  /** What the running transactions hold, and when each ends. This only saves work: the database's locks exclude. */
+  readonly #held = new Map<string, Promise<void>>();
+
+  constructor(runtime: Runtime, route: Route) {
+    this.#runtime = runtime;
+    this.#route = route;
+  }
+
+  /** An event that a lock still holds back at `patientUntil`, by `performance.now()`, is `blocked`. */
+  run(job: Job, patientUntil: number): Promise<Outcome | Blocked> {
+    return new Promise((resolve, reject) => {
+      const needs = job.place === undefined ? job.keys.locks : [...job.keys.locks, job.place];
+      const member: Member = { job, needs, limit: Math.min(this.#route.batch, MAX_BATCH), resolve, reject };
+      this.#members.add(member);
+      void this.#pursue(member, patientUntil);
+    });
+  }
+
+  async #pursue(member: Member, patientUntil: number): Promise<void> {
+    // Requests that have arrived already are read in this turn of the event loop.
+    await nextTurn();
+    while (this.#members.has(member)) {
+      const lock = this.#heldAgainst(member);
+      if (member.running) await member.running;
+      else if (lock === undefined) await this.#askForSlot(member);
+      else if (performance.now() >= patientUntil) this.#settle(member, { kind: 'blocked', lock });
+      else await within(patientUntil - performance.now(), this.#held.get(lock) as Promise<void>);
+    }
+  }
+
+  #askForSlot(member: Member): Promise<void> {
+    const use = async (slot: Slot<unknown>) => {
+      if (this.#canStart(member)) await this.#start(slot, this.#gather(member.job.place));
+    };
+    return this.#runtime.db.withHandlerSlot(use, PRIORITY[member.job.by]).catch((error: unknown) => {
+      if (!member.running) this.#fail(member, error);
+    });
+  }
+
+  #heldAgainst({ needs }: Member): string | undefined {
+    return needs.find((name) => this.#held.has(name));
+  }
+
+  #canStart(member: Member): boolean {
+    return this.#members.has(member) && !member.running && this.#heldAgainst(member) === undefined;
+  }
+
+  /** All claims of a batch are read before any handler runs, so two events with one `once` or `latest` key stay apart. */
+  #gather(place: string | undefined): Member[] {
+    const batch: Member[] = [];
+    const keys = new Set<string>();
+    let limit = MAX_BATCH;
+    let bytes = 0;
+    for (const member of this.#members) {
+      const { job } = member;
+      const key = job.keys.once ?? job.keys.latest?.key;
+      if (job.place !== place || member.limit <= batch.length || !this.#canStart(member)) continue;
+      if (key !== undefined && keys.has(key)) continue;
+      if (key !== undefined) keys.add(key);
+      limit = Math.min(limit, member.limit);
+      bytes += job.event.body.length;
+      if (batch.push(member) === limit || bytes > MAX_BYTES) break;
+    }
+    return batch;
+  }
+
+  #start(slot: Slot<unknown>, batch: readonly Member[]): Promise<void> {
+    const running = this.#attempt(slot, batch)
+      .catch((error: unknown) => {
+        for (const member of batch) this.#fail(member, error);
+      })
+      .then(() => {
+        for (const member of batch) {
+          member.running = undefined;
+          for (const name of member.needs) this.#held.delete(name);
+        }
+      });
+    for (const member of batch) {
+      member.running = running;
+      for (const name of member.needs) this.#held.set(name, running);
+    }
+    return running;
+  }
+
+  /** A member that gets no outcome here goes on waiting, in its old place in the line. */
+  async #attempt(slot: Slot<unknown>, batch: readonly Member[]): Promise<void> {
+    const jobs = batch.map(({ job }) => job);
+    const result =
+      jobs.length === 1
+        ? [await runAlone(this.#runtime, slot, jobs[0] as Job)]
+        : await runTogether(this.#runtime, slot, this.#route, jobs);
+    if (Array.isArray(result)) {
+      for (const [index, outcome] of result.entries()) this.#settle(batch[index] as Member, outcome);
+    } else if (result.suspect) {
+      // Those before it have run well, and are not put at risk a second time.
+      const index = jobs.indexOf(result.suspect);
+      for (const member of batch.slice(0, index)) member.limit = index;
+      (batch[index] as Member).limit = 1;
+    } else {
+      for (const member of batch) member.limit = Math.ceil(batch.length / 2);
+    }
+  }
+
+  #settle(member: Member, outcome: Outcome | Blocked): void {
+    if (this.#members.delete(member)) member.resolve(outcome);
+  }
+
+  #fail(member: Member, error: unknown): void {
+    if (this.#members.delete(member)) member.reject(error);
+  }
+}

@@ -1,0 +1,118 @@
+import { type Claim, claimEvents, type Finish, finishEvents } from '../store/event-claims.ts';
+import { completed, type EventState, isFinished, PENDING, type StoredState, skipped } from '../store/events.ts';
+import { recordLatest, takeOnceKey } from '../store/keys.ts';
+import type { NewMessage } from '../store/messages.ts';
+import type { Query } from '../store/query.ts';
+import type { Transaction } from '../store/transaction.ts';
+import { admit } from './admit.ts';
+import type { Blocked, Job, Outcome, Runtime } from './job.ts';
+import type { Run } from './record-failure.ts';
+import { resultText, runHandler } from './run-handler.ts';
+
+/** After this long, a shared transaction starts no further handler, and commits what it has. */
+const SHARED_MS = 1000;
+
+/** How far a transaction got, for whoever has to deal with its failure. */
+export interface Progress {
+  /** The last handler that began. */
+  run?: Run;
+  /** Every handler has returned. */
+  isCommitting?: boolean;
+  addsMessages?: boolean;
+}
+
+/** What becomes of one event, and what must be committed for that to be true. */
+interface Turn {
+  readonly outcome: Outcome | Blocked;
+  readonly finish?: Finish;
+  readonly keys?: readonly Query<null>[];
+}
+
+/**
+ * The one path: claims events, runs their handlers in turn and finishes them, in one transaction. There is one event
+ * unless the handler has `batch`. Resolves to the outcomes of as many as had their turn, which is one at least.
+ *
+ * If the process dies at any point before COMMIT, PostgreSQL drops the handlers' writes, the messages, the keys and the
+ * claims together. If it dies after, each event's row makes every later attempt a duplicate.
+ */
+export async function claimRunFinish(
+  runtime: Runtime,
+  transaction: Transaction<unknown>,
+  jobs: readonly Job[],
+  progress: Progress,
+): Promise<(Outcome | Blocked)[]> {
+  const { token, claims } = await transaction.run(claimEvents(jobs));
+
+  async function takeTurn(job: Job, claim: Claim): Promise<Turn> {
+    if (!claim.won || !isWanted(job, claim)) return { outcome: leaveAlone(job, claim) };
+    const admission = admit(job, claim.keys);
+    if (admission.kind === 'blocked') return { outcome: admission };
+    if (admission.kind === 'skip') return finishing(job, claim, 'settled', skipped(admission.reason));
+
+    const { event } = job;
+    const { route, tied } = admission;
+    progress.run = { job, retry: route.retry, token, abandoned: transaction.signal };
+    job.onRun?.(claim.stored);
+    const legacy = runtime.legacy.get(event.source);
+    if (legacy && !(await legacy.claim(transaction, event))) return finishing(job, claim, 'duplicate', completed(null));
+
+    const about = { source: event.source, eventId: event.id };
+    const attempt = (claim.stored?.attempts ?? 0) + 1;
+    const { returned, messages } = await runHandler(
+      runtime,
+      transaction,
+      { about, isShared: jobs.length > 1 },
+      async ({ tx, outbox, signal }) => route.handler({ event: await job.open(), tx, outbox, signal, attempt, tied }),
+    );
+    return finishing(job, claim, 'settled', completed(resultText(runtime, about, returned)), messages);
+  }
+
+  const turns: Turn[] = [];
+  const until = performance.now() + SHARED_MS;
+  for (const [place, job] of jobs.entries()) {
+    turns.push(await takeTurn(job, claims[place] as Claim));
+    if (performance.now() > until) break;
+  }
+
+  progress.isCommitting = true;
+  const finishes = turns.flatMap(({ finish }) => finish ?? []);
+  progress.addsMessages = finishes.some(({ messages }) => messages.length > 0);
+  if (finishes.length > 0) {
+    await transaction.commit(finishEvents(token, finishes), ...turns.flatMap(({ keys = [] }) => keys));
+  }
+  return turns.map(({ outcome }) => outcome);
+}
+
+/** Only an event whose handler has run has `messages`, and takes its `once` key. */
+function finishing(
+  { event, keys, by }: Job,
+  claim: Claim,
+  kind: 'settled' | 'duplicate',
+  state: EventState,
+  messages?: readonly NewMessage[],
+): Turn {
+  const once = messages && keys.once !== undefined ? [takeOnceKey(keys.once, event)] : [];
+  return {
+    outcome: { kind, state },
+    finish: { event, isStored: by === 'worker', state, messages: messages ?? [] },
+    keys: [...recordLatest(event, keys, claim.keys, state.status === 'completed'), ...once],
+  };
+}
+
+function isWanted(job: Job, { stored }: Claim): boolean {
+  if (job.by === 'worker') return stored?.status === 'pending' && stored.due;
+  // In a rolling deploy, a process without the handler must not write over what one with it has stored.
+  return job.route !== 'unhandled' || stored === null;
+}
+
+function leaveAlone(job: Job, { won, stored }: Claim): Outcome {
+  if (stored === null) return { kind: 'busy' };
+  const isRunningElsewhere = !won && !isFinished(stored) && job.route !== 'unhandled';
+  return isRunningElsewhere ? whileRunning(stored) : { kind: 'duplicate', state: stored };
+}
+
+/** What a copy of a running event may be told. An `unhandled` record is no help: if that run dies, it is forgotten. */
+export function whileRunning(stored: StoredState | null): Outcome {
+  if (stored === null || stored.reason === 'unhandled') return { kind: 'busy' };
+  return { kind: 'duplicate', state: PENDING };
+}
