@@ -9,6 +9,7 @@ import { openSender } from './sender.js';
 const MODULES = {
   textbook: './sides/textbook.js',
   unprotected: './sides/unprotected.js',
+  'no database': './sides/no-database.js',
   hookonce: './sides/hookonce.js',
   'pg-boss': './pg-boss/side.js',
 };
@@ -20,11 +21,11 @@ const EFFECT_WAIT_MS = 120_000;
 let schemas = 0;
 
 /**
- * `kind` is a key of MODULES, which gets `options`. The load is new events from `customers`, or with `repeats`,
+ * `kind` is a key of MODULES, which gets `options`. The load is new events of `type` from `customers`, or with `repeats`,
  * duplicates. With `untilEffect`, a round ends when the last account is credited, and not at the last reply.
  */
 export async function startSide(db, url, spec) {
-  const { kind, options, customers, repeats, untilEffect, processes = 1, prepare } = spec;
+  const { kind, type, options, customers, repeats, untilEffect, processes = 1, prepare } = spec;
   const schema = `side_${++schemas}`;
   const ledger = new Ledger(db, schema, kind === 'hookonce' ? 'messages' : 'receipts');
   await ledger.create();
@@ -40,7 +41,7 @@ export async function startSide(db, url, spec) {
   const tell = (step) => Promise.all(servers.map((server) => server.send(step) && answerOf(server)));
 
   function newPayments(count) {
-    const payments = Array.from({ length: count }, () => newPayment(customers));
+    const payments = Array.from({ length: count }, () => newPayment(type, customers));
     ledger.expect(payments);
     return payments;
   }

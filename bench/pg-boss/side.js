@@ -17,10 +17,10 @@ export async function start({ url, schema, batchSize, workers }) {
     async (jobs, tx) => {
       const db = { query: (sql, values) => tx.executeSql(sql, values) };
       // In one order, so that two batches cannot deadlock.
-      const invoices = jobs.map((job) => job.data.data.object).sort((a, b) => (a.customer < b.customer ? -1 : 1));
-      for (const invoice of invoices) {
-        await credit(db, schema, invoice);
-        await queueReceipt(db, schema, invoice);
+      const payments = jobs.map((job) => job.data.data.object).sort((a, b) => (a.customer < b.customer ? -1 : 1));
+      for (const payment of payments) {
+        await credit(db, schema, payment);
+        await queueReceipt(db, schema, payment);
       }
     },
   );

@@ -19,10 +19,15 @@ export function consumerOn(pool, schema) {
 export async function start({ pool, schema, mode, batch, hasWorker }) {
   const hooks = consumerOn(pool, schema);
   const lock = batch && ((event) => event.payload.data.object.customer);
-  hooks.on('stripe', 'invoice.paid', { mode, batch, lock }, async ({ event, tx, outbox }) => {
-    await credit(tx, schema, event.payload.data.object);
-    outbox.add('receipt', receiptOf(event.payload.data.object), NOT_YET);
-  });
+  hooks.on(
+    'stripe',
+    ['invoice.paid', 'payment_intent.succeeded'],
+    { mode, batch, lock },
+    async ({ event, tx, outbox }) => {
+      await credit(tx, schema, event.payload.data.object);
+      outbox.add('receipt', receiptOf(event.payload.data.object), NOT_YET);
+    },
+  );
   await hooks.migrate();
   if (hasWorker) await hooks.start();
   return {

@@ -2,17 +2,17 @@
 import Stripe from 'stripe';
 import { SECRET } from '../deliveries.js';
 
-export function credit(db, schema, invoice) {
+export function credit(db, schema, payment) {
   const sql = `UPDATE ${schema}.accounts SET balance = balance + $1 WHERE customer = $2`;
-  return db.query(sql, [invoice.amount_paid, invoice.customer]);
+  return db.query(sql, [payment.amount_paid ?? payment.amount_received, payment.customer]);
 }
 
-export function queueReceipt(db, schema, invoice) {
-  return db.query(`INSERT INTO ${schema}.receipts (payload) VALUES ($1)`, [receiptOf(invoice)]);
+export function queueReceipt(db, schema, payment) {
+  return db.query(`INSERT INTO ${schema}.receipts (payload) VALUES ($1)`, [receiptOf(payment)]);
 }
 
-export function receiptOf(invoice) {
-  return { invoice: invoice.id, to: invoice.customer_email };
+export function receiptOf(payment) {
+  return { payment: payment.id, customer: payment.customer };
 }
 
 /** A request handler that has the `stripe` package verify the body, and replies with what `take` resolves to. */

@@ -5,11 +5,14 @@ export type Values = Readonly<Record<string, string | readonly string[] | undefi
 
 /** Puts the names in lower case, and joins the values of each, however its name was spelt. */
 export function headersOf(given: Values): Incoming['headers'] {
-  const headers = new Map<string, string>();
-  for (const [spelling, values = []] of Object.entries(given)) {
+  const headers: Record<string, string> = {};
+  for (const spelling of Object.keys(given)) {
     const name = spelling.toLowerCase();
-    const all = [headers.get(name) ?? [], values].flat();
-    if (all.length > 0) headers.set(name, all.join(name === 'cookie' ? '; ' : ', '));
+    const values = given[spelling] ?? [];
+    for (const value of Array.isArray(values) ? values : [values]) {
+      const before = Object.hasOwn(headers, name) ? headers[name] + (name === 'cookie' ? '; ' : ', ') : '';
+      headers[name] = before + (value ?? '');
+    }
   }
-  return Object.fromEntries(headers);
+  return headers;
 }

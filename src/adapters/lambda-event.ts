@@ -1,5 +1,6 @@
 import { stringify } from 'node:querystring';
 import { invalidOption } from '../common/check.ts';
+import { chunksOf } from '../receive/incoming.ts';
 import type { Arrival } from './fetch-request.ts';
 import { headersOf, type Values } from './headers.ts';
 
@@ -85,6 +86,6 @@ function partsOfV2({ requestContext: { http }, rawPath, rawQueryString, headers,
 }
 
 function bodyOf({ body, isBase64Encoded }: LambdaEvent): Arrival['body'] {
-  if (typeof body === 'string') return [Buffer.from(body, isBase64Encoded ? 'base64' : 'utf8')];
-  return body === undefined || body === null ? [] : { consumed: FIX, parsed: body };
+  if (typeof body === 'string') return chunksOf([Buffer.from(body, isBase64Encoded ? 'base64' : 'utf8')]);
+  return body === undefined || body === null ? chunksOf([]) : { consumed: FIX, parsed: body };
 }

@@ -1,7 +1,7 @@
 import { within } from '../common/deadline.ts';
 import { HookonceError } from '../common/errors.ts';
 import { EVENT_LEASE_MS, putEventBack } from '../store/event-queue.ts';
-import { type EventKey, isFinished, type StoredState } from '../store/events.ts';
+import { eventName, isFinished, type StoredState } from '../store/events.ts';
 import { Batches } from './batches.ts';
 import { whileRunning } from './claim-run-finish.ts';
 import { createJob, type Routed } from './create-job.ts';
@@ -47,7 +47,7 @@ export class Attempts {
   }
 
   run(job: Job): Promise<Outcome | Blocked> {
-    const key = flightKey(job.event);
+    const key = eventName(job.event);
     const flight = this.#flights.get(key);
     if (!flight) return this.#lead(key, job);
     // The worker's event may have come due because that very attempt has just failed, so it looks for itself.
@@ -57,7 +57,7 @@ export class Attempts {
   /** Does with an event that has arrived what its handler and its provider call for. */
   async accept(routed: Routed): Promise<Outcome> {
     // Nothing comes before storing an event that will not be sent again, and a copy of a running one needs no slot.
-    if (this.#finished.areArriving && routed.provider.retries && !this.#flights.has(flightKey(routed.event))) {
+    if (this.#finished.areArriving && routed.provider.retries && !this.#flights.has(eventName(routed.event))) {
       const state = await this.#finished.find(routed);
       if (state) return { kind: 'duplicate', state };
     }
@@ -135,11 +135,6 @@ export class Attempts {
     if (!this.#batches.has(route)) this.#batches.set(route, new Batches(this.#runtime, route));
     return this.#batches.get(route);
   }
-}
-
-/** A source's name has no line break. */
-function flightKey({ source, id }: EventKey): string {
-  return `${source}\n${id}`;
 }
 
 /** Patience counts from the handler's start: until the claim, the event may yet turn out to be finished. */

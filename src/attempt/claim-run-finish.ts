@@ -1,3 +1,4 @@
+import { setMaxListeners } from 'node:events';
 import { type Claim, claimEvents, type Finish, finishEvents } from '../store/event-claims.ts';
 import { completed, type EventState, isFinished, PENDING, type StoredState, skipped } from '../store/events.ts';
 import { recordLatest, takeOnceKey } from '../store/keys.ts';
@@ -67,6 +68,8 @@ export async function claimRunFinish(
     return finishing(job, claim, 'settled', completed(resultText(runtime, about, returned)), messages);
   }
 
+  // Each handler listens, and Node would take that for a leak.
+  if (jobs.length > 1) setMaxListeners(0, transaction.signal);
   const turns: Turn[] = [];
   const until = performance.now() + SHARED_MS;
   for (const [place, job] of jobs.entries()) {

@@ -75,13 +75,10 @@ export class HandlerLoan implements Loan {
     this.#messages.push(message);
   }
 
-  /** Refuses all further use. Resolves when the queries already sent have been answered. */
-  async revoke(): Promise<void> {
-    if (this.#lagUntil?.aborted === false) await nextTurn();
+  /** Refuses all further use. Resolves when the queries already sent have been answered, or is nothing if they have. */
+  revoke(): Promise<void> | undefined {
+    if (this.#lagUntil || this.#queries.size + this.#streams.size > 0) return this.#revokeAndWait();
     this.#revoked = true;
-    const answered = await Promise.allSettled([...this.#queries, ...this.#streams]);
-    // Time for a call that had more to send to try, and so to fail the attempt.
-    if (this.#lagUntil && answered.length > 0) await nextTurn();
   }
 
   /** The messages to commit. Throws unless all that the handler sent, or `returned` to be sent, has taken effect. */
@@ -99,6 +96,14 @@ export class HandlerLoan implements Loan {
     if (!first) return sqlState(thrown) === IN_FAILED_TRANSACTION ? (this.#undone ?? thrown) : thrown;
     const isConsequence = sqlState(thrown) === IN_FAILED_TRANSACTION || hasCode(thrown, 'transaction_control');
     return isConsequence || isConflict(first.error) ? first.error : thrown;
+  }
+
+  async #revokeAndWait(): Promise<void> {
+    if (this.#lagUntil?.aborted === false) await nextTurn();
+    this.#revoked = true;
+    const answered = await Promise.allSettled([...this.#queries, ...this.#streams]);
+    // Time for a call that had more to send to try, and so to fail the attempt.
+    if (this.#lagUntil && answered.length > 0) await nextTurn();
   }
 
   async #send<T>(sql: string, send: (sql: string) => Promise<T>): Promise<T> {

@@ -39,17 +39,26 @@ export function runHandler(
 
   const { signal } = transaction;
   return transaction.lend(loan, async (tx) => {
-    // Ahead of the handler's own listeners, which may react to the signal with a query.
-    signal.addEventListener('abort', () => void loan.revoke());
+    const takeBack = () => {
+      const answered = loan.revoke();
+      return answered && untilAborted(answered, signal);
+    };
     let returned: unknown;
     try {
       signal.throwIfAborted();
-      returned = await untilAborted(Promise.resolve(work({ tx, outbox, signal })), signal);
+      returned = await new Promise((resolve, reject) => {
+        // Ahead of the handler's own listeners, which may react to the signal with a query.
+        signal.addEventListener('abort', () => {
+          void loan.revoke();
+          reject(signal.reason);
+        });
+        Promise.resolve(work({ tx, outbox, signal })).then(resolve, reject);
+      });
     } catch (thrown) {
-      await untilAborted(loan.revoke(), signal).catch(ignore);
+      await takeBack()?.catch(ignore);
       throw loan.causeOf(thrown);
     }
-    await untilAborted(loan.revoke(), signal).catch((reason: unknown) => {
+    await takeBack()?.catch((reason: unknown) => {
       throw hasCode(reason, 'timeout') ? new HookonceError('timeout', LEFT_RUNNING) : reason;
     });
     // A savepoint's name may be that of an earlier handler's, whose writes would then be gone.

@@ -1,6 +1,6 @@
 import type { Slot } from '../store/database.ts';
 import { type Arrival, type Stored, storeEvents } from '../store/event-arrivals.ts';
-import { PENDING, skipped } from '../store/events.ts';
+import { byEventId, PENDING, skipped } from '../store/events.ts';
 import type { Transaction } from '../store/transaction.ts';
 import type { Routed } from './create-job.ts';
 import type { Outcome, Runtime } from './job.ts';
@@ -24,8 +24,7 @@ export async function storeArrivals(
     state: typeof route === 'string' ? skipped(route) : PENDING,
     index,
   }));
-  // Requests that share events then wait for each other in one direction only.
-  arrivals.sort((a, b) => (a.event.id < b.event.id ? -1 : 1));
+  arrivals.sort(byEventId);
 
   async function store({ run, commit }: Transaction<unknown>): Promise<Outcome[]> {
     const outcomes: Outcome[] = [];

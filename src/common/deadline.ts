@@ -6,7 +6,9 @@ export function untilAborted<T>(work: Promise<T>, signal: AbortSignal): Promise<
     const abandon = () => reject(signal.reason);
     if (signal.aborted) abandon();
     else signal.addEventListener('abort', abandon, { once: true });
-    work.then(resolve, reject).finally(() => signal.removeEventListener('abort', abandon));
+    const forget = () => signal.removeEventListener('abort', abandon);
+    work.then(forget, forget);
+    work.then(resolve, reject);
   });
 }
 
@@ -35,5 +37,33 @@ export async function within<T>(ms: number, work: Promise<T>): Promise<T | undef
     return await Promise.race([work, late]);
   } finally {
     clearTimeout(timer);
+  }
+}
+
+/** A deadline that is moved often. Its timer is set again only when it must fire sooner, or has fired too soon. */
+export class MovingDeadline {
+  #timer: NodeJS.Timeout | undefined;
+  #firesAt = Number.POSITIVE_INFINITY;
+  #dueAt = 0;
+  #expire = () => {};
+
+  /** Calls `expire` after `ms`, in place of whatever was set before. */
+  set(ms: number, expire: () => void): void {
+    this.#dueAt = performance.now() + ms;
+    this.#expire = expire;
+    if (this.#dueAt < this.#firesAt) this.#arm(ms);
+  }
+
+  clear(): void {
+    clearTimeout(this.#timer);
+  }
+
+  #arm(ms: number): void {
+    clearTimeout(this.#timer);
+    this.#firesAt = this.#dueAt;
+    this.#timer = setTimeout(
+      () => (this.#dueAt > this.#firesAt ? this.#arm(this.#dueAt - performance.now()) : this.#expire()),
+      ms,
+    );
   }
 }

@@ -35,8 +35,8 @@ async function transaction<T>(
   const lose = (error: unknown) => abort.abort(error);
   let state = 'unopened' as 'unopened' | 'open' | 'closed';
 
-  const send = async (statements: readonly Statement[]) => {
-    abort.signal.throwIfAborted();
+  const send = (statements: readonly Statement[]) => {
+    if (abort.signal.aborted) return Promise.reject(abort.signal.reason);
     return untilAborted(sendStatements(client, statements), abort.signal);
   };
 

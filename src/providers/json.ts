@@ -5,12 +5,14 @@ const MAX_DEPTH = 256;
 
 /** Every integer with fewer digits is safe. */
 const UNSAFE_DIGITS = 16;
+// Written out, which lets the engine skip ahead as it does not for a count in braces.
+const LONG_NUMBER = new RegExp('\\d'.repeat(UNSAFE_DIGITS));
 
 /** `JSON.parse`, except that integers past 2^53 become decimal strings, and that nesting is limited. */
 export function parseExactJson(body: Uint8Array | string): unknown {
   const text = typeof body === 'string' ? body : textOf(body);
   try {
-    const exact = quoteUnsafeIntegers(text);
+    const exact = isPlain(text) ? text : quoteUnsafeIntegers(text);
     // The original comes first, since quoting could turn invalid JSON into valid JSON.
     const value: unknown = JSON.parse(text);
     return exact === text ? value : JSON.parse(exact);
@@ -19,6 +21,18 @@ export function parseExactJson(body: Uint8Array | string): unknown {
     // The parser's own message would quote the body.
     throw new Refusal('invalid_body', 'The body is not JSON. Check what the sender is set to send.');
   }
+}
+
+/** Nearly every body has too few digits in a row, and too few brackets in all, to need a closer look. */
+function isPlain(text: string): boolean {
+  return !LONG_NUMBER.test(text) && countOf('{', text) + countOf('[', text) <= MAX_DEPTH;
+}
+
+/** Stops counting once there are too many. */
+function countOf(bracket: string, text: string): number {
+  let count = 0;
+  for (let at = text.indexOf(bracket); at >= 0 && count <= MAX_DEPTH; at = text.indexOf(bracket, at + 1)) count++;
+  return count;
 }
 
 /** One pass, which also refuses deep nesting before anything is built from it. */

@@ -1,7 +1,7 @@
 import { errorFields, type Logger } from '../common/log.ts';
 import type { Database } from '../store/database.ts';
 import { addDuplicates } from '../store/event-arrivals.ts';
-import type { EventKey } from '../store/events.ts';
+import { type EventKey, eventName } from '../store/events.ts';
 
 const FLUSH_MS = 200;
 
@@ -19,7 +19,7 @@ export class DuplicateCounter {
   }
 
   add({ source, id }: EventKey): void {
-    const key = JSON.stringify([source, id]);
+    const key = eventName({ source, id });
     this.#counts.set(key, { source, id, count: (this.#counts.get(key)?.count ?? 0) + 1 });
     this.#timer ??= setTimeout(() => this.flush(), FLUSH_MS);
   }

@@ -1,5 +1,5 @@
 import { checkValue, type Rule } from '../common/check.ts';
-import type { Incoming, Reply } from './incoming.ts';
+import { chunksOf, type Incoming, type Reply } from './incoming.ts';
 
 const FIX = 'Pass the Request to hooks.handle before anything calls its json() or text(), or pass a clone().';
 const HONO_FIX = 'In Hono, add the webhook route before any middleware or validator that reads the body.';
@@ -20,7 +20,7 @@ export function incomingOf(request: Request, options: unknown): Incoming {
     url: request.url,
     ip: typeof ip === 'string' ? ip : undefined,
     headers: Object.fromEntries(request.headers),
-    body: consumed ? { consumed: fixFor(request) } : (request.body ?? []),
+    body: consumed ? { consumed: fixFor(request) } : chunksOf(request.body ?? []),
   };
 }
 

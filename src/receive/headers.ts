@@ -16,5 +16,7 @@ export function withoutSecrets(headers: Readonly<Record<string, string>>, provid
     if (provider.signatureHeaders.includes(name)) return false;
     return provider.eventHeaders.includes(name) || !(SECRET_NAME.test(name) || COPIES_THE_REQUEST.test(name));
   };
-  return Object.fromEntries(Object.entries(headers).filter(([name]) => isSafe(name)));
+  const safe: Record<string, string> = {};
+  for (const name of Object.keys(headers)) if (isSafe(name)) safe[name] = headers[name] as string;
+  return safe;
 }

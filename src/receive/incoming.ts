@@ -1,3 +1,13 @@
+/** Gives each chunk of a body to `take`, until that answers false, and then calls `end`. */
+export type Chunks = (take: (chunk: Uint8Array) => boolean, end: (error?: unknown) => void) => void;
+
+export function chunksOf(source: Iterable<Uint8Array> | AsyncIterable<Uint8Array>): Chunks {
+  const pour = async (take: (chunk: Uint8Array) => boolean) => {
+    for await (const chunk of source) if (!take(chunk)) return;
+  };
+  return (take, end) => void pour(take).then(end, (error: unknown) => end(error ?? new Error('The stream failed.')));
+}
+
 /** A request as every adapter hands it over. */
 export interface Incoming {
   readonly method: string;
@@ -8,10 +18,7 @@ export interface Incoming {
   /** Names are in lower case. */
   readonly headers: Readonly<Record<string, string>>;
   /** The body's chunks, or, if something has already consumed it, how to stop that, and what it made of it. */
-  readonly body:
-    | Iterable<Uint8Array>
-    | AsyncIterable<Uint8Array>
-    | { readonly consumed: string; readonly parsed?: unknown };
+  readonly body: Chunks | { readonly consumed: string; readonly parsed?: unknown };
   /** The host stops the process once it has replied, so nothing may be left to a timer. */
   readonly freezesAfterReply?: boolean;
 }

@@ -1,4 +1,4 @@
-import { type EventKey, type EventState, packEvents, type RawEvent, type StoredState } from './events.ts';
+import { byEventId, type EventKey, type EventState, packEvents, type RawEvent, type StoredState } from './events.ts';
 import type { Keys, KeysFound } from './keys.ts';
 import { messagesText, type NewMessage } from './messages.ts';
 import { type Query, query } from './query.ts';
@@ -44,7 +44,7 @@ export function finishEvents(token: string, finishes: readonly Finish[]): Query<
   return query(
     `SELECT {schema}.finish_events($1::text, $2::text, $3::text::int, $4::text::json, $5::bytea, $6::text::json)`,
     token,
-    ...packEvents(finishes),
+    ...packEvents(finishes.toSorted(byEventId)),
     messagesText(finishes),
   );
 }

@@ -13,6 +13,11 @@ export interface EventKey {
   readonly id: string;
 }
 
+/** Names an event within the process. A source's name has no line break. */
+export function eventName({ source, id }: EventKey): string {
+  return `${source}\n${id}`;
+}
+
 /** An event as it arrived. */
 export interface RawEvent extends EventKey {
   readonly type: string;
@@ -56,6 +61,11 @@ export function keyValues({ source, id }: EventKey): string[] {
 export function rawValues(event: RawEvent): Value[] {
   const { type, occurredAt, headers, body } = event;
   return [...keyValues(event), storableName(type), occurredAt?.toISOString(), JSON.stringify(headers), body];
+}
+
+/** The order in which rows are written, so that transactions which share events wait for each other in one direction. */
+export function byEventId(a: { event: EventKey }, b: { event: EventKey }): number {
+  return Number(a.event.id > b.event.id) - Number(a.event.id < b.event.id);
 }
 
 /** Events of one source as our functions take them: the source, their number, their rows, and their bodies end to end. */
@@ -105,7 +115,10 @@ export function deliveryOf({ headers, body }: StoredDelivery): Pick<RawEvent, 'h
   return { headers: JSON.parse(headers ?? '{}'), body: Buffer.from(body ?? '', 'base64') };
 }
 
-export function rawEventOf(row: EventRow): RawEvent {
+/** As much of a row as it takes to run the event. */
+export type RawRow = Pick<EventRow, keyof RawEvent>;
+
+export function rawEventOf(row: RawRow): RawEvent {
   const { source, id, type, occurredAt } = row;
   return { source, id, type, occurredAt: occurredAt === null ? undefined : new Date(occurredAt), ...deliveryOf(row) };
 }

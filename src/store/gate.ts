@@ -12,7 +12,6 @@ export type Priority = 'vital' | 'urgent' | 'normal';
 /** Lets a fixed number of callers in at a time, first come first served. The others wait here, not in the pool. */
 export class Gate {
   #free: number;
-  /** In the order in which they are served. */
   readonly #waiting: Record<Priority, Set<() => void>> = { vital: new Set(), urgent: new Set(), normal: new Set() };
 
   constructor(places: number) {
@@ -25,7 +24,8 @@ export class Gate {
     try {
       return await work();
     } finally {
-      const [next] = Object.values(this.#waiting).find((queue) => queue.size > 0) ?? [];
+      const { vital, urgent, normal } = this.#waiting;
+      const [next] = vital.size > 0 ? vital : urgent.size > 0 ? urgent : normal;
       if (next) next();
       else this.#free++;
     }

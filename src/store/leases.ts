@@ -1,3 +1,5 @@
+import type { Value } from './query.ts';
+
 /*
  * What the queues of events and of messages share. A worker leases a row before it runs it, and every ending clears
  * the lease, so one that has run out means that a worker died, though not because of which of its rows.
@@ -18,13 +20,8 @@ export interface Leased {
 /** One death is most likely a deploy, or the machine's. */
 export const CRASHES_TO_SUSPECT = 2;
 
-/** False for a suspect whose worker died before its turn. */
-export const MAY_HAVE_RUN: string = `(crashes < ${CRASHES_TO_SUSPECT} OR ran_alone)`;
+export const TERMS = '$1::text::int, $2::text::float8, $3::text::timestamptz, $4::text::int';
 
-/** For a lease's SET. */
-export const COUNT_CRASH: string = `crashes = crashes + (leased_until IS NOT NULL AND ${MAY_HAVE_RUN})::int, ran_alone = false`;
-
-export function isDue(postponedBefore: string): string {
-  return `status = 'pending' AND due_at <= now()
-    AND (postponements = 0 OR updated_at < coalesce(${postponedBefore}::text::timestamptz, now() - interval '1 second'))`;
+export function termValues({ limit, leaseMs, postponedBefore }: LeaseTerms): Value[] {
+  return [limit, leaseMs, postponedBefore, CRASHES_TO_SUSPECT];
 }

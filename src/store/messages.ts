@@ -1,6 +1,6 @@
 import type { EventKey } from './events.ts';
-import { COUNT_CRASH, isDue, type Leased, type LeaseTerms, MAY_HAVE_RUN } from './leases.ts';
-import { fromNow, millisecondsSince, type Query, query, textArray } from './query.ts';
+import { type Leased, type LeaseTerms, TERMS, termValues } from './leases.ts';
+import { fromNow, type Query, query, textArray } from './query.ts';
 import { storableError, storableName } from './text.ts';
 
 export interface NewMessage {
@@ -52,27 +52,9 @@ export interface LeasedMessage extends Leased {
 
 export function leaseDueMessages(kinds: readonly string[], terms: LeaseTerms): Query<LeasedMessage[]> {
   return query(
-    `WITH due AS MATERIALIZED (
-       SELECT id FROM {schema}.messages
-       WHERE ${isDue('$4')} AND (leased_until IS NULL OR leased_until <= now())
-         AND kind = ANY (${textArray('$1')})
-       ORDER BY due_at LIMIT $2::text::int FOR UPDATE SKIP LOCKED
-     ), leased AS (
-       UPDATE {schema}.messages SET
-         lease = gen_random_uuid(), leased_until = ${fromNow('$3')},
-         attempts = attempts + (leased_until IS NULL OR ${MAY_HAVE_RUN})::int,
-         first_tried_at = coalesce(first_tried_at, now()), ${COUNT_CRASH}
-       WHERE id IN (SELECT id FROM due) RETURNING *
-     )
-     SELECT coalesce(json_agg(json_build_object(
-       'id', id, 'lease', lease, 'kind', kind, 'payload', payload, 'attempts', attempts, 'crashes', crashes,
-       'postponements', postponements, 'triedForMs', ${millisecondsSince('first_tried_at')},
-       'source', source, 'eventId', event_id) ORDER BY due_at), '[]')::text
-     FROM leased`,
+    `SELECT {schema}.lease_messages(${TERMS}, ${textArray('$5')})`,
+    ...termValues(terms),
     JSON.stringify(kinds),
-    terms.limit,
-    terms.leaseMs,
-    terms.postponedBefore,
   );
 }
 

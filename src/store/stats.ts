@@ -1,4 +1,3 @@
-import { NOBODY_HAS_EVENT } from './event-queue.ts';
 import { millisecondsSince, type Query, query } from './query.ts';
 
 /** Events by their present state, and what has happened to them. */
@@ -65,6 +64,6 @@ const oldestDue = (table: string, isFree: string) =>
 /** For how long work has been due with no worker on it, if that is 5 minutes or more, and otherwise 0. */
 export const stalledForMs: Query<number> = query(
   `SELECT ${millisecondsSince(
-    `least(${oldestDue('events', NOBODY_HAS_EVENT)}, ${oldestDue('messages', '(leased_until > now()) IS NOT TRUE')})`,
+    `least(${oldestDue('events', '{schema}.nobody_has_event(source, id, leased_until)')}, ${oldestDue('messages', '(leased_until > now()) IS NOT TRUE')})`,
   )}::text`,
 );

@@ -17,7 +17,7 @@ export function storableText(text: string, maxLength: number = MAX_MESSAGE_LENGT
  * so that different names stay different. A stored name maps to itself.
  */
 export function storableName(name: string): string {
-  if (storableText(name, MAX_NAME_LENGTH) === name) return name;
+  if (name.length <= MAX_NAME_LENGTH && name.isWellFormed() && !name.includes('\0')) return name;
   return `${storableText(name, 200)}#${createHash('sha256').update(name, 'utf16le').digest('hex')}`;
 }
 

@@ -1,3 +1,4 @@
+import { MovingDeadline } from '../common/deadline.ts';
 import { HookonceError } from '../common/errors.ts';
 import type { Driver, Loan } from '../drivers/driver.ts';
 import { isServerRefusal, sqlState } from '../drivers/sql-state.ts';
@@ -39,12 +40,9 @@ export async function runTransaction<Tx, T>(
   work: (transaction: Transaction<Tx>) => Promise<T>,
 ): Promise<T> {
   const abort = new AbortController();
-  let timer: NodeJS.Timeout | undefined;
-  const allow = (ms: number, reason: () => Error) => {
-    clearTimeout(timer);
-    timer = setTimeout(() => abort.abort(reason()), ms);
-  };
-  const nextStep = () => allow(stepMs, () => unavailable(new Error(`no answer in ${stepMs} ms`)));
+  const deadline = new MovingDeadline();
+  const stepTimedOut = () => abort.abort(unavailable(new Error(`no answer in ${stepMs} ms`)));
+  const nextStep = () => deadline.set(stepMs, stepTimedOut);
   // Sent along with the first queries.
   let opening = [preamble(Math.max(stepMs, handlerMs) + SERVER_MARGIN_MS)];
   let thrownByWork: { error: unknown } | undefined;
@@ -69,7 +67,7 @@ export async function runTransaction<Tx, T>(
       };
 
       const lend: Transaction<Tx>['lend'] = async (loan, use) => {
-        allow(handlerMs, () => handlerTimeout(handlerMs));
+        deadline.set(handlerMs, () => abort.abort(handlerTimeout(handlerMs)));
         try {
           return await use(open.lend(loan));
         } catch (error) {
@@ -94,7 +92,7 @@ export async function runTransaction<Tx, T>(
   } catch (error) {
     throw thrownByWork ? thrownByWork.error : classify(error);
   } finally {
-    clearTimeout(timer);
+    deadline.clear();
   }
 }
 

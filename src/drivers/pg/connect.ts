@@ -37,8 +37,8 @@ export async function withClient<T>(
  */
 function connect(pool: Pool, signal: AbortSignal, onError: (error: unknown) => void): Promise<PoolClient> {
   const internals = pool as PoolInternals;
-  const older = new Set(internals._clients);
-  const newClients = () => internals._clients?.filter((client) => !older.has(client)) ?? [];
+  const older = internals._clients?.slice() ?? [];
+  const newClients = () => internals._clients?.filter((client) => !older.includes(client)) ?? [];
   return new Promise((resolve, reject) => {
     let grace: NodeJS.Timeout | undefined;
 

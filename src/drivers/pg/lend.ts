@@ -24,9 +24,13 @@ export function lendClient(client: PoolClient, loan: Loan, lose: (error: unknown
     }
 
     const values = typeof rest[0] === 'function' ? undefined : rest[0];
-    const result = loan.query(sql, (allowed) =>
-      heedingLoss(client.query(allowed === sql ? configOf(request, sql, values) : { text: allowed })),
-    );
+    const send = (allowed: string) => {
+      if (allowed !== sql) return client.query(allowed);
+      return typeof request === 'string'
+        ? client.query(sql, values as unknown[])
+        : client.query(configOf(request, sql, values));
+    };
+    const result = loan.query(sql, (allowed) => heedingLoss(send(allowed)));
     const callback = [...rest, ownCallback].find((argument): argument is Callback => typeof argument === 'function');
     if (!callback) return result;
     result
@@ -91,7 +95,7 @@ function submitAndWatch(client: PoolClient, request: CustomQuery, rest: unknown[
 
 /** Named one by one, since the `sql` template libraries keep them in getters, which a spread would lose. */
 function configOf(request: unknown, text: string, values: unknown): QueryConfig {
-  const config = typeof request === 'string' ? {} : Object(request);
+  const config = Object(request);
   const { name, rowMode, types } = config;
   return { ...config, name, rowMode, types, text, values: values ?? config.values, callback: undefined };
 }

@@ -1,7 +1,7 @@
 import { checkOptions, invalidOption, isRecord, type Rule } from '../../common/check.ts';
 import { headerNames } from '../place.ts';
 import { type Content, type Encoding, type Hash, hmac, matchesAny } from './hmac.ts';
-import { fill, isReadable, type Layout, placeholdersOf, readLayout, writeLayout } from './layout.ts';
+import { filler, isReadable, type Layout, layoutReader, placeholdersOf, writeLayout } from './layout.ts';
 import type { Scheme } from './scheme.ts';
 
 /** A signature that travels in headers. */
@@ -46,13 +46,15 @@ export function schemeOf(format: SignatureFormat): Scheme {
   checkOptions('defineProvider', format, RULES, 'signature');
   const { headers: layout, signs = '{body}', algorithm = 'hmac-sha256-hex' } = format;
   checkPlaceholders(layout, signs);
+  const readLayout = layoutReader(layout);
+  const contentOf = filler(signs);
   return {
     headers: Object.entries(layout).flatMap(([name, form]) => (form.includes('{signature}') ? headerNames(name) : [])),
     signsUrl: signs.includes('{url}'),
     verify({ headers, body, url }, secrets) {
-      const found = readLayout(layout, headers);
+      const found = readLayout(headers);
       const [timestamp] = found.timestamp;
-      const content = fill(signs, { id: found.id[0], timestamp, url, body: body.bytes });
+      const content = contentOf({ id: found.id[0], timestamp, url, body: body.bytes });
       return {
         genuine: secrets.some((secret) => isSigned(algorithm, content, secret, found.signature)),
         signedAt: timestamp === undefined ? undefined : Number(timestamp),
@@ -60,7 +62,7 @@ export function schemeOf(format: SignatureFormat): Scheme {
     },
     sign({ id, url, body, seconds }, secret) {
       const timestamp = String(seconds);
-      const signature = signatureOf(algorithm, fill(signs, { id, timestamp, url, body }), secret);
+      const signature = signatureOf(algorithm, contentOf({ id, timestamp, url, body }), secret);
       return { headers: writeLayout(layout, { id, timestamp, signature }) };
     },
   };

@@ -8,7 +8,7 @@ export type Content = readonly (string | Uint8Array)[];
 
 export function hmac(hash: Hash, encoding: Encoding, key: string | Uint8Array, content: Content): string {
   const mac = createHmac(hash, key);
-  for (const part of content) mac.update(part);
+  for (const part of content) if (part.length > 0) mac.update(part);
   return mac.digest(encoding);
 }
 

@@ -17,38 +17,51 @@ export function placeholdersOf(template: string): string[] {
   return template.split(PLACEHOLDER).filter((_, index) => index % 2 === 1);
 }
 
-export function fill(template: string, values: Readonly<Record<string, string | Uint8Array | undefined>>): Content {
-  return template.split(PLACEHOLDER).map((part, index) => (index % 2 === 0 ? part : (values[part] ?? '')));
+/** Makes the function that puts values in the place of a template's placeholders. */
+export function filler(
+  template: string,
+): (values: Readonly<Record<string, string | Uint8Array | undefined>>) => Content {
+  const parts = template.split(PLACEHOLDER);
+  return (values) => parts.map((part, index) => (index % 2 === 0 ? part : (values[part] ?? '')));
 }
 
-/** Whether each placeholder ends its item, which is how `readLayout` knows where its value stops. */
+/** Whether each placeholder ends its item, which is how a reader knows where its value stops. */
 export function isReadable(form: string): boolean {
-  return itemsOf(form, form).every((item) => ITEM.test(item));
+  return itemsOf(form, separatorOf(form)).every((item) => ITEM.test(item));
 }
 
-/** Every value that the headers give to each placeholder. Items that the layout does not know are passed over. */
-export function readLayout(layout: Layout, headers: Delivery['headers']): Record<Slot, string[]> {
-  const found: Record<Slot, string[]> = { signature: [], timestamp: [], id: [] };
-  for (const [name, form] of Object.entries(layout)) {
-    const items = itemsOf(requiredHeader(headers, name), form);
-    for (const expected of itemsOf(form, form)) {
-      const [, prefix = '', slot] = ITEM.exec(expected) ?? [];
-      const values = items.filter((item) => item.startsWith(prefix)).map((item) => item.slice(prefix.length));
-      if (values[0] === undefined || (slot === 'timestamp' && !SECONDS.test(values[0]))) throw malformed(name, form);
-      found[slot as Slot] = values;
+/** Makes the function that finds every value of each placeholder. Items that the layout does not know are passed over. */
+export function layoutReader(layout: Layout): (headers: Delivery['headers']) => Record<Slot, string[]> {
+  const forms = Object.entries(layout).map(([name, form]) => {
+    const separator = separatorOf(form);
+    const expected = itemsOf(form, separator).map((item) => ITEM.exec(item) ?? []);
+    return { name, form, separator, expected };
+  });
+  return (headers) => {
+    const found: Record<Slot, string[]> = { signature: [], timestamp: [], id: [] };
+    for (const { name, form, separator, expected } of forms) {
+      const items = itemsOf(requiredHeader(headers, name), separator);
+      for (const [, prefix = '', slot] of expected) {
+        const values = items.filter((item) => item.startsWith(prefix)).map((item) => item.slice(prefix.length));
+        if (values[0] === undefined || (slot === 'timestamp' && !SECONDS.test(values[0]))) throw malformed(name, form);
+        found[slot as Slot] = values;
+      }
     }
-  }
-  return found;
+    return found;
+  };
 }
 
 export function writeLayout(layout: Layout, values: Record<Slot, string>): Record<string, string> {
-  const entries = Object.entries(layout).map(([name, form]) => [headerNames(name)[0], fill(form, values).join('')]);
+  const entries = Object.entries(layout).map(([name, form]) => [headerNames(name)[0], filler(form)(values).join('')]);
   return Object.fromEntries(entries);
 }
 
 /** A header is a list only if its form has something after a placeholder. Otherwise its value is taken whole. */
-function itemsOf(text: string, form: string): string[] {
-  const separator = /\}([,;])/.exec(form)?.[1];
+function separatorOf(form: string): string | undefined {
+  return /\}([,;])/.exec(form)?.[1];
+}
+
+function itemsOf(text: string, separator: string | undefined): string[] {
   return separator ? text.split(separator).map((item) => item.trim()) : [text];
 }
 

@@ -1,3 +1,5 @@
+import { BY_INDEX } from './plans.ts';
+
 /*
  * The writes that every event causes. A function's plans are cached, even behind a pooler, and one statement for many
  * rows reads the table's constraints once. Bodies come end to end in one value, which spares encoding them.
@@ -18,14 +20,13 @@ BEGIN
   RETURN NULL;
 END $$`;
 
-// A plan that was cached while the table was small must not go on to read all of it.
-const BY_KEY = 'SET enable_seqscan = off SET enable_hashjoin = off SET enable_mergejoin = off SET jit = off';
-
 // A row that brings no body keeps the delivery that is stored.
 const finishStoredEvents = `
 CREATE FUNCTION {schema}.finish_stored_events(p_source text, p_events json, p_bodies bytea, p_inserted text[])
-RETURNS integer LANGUAGE plpgsql ${BY_KEY} AS $$
+RETURNS integer LANGUAGE plpgsql ${BY_INDEX} AS $$
 DECLARE
+  places tid[] := ARRAY(
+    SELECT (SELECT ctid FROM {schema}.events e WHERE e.source = p_source AND e.id = r.id FOR UPDATE) FROM ${ROWS});
   updated integer;
 BEGIN
   UPDATE {schema}.events e SET
@@ -33,8 +34,8 @@ BEGIN
     status = r.status, reason = r.reason, result = r.result, attempts = e.attempts + (r.status = 'completed')::int,
     due_at = NULL, backoff_until = NULL, leased_until = NULL, waits_for = NULL, postponed_since = NULL,
     updated_at = clock_timestamp()
-  FROM (SELECT * FROM ${ROWS} ORDER BY id COLLATE "C") r
-  WHERE e.source = p_source AND e.id = r.id AND r.id <> ALL (p_inserted)
+  FROM (SELECT *, places[row_number() OVER ()] AS place FROM ${ROWS}) r
+  WHERE e.ctid = r.place AND r.id <> ALL (p_inserted)
     AND NOT e.finished AND r.reason IS DISTINCT FROM 'unhandled';
   GET DIAGNOSTICS updated = ROW_COUNT;
   RETURN updated;
@@ -162,7 +163,7 @@ END $$`;
 
 // Answers each event's state if it is finished, and otherwise null.
 const findFinished = `
-CREATE FUNCTION {schema}.find_finished(p_source text, p_ids json) RETURNS text LANGUAGE plpgsql ${BY_KEY} AS $$
+CREATE FUNCTION {schema}.find_finished(p_source text, p_ids json) RETURNS text LANGUAGE plpgsql ${BY_INDEX} AS $$
 BEGIN
   RETURN (
     SELECT json_agg((SELECT to_json(ARRAY[status, reason, result]) FROM {schema}.events e
