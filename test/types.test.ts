@@ -1,4 +1,4 @@
-import { existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { cpSync, existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
 import { expect, test } from 'vitest';
 import { ROOT, run, scratchFolder } from './support/processes.ts';
@@ -17,6 +17,21 @@ test('source names, event types, payloads, outbox kinds and tx are inferred', as
 
 test("tx has each library's own type", async () => {
   expect(await compile('--skipLibCheck', 'test/types/drivers.ts')).toEqual({ code: 0, output: '' });
+});
+
+test('a project that emits declarations can export its consumer, and what hookonce returns', async () => {
+  // Installed as a copy, since the compiler can name any file of the package that it is in.
+  mkdirSync(join(ROOT, '.scratch'), { recursive: true });
+  const folder = scratchFolder(join(ROOT, '.scratch'));
+  for (const part of ['dist', 'package.json']) {
+    cpSync(join(ROOT, part), join(folder, 'node_modules/hookonce', part), { recursive: true });
+  }
+  writeFileSync(join(folder, 'package.json'), '{ "type": "module" }');
+  cpSync(join(ROOT, 'test/types/exported.ts'), join(folder, 'exported.ts'));
+  expect(await compile('--skipLibCheck', '--declaration', join(folder, 'exported.ts'))).toEqual({
+    code: 0,
+    output: '',
+  });
 });
 
 test('the declarations are sound, and have no any', async () => {

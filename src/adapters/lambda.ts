@@ -14,7 +14,7 @@ interface LambdaResult {
 }
 
 /** Lambda replies as soon as a promise settles, so an open pool needs no `callbackWaitsForEmptyEventLoop`. */
-type LambdaHandler = (event: LambdaEvent) => Promise<LambdaResult>;
+export type LambdaHandler = (event: LambdaEvent) => Promise<LambdaResult>;
 
 /** A handler for a function URL, or API Gateway with either payload format. It rejects only for another kind of event. */
 export function toLambdaHandler<Source extends string>(

@@ -1,6 +1,6 @@
 import type { OnceKey } from '../attempt/keys.ts';
 import type { StandardSchema } from '../attempt/payload.ts';
-import type { EventShape, Provider } from '../providers/provider.ts';
+import type { EventShape } from '../providers/provider.ts';
 import type { ImportCounts } from '../store/legacy.ts';
 import type { BackfillOptions } from '../worker/backfill/options.ts';
 import type { BackfillReport } from '../worker/backfill/report.ts';
@@ -14,14 +14,6 @@ import type { Stats, StatsOptions } from './stats.ts';
 /** `ran` is false if the key had been taken. */
 export type OnceResult<Result> =
   { readonly ran: true; readonly result: Result } | { readonly ran: false; readonly result: undefined };
-
-export type ShapesOf<Sources> = {
-  [Name in keyof Sources]: Sources[Name] extends Provider<infer Shape> ? Shape : never;
-};
-
-export type BackfillsOf<Sources> = {
-  [Name in keyof Sources]: Sources[Name] extends Provider<EventShape, infer Backfill> ? Backfill : never;
-};
 
 type NameOf<Shapes> = keyof Shapes & string;
 

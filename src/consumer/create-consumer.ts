@@ -2,23 +2,36 @@ import type { Pool, PoolClient } from 'pg';
 import { EVENT_RETRY, overrideRetry } from '../attempt/retry.ts';
 import type { Work } from '../attempt/run-handler.ts';
 import { aFunction, checkOptions, checkValue, invalidOption } from '../common/check.ts';
-import type { Sender } from '../common/message.ts';
+import type { Message, Sender } from '../common/message.ts';
 import { UnderWay } from '../common/under-way.ts';
 import type { Driver } from '../drivers/driver.ts';
-import type { Provider } from '../providers/provider.ts';
+import type { EventShape, Provider } from '../providers/provider.ts';
 import { incomingOf, responseOf } from '../receive/fetch.ts';
 import { migrate } from '../store/migrate.ts';
 import type { BackfillOptions } from '../worker/backfill/options.ts';
 import { assemble } from './assemble.ts';
-import type { BackfillsOf, Consumer, ShapesOf } from './consumer.ts';
+import type { Consumer } from './consumer.ts';
 import { createRoute, eventTypes } from './create-route.ts';
 import { eventsApi } from './events-api.ts';
-import type { HandlerOptions, PayloadsOf } from './handler-types.ts';
+import type { HandlerOptions } from './handler-types.ts';
 import { messagesApi } from './messages-api.ts';
 import { type ConsumerOptions, checkConsumerOptions, DRAIN_RULES, WORKER_RULES } from './options.ts';
 import { PARTS, providerOf } from './parts.ts';
 import { AGE_RULES, overrideAges } from './retention.ts';
 import { readStats } from './stats.ts';
+
+// Not exported, so that a user's compiler writes these out in a declaration of `hooks`, and needs no path to them.
+type ShapesOf<Sources> = {
+  [Name in keyof Sources]: Sources[Name] extends Provider<infer Shape> ? Shape : never;
+};
+
+type BackfillsOf<Sources> = {
+  [Name in keyof Sources]: Sources[Name] extends Provider<EventShape, infer Backfill> ? Backfill : never;
+};
+
+type PayloadsOf<Senders> = {
+  [Kind in keyof Senders]: Senders[Kind] extends (message: Message<infer Payload>) => unknown ? Payload : unknown;
+};
 
 /** Creates a consumer of webhooks. It checks its options, and does not connect until it is used. */
 export function createConsumer<

@@ -10,7 +10,7 @@ export interface LegacyOptions {
   /** Names that differ from the defaults, and `false` for each column that the table lacks. */
   readonly columns?: { readonly id?: string } & { readonly [Field in Exclude<LegacyColumn, 'id'>]?: string | false };
   /** What the `provider` and `status` columns hold. Default: the source's name, `'completed'` and `'failed'`. */
-  readonly values?: Partial<LegacyTable['values']>;
+  readonly values?: { readonly provider?: string; readonly completed?: string; readonly failed?: string };
 }
 
 const IDENTIFIER = String.raw`(?:[\p{L}_][\p{L}\d_$]*|"[^"\p{Cc}{}]+")`;

@@ -5,7 +5,7 @@ import { fieldOf } from './place.ts';
 import { adyenItems, itemsOf, signedTextOf } from './signatures/adyen-items.ts';
 
 /** One `NotificationRequestItem`. */
-interface AdyenItem extends Fields {
+type AdyenItem = Fields & {
   readonly pspReference: string;
   readonly originalReference?: string;
   readonly merchantAccountCode: string;
@@ -17,7 +17,7 @@ interface AdyenItem extends Fields {
   /** Not signed, like every field that is not listed above. */
   readonly eventDate: string;
   readonly additionalData: Fields;
-}
+};
 
 /** Receives Adyen's Standard webhooks, an event for each item. A refused payment has the same type: check `success`. */
 export const adyen: ProviderFactory<AdyenItem, 'eventCode'> = defineProvider({

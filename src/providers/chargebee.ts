@@ -2,12 +2,12 @@ import { defineProvider, type ProviderFactory } from './define-provider.ts';
 import type { Entity } from './outline.ts';
 import { basicAuth } from './signatures/basic-auth.ts';
 
-interface ChargebeeEvent extends Entity {
+type ChargebeeEvent = Entity & {
   readonly event_type: string;
   readonly occurred_at: number;
   /** By kind: `content.subscription?.id`. */
   readonly content: { readonly [kind: string]: Entity | undefined };
-}
+};
 
 /** Receives Chargebee's events. The secret is the webhook's Basic credentials: `'user:password'`. */
 export const chargebee: ProviderFactory<ChargebeeEvent, 'event_type'> = defineProvider({

@@ -2,11 +2,11 @@ import { defineProvider, type ProviderFactory } from './define-provider.ts';
 import type { Entity, Fields } from './outline.ts';
 import { standardSigning } from './signatures/standard.ts';
 
-interface ClerkEvent extends Fields {
+type ClerkEvent = Fields & {
   readonly type: string;
   readonly timestamp: number;
   readonly data: Entity;
-}
+};
 
 /** Receives Clerk's events. */
 export const clerk: ProviderFactory<ClerkEvent, 'type'> = defineProvider({

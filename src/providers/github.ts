@@ -5,11 +5,11 @@ import { MIB, type ProviderOptions } from './options.ts';
 import type { Entity, Fields } from './outline.ts';
 import type { Provider } from './provider.ts';
 
-interface GitHubEvent extends Fields {
+type GitHubEvent = Fields & {
   readonly action?: string;
   readonly repository?: Entity<number> & { readonly full_name: string };
   readonly sender?: Entity<number> & { readonly login: string };
-}
+};
 
 /** `Events` is a union of `{ name, payload }`, or a map from names to payloads. */
 type ShapesOf<Events> = Events extends { readonly name: infer Name extends string; readonly payload: infer Payload }

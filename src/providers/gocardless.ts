@@ -1,13 +1,13 @@
 import { defineProvider, type ProviderFactory } from './define-provider.ts';
 import type { Entity, Fields } from './outline.ts';
 
-interface GoCardlessEvent extends Entity {
+type GoCardlessEvent = Entity & {
   readonly created_at: string;
   readonly resource_type: string;
   readonly action: string;
   readonly links: { readonly [resource: string]: string | undefined };
   readonly details: Fields;
-}
+};
 
 /** Receives GoCardless's batches, an event for each member. The action is part of the type: `payments.confirmed`. */
 export const gocardless: ProviderFactory<GoCardlessEvent> = defineProvider({

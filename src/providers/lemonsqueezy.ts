@@ -2,10 +2,10 @@ import { hashOfBody } from './body.ts';
 import { defineProvider, type ProviderFactory } from './define-provider.ts';
 import type { Entity, Fields } from './outline.ts';
 
-interface LemonSqueezyEvent extends Fields {
+type LemonSqueezyEvent = Fields & {
   readonly meta: Fields & { readonly event_name: string; readonly custom_data?: Fields };
   readonly data: Entity & { readonly type: string; readonly attributes: Fields };
-}
+};
 
 /** Receives Lemon Squeezy's events. They have no id, so the body's hash stands in: use `once` for payments. */
 export const lemonsqueezy: ProviderFactory<LemonSqueezyEvent> = defineProvider({

@@ -5,13 +5,13 @@ import { fieldOf } from './place.ts';
 import { schemeOf } from './signatures/format.ts';
 import type { Scheme } from './signatures/scheme.ts';
 
-interface LinearEvent extends Fields {
+type LinearEvent = Fields & {
   readonly type: string;
   readonly action: string;
   readonly createdAt: string;
   readonly organizationId: string;
   readonly data: Entity;
-}
+};
 
 const bodyOnly = schemeOf({ headers: { 'Linear-Signature': '{signature}' } });
 

@@ -2,11 +2,11 @@ import { defineProvider, type ProviderFactory } from './define-provider.ts';
 import type { Entity } from './outline.ts';
 import { standardKeys, standardSigning } from './signatures/standard.ts';
 
-interface OpenAiEvent extends Entity {
+type OpenAiEvent = Entity & {
   readonly type: string;
   readonly created_at: number;
   readonly data: Entity;
-}
+};
 
 /** Receives OpenAI's events. */
 export const openai: ProviderFactory<OpenAiEvent, 'type'> = defineProvider({

@@ -3,12 +3,12 @@ import { paddleHistory } from './history/paddle.ts';
 import type { ProviderOptions } from './options.ts';
 import type { Entity, Fields } from './outline.ts';
 
-interface PaddleEvent extends Fields {
+type PaddleEvent = Fields & {
   readonly event_id: string;
   readonly event_type: string;
   readonly occurred_at: string;
   readonly data: Entity;
-}
+};
 
 /** Receives Paddle Billing's events. `paddle<IEvents>({ secret })`, with the type from Paddle's SDK, narrows payloads. */
 export const paddle: ProviderFactory<PaddleEvent, 'event_type', ProviderOptions, unknown> = defineProvider({

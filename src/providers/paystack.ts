@@ -2,10 +2,10 @@ import { hashOfBody } from './body.ts';
 import { defineProvider, type ProviderFactory } from './define-provider.ts';
 import type { Fields } from './outline.ts';
 
-interface PaystackEvent extends Fields {
+type PaystackEvent = Fields & {
   readonly event: string;
   readonly data: Fields & { readonly id?: number | string; readonly reference?: string };
-}
+};
 
 /** Receives Paystack's events. They have no id, so the body's hash stands in: use `once` for payments. */
 export const paystack: ProviderFactory<PaystackEvent, 'event'> = defineProvider({

@@ -2,11 +2,11 @@ import { defineProvider, type ProviderFactory } from './define-provider.ts';
 import type { Entity, Fields } from './outline.ts';
 import { standardKeys, standardSigning } from './signatures/standard.ts';
 
-interface PolarEvent extends Fields {
+type PolarEvent = Fields & {
   readonly type: string;
   readonly timestamp: string;
   readonly data: Entity;
-}
+};
 
 /** Receives Polar's events. */
 export const polar: ProviderFactory<PolarEvent, 'type'> = defineProvider({

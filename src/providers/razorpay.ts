@@ -1,13 +1,13 @@
 import { defineProvider, type ProviderFactory } from './define-provider.ts';
 import type { Entity, Fields } from './outline.ts';
 
-interface RazorpayEvent extends Fields {
+type RazorpayEvent = Fields & {
   readonly account_id: string;
   readonly event: string;
   readonly created_at: number;
   /** By kind: `payload.payment?.entity`. */
   readonly payload: { readonly [kind: string]: { readonly entity: Entity } | undefined };
-}
+};
 
 /** Receives Razorpay's events. The id is not signed: use `once`. */
 export const razorpay: ProviderFactory<RazorpayEvent, 'event'> = defineProvider({

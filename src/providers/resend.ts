@@ -2,12 +2,12 @@ import { defineProvider, type ProviderFactory } from './define-provider.ts';
 import type { Fields } from './outline.ts';
 import { standardSigning } from './signatures/standard.ts';
 
-interface ResendEvent extends Fields {
+type ResendEvent = Fields & {
   readonly type: string;
   readonly created_at: string;
   /** An email has `email_id`; a contact or a domain has `id`. */
   readonly data: Fields & { readonly email_id?: string; readonly id?: string };
-}
+};
 
 /** Receives Resend's events. */
 export const resend: ProviderFactory<ResendEvent, 'type'> = defineProvider({

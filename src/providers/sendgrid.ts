@@ -3,13 +3,13 @@ import { defineProvider, type ProviderFactory } from './define-provider.ts';
 import type { Fields } from './outline.ts';
 import { forSigning, keyOf } from './signatures/keys.ts';
 
-interface SendGridEvent extends Fields {
+type SendGridEvent = Fields & {
   readonly sg_event_id: string;
   readonly sg_message_id?: string;
   readonly event: string;
   readonly email: string;
   readonly timestamp: number;
-}
+};
 
 /** Receives SendGrid's Event Webhook, an event for each member of a batch. The secret is its public verification key. */
 export const sendgrid: ProviderFactory<SendGridEvent, 'event'> = defineProvider({

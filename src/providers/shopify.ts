@@ -1,10 +1,10 @@
 import { defineProvider, type ProviderFactory } from './define-provider.ts';
 import type { Fields } from './outline.ts';
 
-interface ShopifyResource extends Fields {
+type ShopifyResource = Fields & {
   /** A string when it is past 2^53. Some topics have none. */
   readonly id?: number | string;
-}
+};
 
 /** Shopify Events has the same headers as webhooks, without the `X-`. */
 const named = (name: string) => `X-Shopify-${name}|Shopify-${name}`;

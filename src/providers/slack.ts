@@ -4,13 +4,13 @@ import type { Fields } from './outline.ts';
 import { fieldOf } from './place.ts';
 
 /** `app_rate_limited` is the one type that has only the first two of these. */
-interface SlackEnvelope extends Fields {
+type SlackEnvelope = Fields & {
   readonly team_id: string;
   readonly api_app_id: string;
   readonly event_id: string;
   readonly event_time: number;
   readonly event: Fields & { readonly type: string };
-}
+};
 
 /** Receives Slack's Events API, and answers its URL check. The type is the inner event's: `app_mention`. */
 export const slack: ProviderFactory<SlackEnvelope> = defineProvider({

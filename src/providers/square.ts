@@ -1,13 +1,13 @@
 import { defineProvider, type ProviderFactory } from './define-provider.ts';
 import type { Entity, Fields } from './outline.ts';
 
-interface SquareEvent extends Fields {
+type SquareEvent = Fields & {
   readonly merchant_id: string;
   readonly type: string;
   readonly event_id: string;
   readonly created_at: string;
   readonly data: Entity & { readonly type: string; readonly object?: Fields };
-}
+};
 
 /** Receives Square's events. Square signs the address, so set `url` to the subscription's notification URL. */
 export const square: ProviderFactory<SquareEvent, 'type'> = defineProvider({

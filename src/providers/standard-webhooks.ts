@@ -6,10 +6,10 @@ import { fieldOf } from './place.ts';
 import { standardSigning } from './signatures/standard.ts';
 
 /** The specification recommends this shape. A sender is free to use another. */
-export interface StandardEvent extends Fields {
+type StandardEvent = Fields & {
   readonly type: string;
   readonly data: Entity<string | number>;
-}
+};
 
 /** The id is in a signed header, so an event is worth keeping even if its payload does not say what it is. */
 export const STANDARD_PAYLOAD: Pick<ProviderDefinition, 'type' | 'time'> = {

@@ -9,12 +9,12 @@ export interface StripeOptions extends ProviderOptions {
   readonly livemode?: boolean;
 }
 
-interface SnapshotEvent extends Entity {
+type SnapshotEvent = Entity & {
   readonly type: string;
   readonly created: number;
   readonly livemode: boolean;
   readonly data: { readonly object: Entity };
-}
+};
 
 /**
  * Receives Stripe's snapshot and thin events. Give it Stripe's own types to have each handler's payload narrowed:

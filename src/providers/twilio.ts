@@ -7,14 +7,14 @@ import { fieldOf } from './place.ts';
 import { twilioRequest } from './signatures/twilio-request.ts';
 
 /** A form's values are strings, or lists of them where a field is repeated. */
-interface TwilioFields extends Fields {
+type TwilioFields = Fields & {
   readonly AccountSid?: string;
   readonly MessageSid?: string;
   readonly CallSid?: string;
   readonly From?: string;
   readonly To?: string;
   readonly Body?: string;
-}
+};
 
 /** Twilio's products share no field for the type. The most specific comes first: a recording names its call too. */
 const TYPE_FIELDS = [

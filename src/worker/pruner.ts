@@ -31,7 +31,10 @@ export interface PruneCounts {
   readonly ids: number;
 }
 
-export type Pruned = Readonly<Record<Prunable['name'], PruneCounts>>;
+export interface Pruned {
+  readonly events: PruneCounts;
+  readonly messages: PruneCounts;
+}
 
 /** Is given whole rows of that table. */
 export type ArchiveRows = (table: Prunable['name'], rows: readonly RowVersion[], signal: AbortSignal) => unknown;
