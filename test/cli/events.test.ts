@@ -134,11 +134,14 @@ test.runIf(databaseUrl)('failed messages are listed, and retried by id and by fi
   app.state.error = undefined;
   await app.receive('a', 'b', 'c');
   await app.hooks.drain();
-  const { out } = await app.cli(['outbox', 'list', '--event', 'a']);
+  const { out } = await app.cli(['outbox', 'list', '--event-id', 'a']);
   const [, id] = out.match(/(\S+) +receipt +failed +1 +a\n.*no mailbox\n$/);
 
   expect((await app.cli(['outbox', 'retry', id, '--json'])).json).toEqual({ id, status: 'pending' });
-  expect((await app.cli(['outbox', 'retry', '--event', 'b', '-y', '--json'])).json).toEqual({ matched: 1, retried: 1 });
+  expect((await app.cli(['outbox', 'retry', '--event-id', 'b', '-y', '--json'])).json).toEqual({
+    matched: 1,
+    retried: 1,
+  });
   expect((await app.messages()).map(({ status }) => status)).toEqual(['pending', 'pending', 'failed']);
   expectOneLine(await app.cli(['outbox', 'retry', 'nope']), 3, /"nope" is not on record/);
 });

@@ -87,14 +87,14 @@ function addOutboxCommands(outbox: Command, terminal: Terminal): void {
     new Option('--status <status>', 'in this state').choices(statuses),
     new Option('--kind <kind>', 'of this kind'),
     new Option('--source <name>', 'added by an event from this source'),
-    new Option('--event <id>', 'added by this event'),
+    new Option('--event-id <id>', 'added by this event'),
     sinceFlag(),
     untilFlag(),
   ];
 
   databaseCommand(outbox, 'list', [...filters(MESSAGE_STATUSES), ...pageFlags()])
     .description('list messages, newest first, with their last error')
-    .addHelpText('after', examples('outbox list --status failed', 'outbox list --event evt_123 --since 7d --json'))
+    .addHelpText('after', examples('outbox list --status failed', 'outbox list --event-id evt_123 --since 7d --json'))
     .action(async (flags) => (await load()).listMessages(terminal, flags));
 
   databaseCommand(outbox, 'retry', [...filters(['failed', 'pending', 'skipped']), yesFlag(), jsonFlag()])

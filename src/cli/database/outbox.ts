@@ -12,9 +12,7 @@ import { type PageFlags, type Period, printPage, STATE_COLUMNS } from './listing
 import { isFiltered, type RetryFlags, retryMatching } from './retry-matching.ts';
 import type { DatabaseFlags } from './target.ts';
 
-interface FilterFlags extends DatabaseFlags, Period, Omit<MessageMatch, 'eventId'> {
-  readonly event?: string;
-}
+interface FilterFlags extends DatabaseFlags, Period, MessageMatch {}
 
 export const MESSAGE_COLUMNS: readonly Column<MessageRecord>[] = [
   { title: 'CREATED', text: ({ createdAt }) => time(createdAt) },
@@ -49,6 +47,6 @@ export function retryMessages(
   });
 }
 
-function filterOf({ kind, status, source, event, since, until }: FilterFlags): MessageFilter {
-  return { kind, status, source, eventId: event, since, until };
+function filterOf({ kind, status, source, eventId, since, until }: FilterFlags): MessageFilter {
+  return { kind, status, source, eventId, since, until };
 }
