@@ -1,7 +1,7 @@
 import { errorFields } from '../common/log.ts';
 import { Refusal, type RefusalCode } from '../common/refusal.ts';
 import { textOf } from './body.ts';
-import { checkDefinition, type ProviderDefinition } from './definition.ts';
+import { checkDefinition, type FullDefinition, type ProviderDefinition } from './definition.ts';
 import { parseExactJson } from './json.ts';
 import { type ProviderOptions, settingsOf } from './options.ts';
 import type { Fields } from './outline.ts';
@@ -30,19 +30,22 @@ type ShapeOf<Event, TypeField extends string> = Event extends unknown
 /** The template turns a vendor's enum into the text that is sent. */
 type TypeIn<Field> = [Field] extends [never] ? string : Field extends string ? `${Field}` : string;
 
+/** @internal */
+export function defineProvider<Payload = Fields, TypeField extends string = 'type'>(
+  definition: FullDefinition<Payload>,
+): ProviderFactory<Payload, TypeField>;
+
 /**
  * Teaches hookonce another sender. The result is used like `stripe`: `acme({ secret })`.
  * `TypeField` is the field of `Payload` that holds an event's whole type, or `never`. Guide: docs/custom-provider.md.
  */
 export function defineProvider<Payload = Fields, TypeField extends string = 'type'>(
   definition: ProviderDefinition<Payload>,
-): ProviderFactory<Payload, TypeField> {
-  checkDefinition(definition);
-  // Types are the caller's word about the payloads. From here on, nothing relies on them.
-  return factoryOf(definition as ProviderDefinition) as ProviderFactory<Payload, TypeField>;
-}
+): ProviderFactory<Payload, TypeField>;
 
-function factoryOf(definition: ProviderDefinition): (options: ProviderOptions) => Provider {
+// Types are the caller's word about the payloads. From here on, nothing relies on them.
+export function defineProvider(definition: FullDefinition): (options: ProviderOptions) => Provider {
+  checkDefinition(definition);
   const { name, signature, id, type, action, time, quirks = {} } = definition;
   const scheme = 'verify' in signature ? signature : schemeOf(signature);
   const parse = (bytes: Uint8Array) => (quirks.parse ?? parseExactJson)(textOf(bytes));
@@ -51,6 +54,7 @@ function factoryOf(definition: ProviderDefinition): (options: ProviderOptions) =
     const settings = settingsOf(name, options, quirks);
     const source = { definition, scheme, settings };
     return {
+      '~types': undefined,
       name,
       hasSecret: settings.secrets.length > 0,
       maxBodyBytes: settings.maxBodyBytes,

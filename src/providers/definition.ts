@@ -15,7 +15,7 @@ export interface ProviderDefinition<Payload = unknown> {
   readonly secretHint?: string;
   /** Names a secret of the wrong kind, such as `'an API key'`. That secret is then never used. */
   readonly wrongSecret?: (secret: string) => string | false | undefined;
-  readonly signature: SignatureFormat | Scheme;
+  readonly signature: SignatureFormat;
   /** What stays the same when the event is sent again, and differs for every other event. */
   readonly id: Place<Payload>;
   readonly type: Place<Payload>;
@@ -31,7 +31,11 @@ export interface ProviderDefinition<Payload = unknown> {
   readonly retries?: boolean;
   /** What every 200 reply to an event must say. */
   readonly acknowledgement?: ReplyBody;
-  /** What only hookonce's own providers need. Internal, and may change. */
+}
+
+/** With what only hookonce's own providers need, which is no part of the public API. */
+export interface FullDefinition<Payload = unknown> extends Omit<ProviderDefinition<Payload>, 'signature'> {
+  readonly signature: SignatureFormat | Scheme;
   readonly quirks?: Quirks;
 }
 
@@ -52,7 +56,7 @@ const aPlace: Rule = {
   expected: "a path such as 'data.id', a { header }, or a function",
 };
 
-const RULES: Record<keyof ProviderDefinition, Rule> = {
+const RULES: Record<keyof FullDefinition, Rule> = {
   name: { ...aText, required: true },
   secretHint: aText,
   wrongSecret: aFunction,

@@ -65,8 +65,14 @@ export interface SignedRequest {
   readonly body: string;
 }
 
-/** Knows one sender's signatures and payloads. Pass a provider in `sources`; its members are internal and may change. */
+/** Knows one sender's signatures and payloads. Pass a provider in `sources`. */
 export interface Provider<Shape extends EventShape = EventShape, Backfill = unknown> {
+  /** Always `undefined`. It carries the types of the events, and of what `backfill` needs: `never` if it cannot work. */
+  readonly '~types': { readonly shape: Shape; readonly backfill: Backfill } | undefined;
+}
+
+/** @internal */
+export interface Provider<Shape extends EventShape> {
   /** Its definition's, whatever the source is called. */
   readonly name: string;
   readonly hasSecret: boolean;
@@ -87,8 +93,6 @@ export interface Provider<Shape extends EventShape = EventShape, Backfill = unkn
   readonly eventHeaders: readonly string[];
   /** Its list of past events, if `backfill` can use one. */
   readonly history: History | undefined;
-  /** Never set: it carries the type of what `backfill` needs for this provider, or `never` without a history. */
-  readonly backfill?: Backfill;
   /** Whether `first` is known to have come before `second`, when both have the same time. A payload may be missing. */
   precedes?(first: EventShape, second: EventShape): boolean;
   /** Throws a `Refusal` unless the delivery is authentic and fresh. `url` is absolute, or only a path and query. */

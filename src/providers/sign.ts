@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { invalidOption, isRecord } from '../common/check.ts';
-import type { ProviderDefinition } from './definition.ts';
+import type { FullDefinition } from './definition.ts';
 import { fieldOf, headersAt } from './place.ts';
 import type { Draft, SignedRequest } from './provider.ts';
 import { publicUrlOf } from './public-url.ts';
@@ -22,13 +22,13 @@ export function sign(source: Source, draft: Draft, nowMs: number): SignedRequest
   };
 }
 
-function bodyOf({ batch, quirks }: ProviderDefinition, payload: unknown, nowMs: number): string {
+function bodyOf({ batch, quirks }: FullDefinition, payload: unknown, nowMs: number): string {
   if (typeof payload === 'string') return payload;
   const isOneEvent = isRecord(payload) && !Array.isArray(batch?.(payload));
   return isOneEvent && quirks?.write ? quirks.write(payload, nowMs) : JSON.stringify(payload);
 }
 
-function eventHeaders(definition: ProviderDefinition, draft: Draft, id: string, nowMs: number): Record<string, string> {
+function eventHeaders(definition: FullDefinition, draft: Draft, id: string, nowMs: number): Record<string, string> {
   const values = { id, type: typeWithoutAction(definition, draft), time: new Date(nowMs).toISOString() };
   const headers: Record<string, string> = {};
   for (const fact of ['id', 'type', 'time'] as const) {
@@ -42,7 +42,7 @@ function eventHeaders(definition: ProviderDefinition, draft: Draft, id: string, 
 }
 
 /** GitHub's header says `issues` where the type is `issues.opened`, since its payload says the rest. */
-function typeWithoutAction({ action }: ProviderDefinition, { type, payload }: Draft): string | undefined {
+function typeWithoutAction({ action }: FullDefinition, { type, payload }: Draft): string | undefined {
   if (typeof action !== 'string') return type;
   return typeof payload === 'string' || fieldOf(payload, action) ? type?.split('.')[0] : type;
 }

@@ -1,10 +1,10 @@
-import type { ProviderDefinition } from './definition.ts';
+import type { FullDefinition } from './definition.ts';
 import type { ProviderSettings } from './options.ts';
 import type { Scheme } from './signatures/scheme.ts';
 
 /** A definition, and the options that one user gave it. */
 export interface Source {
-  readonly definition: ProviderDefinition;
+  readonly definition: FullDefinition;
   readonly scheme: Scheme;
   readonly settings: ProviderSettings;
 }
