@@ -17,11 +17,14 @@ export type OnceResult<Result> =
 
 type NameOf<Shapes> = keyof Shapes & string;
 
-/** `Shapes` gives each source its events, `Tx` is a handler's `tx`, and `Payloads` gives each outbox kind its payload. */
+/**
+ * Write `Consumer` for a consumer of any kind, and `typeof hooks` for yours, with all that is inferred.
+ * `Shapes` gives each source its events, `Tx` is a handler's `tx`, and `Payloads` gives each outbox kind its payload.
+ */
 export interface Consumer<
-  Shapes extends Record<keyof Shapes, EventShape>,
-  Tx,
-  Payloads,
+  Shapes extends Record<keyof Shapes, EventShape> = Record<string, EventShape>,
+  Tx = unknown,
+  Payloads = Record<string, unknown>,
   Backfills extends Record<keyof Shapes, unknown> = Record<keyof Shapes, unknown>,
 > {
   /**

@@ -1,10 +1,11 @@
 // Compiled against the built package, never run.
 import type { PGlite, Transaction } from '@electric-sql/pglite';
-import { createConsumer, keyFromFields, type Message } from 'hookonce';
+import { type Consumer, createConsumer, keyFromFields, type Message } from 'hookonce';
 import { gzipArchive } from 'hookonce/archive';
+import { createDashboard } from 'hookonce/dashboard';
 import { pgliteDriver } from 'hookonce/drivers';
 import { toNodeHandler } from 'hookonce/node';
-import { stripe } from 'hookonce/providers';
+import { defineProvider, stripe } from 'hookonce/providers';
 import type { ClientBase, Pool, PoolClient } from 'pg';
 import type Stripe from 'stripe';
 import * as v from 'valibot';
@@ -154,3 +155,24 @@ createConsumer({
   // @ts-expect-error: no such kind
   outbox.add('refund', {});
 });
+
+// Any consumer is a plain `Consumer`, which every function that takes a consumer accepts.
+const plain: Consumer[] = [
+  typed,
+  createConsumer({ db: pgliteDriver(pglite), sources: { stripe: stripe({ secret }) } }),
+];
+for (const hooks of plain) {
+  toNodeHandler(hooks, 'stripe');
+  createDashboard(hooks, { token: secret });
+  hooks.on('stripe', 'invoice.paid', ({ event, tx }) => {
+    expectTypeOf(event.payload).toBeUnknown();
+    expectTypeOf(tx).toBeUnknown();
+  });
+}
+
+// @ts-expect-error: the function has not been called
+createConsumer({ db, sources: { stripe } });
+// @ts-expect-error: a provider's members are internal
+stripe({ secret }).verify;
+// @ts-expect-error: only hookonce's own providers have quirks
+defineProvider({ name: 'acme', signature: { headers: {} }, id: 'id', type: 'type', quirks: {} });
