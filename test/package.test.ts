@@ -1,74 +1,31 @@
 import { cpSync, existsSync, readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
+import { pathsOf } from './released/outline.ts';
 import { node, ROOT, scratchFolder } from './support/processes.ts';
 
-const EXPORTS = {
-  hookonce: [
-    'HookonceError',
-    'PermanentFailure',
-    'RetryLater',
-    'Skip',
-    'createConsumer',
-    'keyFromFields',
-    'migrationSql',
-  ],
-  'hookonce/archive': ['gzipArchive', 'readArchive'],
-  'hookonce/drivers': [
-    'drizzleDriver',
-    'knexDriver',
-    'kyselyDriver',
-    'pgliteDriver',
-    'postgresJsDriver',
-    'prismaDriver',
-    'typeormDriver',
-  ],
-  'hookonce/email': ['postmarkSender', 'resendSender', 'sendgridSender', 'smtpSender'],
-  'hookonce/metrics': ['instrumentOpenTelemetry', 'instrumentPrometheus'],
-  'hookonce/fastify': ['toFastifyPlugin'],
-  'hookonce/lambda': ['toLambdaHandler'],
-  'hookonce/node': ['toNodeHandler'],
-  'hookonce/providers': [
-    'adyen',
-    'chargebee',
-    'clerk',
-    'defineProvider',
-    'github',
-    'gocardless',
-    'lemonsqueezy',
-    'linear',
-    'openai',
-    'paddle',
-    'paystack',
-    'polar',
-    'publishedIps',
-    'razorpay',
-    'resend',
-    'sendgrid',
-    'shopify',
-    'slack',
-    'square',
-    'standardWebhooks',
-    'stripe',
-    'svix',
-    'twilio',
-  ],
-  'hookonce/testing': ['createTestConsumer', 'guardPool', 'signWebhook'],
-};
+/** The values that each entry point has by its declarations. */
+const EXPORTS = {};
+for (const [heading, name] of pathsOf(readFileSync(join(ROOT, 'test/released/exports.txt'), 'utf8'))) {
+  const [, entry] = /^import from '(.*)'$/.exec(heading) ?? [];
+  if (entry && !name) EXPORTS[entry] = [];
+  else if (entry && !name.startsWith('type ')) EXPORTS[entry].push(name.split(' ').at(-1));
+}
+const { 'hookonce/dashboard': DASHBOARD, ...WITHOUT_PACKAGES } = EXPORTS;
 
 test.each(['await import', 'require'])('%s loads every entry point, with no other package installed', async (load) => {
   const cwd = scratchFolder();
   for (const part of ['dist', 'package.json']) cpSync(join(ROOT, part), join(cwd, part), { recursive: true });
-  const entries = Object.keys(EXPORTS).map((name) => `'${name}': Object.keys(${load}('${name}'))`);
+  const entries = Object.keys(WITHOUT_PACKAGES).map((name) => `'${name}': Object.keys(${load}('${name}'))`);
   const type = load === 'require' ? 'commonjs' : 'module';
   const { output } = await node([`--input-type=${type}`, '-e', `console.log(JSON.stringify({ ${entries} }))`], { cwd })
     .ended;
-  expect(JSON.parse(output)).toEqual(EXPORTS);
+  expect(JSON.parse(output)).toEqual(WITHOUT_PACKAGES);
 });
 
 test('the dashboard loads both ways', async () => {
   const script = "import('hookonce/dashboard').then(() => console.log(...Object.keys(require('hookonce/dashboard'))))";
-  expect(await node(['-e', script]).ended).toEqual({ code: 0, output: 'createDashboard\n' });
+  expect(await node(['-e', script]).ended).toEqual({ code: 0, output: `${DASHBOARD.join(' ')}\n` });
 });
 
 test('imports point one way', () => {

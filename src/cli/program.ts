@@ -34,7 +34,7 @@ export async function run(args: readonly string[], terminal: Terminal): Promise<
 }
 
 /** Each action imports its own code, so that `--help` loads no driver and `stats` no compiler. */
-function createProgram(terminal: Terminal): Command {
+export function createProgram(terminal: Terminal): Command {
   const program = new Command('hookonce')
     .description(description)
     .version(version)

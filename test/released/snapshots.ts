@@ -1,0 +1,48 @@
+import { join } from 'node:path';
+import { readCommands } from './commands.ts';
+import { readDeclarations } from './declarations.ts';
+import { pathsOf, textOf } from './outline.ts';
+
+export const SNAPSHOTS = [
+  { name: 'exports.txt', read: readDeclarations },
+  { name: 'commands.txt', read: readCommands },
+].map(({ name, read }) => ({ name, file: join(import.meta.dirname, name), current: () => textOf(read()) }));
+
+const TAKEN_FROM_USERS = /^interface \w+(?:Options|Definition|Filter|Match|Check)\b/;
+const OPTIONAL = /^(?:readonly )?\w+\?/;
+
+/** `broken` has what a program may rely on and no longer finds, and what it would now have to give. */
+export function compare(released: string, current: string) {
+  const name = (path) => path.join(' › ');
+  const [before, after] = [released, current].map((text) => new Set(pathsOf(text).map(name)));
+  // What is under a line comes and goes with it.
+  const missingFrom = (other, text) =>
+    pathsOf(text).filter((path) => !other.has(name(path)) && (path.length === 1 || other.has(name(path.slice(0, -1)))));
+  const isDemanded = ([owner, member, ...deeper]) =>
+    member &&
+    deeper.length === 0 &&
+    (TAKEN_FROM_USERS.test(owner) ? !OPTIONAL.test(member) : /^required /.test(member));
+
+  const added = missingFrom(before, current);
+  return {
+    broken: [
+      ...missingFrom(after, released).map((path) => `gone or changed: ${name(path)}`),
+      ...added.filter(isDemanded).map((path) => `newly required: ${name(path)}`),
+    ],
+    added: added.filter((path) => !isDemanded(path)).map((path) => `new: ${name(path)}`),
+  };
+}
+
+/** What to do about the differences, or nothing if there are none. */
+export function advice(name: string, { broken, added }): string | undefined {
+  const list = [...broken, ...added].map((line) => `  ${line}\n`).join('');
+  if (broken.length > 0) {
+    return `This would break programs written against an earlier release (test/released/${name}):\n${list}
+Put back what was there, and add the new form beside it, as optional. If no such program can notice, as when a parameter
+takes more or an unexported type is renamed, run \`npm run released:api -- --allow-changes\` and say why in the commit.`;
+  }
+  if (added.length > 0) {
+    return `test/released/${name} lacks these:\n${list}
+If they are to be kept for good, run \`npm run released:api\` and commit the result.`;
+  }
+}
