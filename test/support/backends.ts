@@ -11,6 +11,7 @@ import { pgliteDriver } from '../../src/drivers/index.ts';
  *   query(tx, sql, args) runs SQL through a handler's `tx`
  *   nest(tx, work)       runs `work` in a nested transaction
  *   sql(sql, args)       runs SQL outside any handler, and resolves to the rows
+ *   script(sql)          runs several statements
  * A library's backend has more: see test/drivers/libraries.ts.
  */
 
@@ -40,6 +41,7 @@ export function pgBackend(config = {}, url = databaseUrl) {
     query,
     nest,
     sql: async (sql, values) => (await observer.query(sql, values)).rows,
+    script: (sql) => observer.query(sql),
     connect(max = 10) {
       const pool = new pg.Pool({ connectionString: url, max, ...config });
       onTestFinished(() => pool.end());
@@ -60,6 +62,7 @@ export function pgliteBackend(options = {}) {
     query,
     nest,
     sql: async (sql, values) => (await pglite().query(sql, values, { parsers: { 25: String } })).rows,
+    script: (sql) => pglite().exec(sql),
     connect: () => pgliteDriver(pglite()),
   };
 }

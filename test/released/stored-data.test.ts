@@ -1,0 +1,209 @@
+import { once } from 'node:events';
+import { existsSync, readdirSync, readFileSync } from 'node:fs';
+import { createServer } from 'node:http';
+import { join } from 'node:path';
+import { describe, expect, onTestFinished, test } from 'vitest';
+import { readArchive } from '../../src/archive/index.ts';
+import { RetryLater } from '../../src/index.ts';
+import { newSchema } from '../support/app.ts';
+import { defaultBackend } from '../support/backends.ts';
+import { FORMATS } from './formats.ts';
+import { AWKWARD, asJson, CREATED, createShop, LONG, readRecords, SCHEMA } from './shop.ts';
+
+const DUE_EVENTS = ['due', 'due_batch_1', 'due_batch_2', 'due_form', 'due_github', 'leased', 'postponed'];
+
+test('each format has a dump, and each dump its migration', () => {
+  const dumps = readdirSync(import.meta.dirname).filter((name) => name.startsWith('format-'));
+  const advice = 'After adding a migration, run `npm run released:dump`. Never remove a released one.';
+  expect(dumps.sort(), advice).toEqual(FORMATS.map(({ version }) => `format-${version}`).sort());
+});
+
+describe.each(FORMATS.filter(({ folder }) => existsSync(folder)))('format $version', ({ folder, migrationHash }) => {
+  const released = JSON.parse(readFileSync(join(folder, 'records.json'), 'utf8'));
+  const message = (name) => released.messages.find(({ payload }) => payload?.name === name);
+
+  /** The released database, migrated by today's code. Its handlers and its sender only note their calls. */
+  async function restore(options) {
+    const schema = newSchema();
+    await defaultBackend.script(readFileSync(join(folder, 'dump.sql'), 'utf8').replaceAll(SCHEMA, schema));
+    const [runs, sent, alerts] = [[], [], []];
+    const shop = createShop({
+      db: defaultBackend.connect(),
+      schema,
+      run: (context) => void runs.push(context),
+      send: (message) => void sent.push(message),
+      onAlert: (alert) => alerts.push(alert),
+      // Lifts the limit of 23 hours on a message's attempts.
+      retry: { maxAttempts: 5 },
+      ...options,
+    });
+    onTestFinished(() => shop.hooks.stop());
+    await shop.hooks.migrate();
+    const ran = () => runs.map(({ event }) => event.id).sort();
+    return { ...shop, runs, ran, sent, alerts, record: (id) => shop.hooks.events.get('stripe', id) };
+  }
+
+  test('its migration has not been edited', () => {
+    const advice =
+      'Databases that have run this migration will never run it again, so put it back and add a new one. ' +
+      'Only if it has never been released, run `npm run released:dump -- --overwrite`.';
+    expect(migrationHash, advice).toBe(released.migrationHash);
+  });
+
+  test('every record opens whole, and the stats agree', async () => {
+    const { hooks, record } = await restore();
+    const { events, messages, stats } = released;
+    expect(await readRecords(hooks)).toMatchObject({ events, messages, stats });
+
+    const states = (records) => new Set(records.map(({ status, reason }) => reason ?? status));
+    const reasons = ['unhandled', 'stale', 'once', 'mode', 'handler', 'manual'];
+    expect(states(events)).toEqual(new Set(['pending', 'completed', 'failed', ...reasons]));
+    expect(states(messages)).toEqual(new Set(['pending', 'sent', 'skipped', 'failed']));
+    expect((await record(AWKWARD)).result).toEqual({ [AWKWARD]: AWKWARD });
+    expect((await record('awkward_bytes')).payload).toMatchObject({
+      big: '12345678901234567890',
+      escaped: '\0\ud83dé',
+    });
+    expect((await hooks.stats()).backlog).toMatchObject({
+      events: { pending: DUE_EVENTS.length + 1, due: DUE_EVENTS.length, failed: 2 },
+      messages: { pending: 5, due: 3, failed: 1 },
+    });
+  });
+
+  test('a copy of a finished event is a duplicate, with the same reply', async () => {
+    const { post, deliver, record, runs } = await restore();
+    const finished = released.events.filter(
+      ({ status, reason }) => status === 'completed' || (status === 'skipped' && reason !== 'unhandled'),
+    );
+    for (const { source, id, body, status, reason, result, duplicates } of finished) {
+      const reply = await (body === null ? deliver(id) : post({ source, payload: body }));
+      const text = JSON.stringify({ status, reason: reason ?? undefined, result: result ?? undefined });
+      expect(reply, id).toMatchObject({ status: 200, replayed: true, text });
+      expect((await record(id)).duplicates, id).toBe(duplicates + 1);
+    }
+    expect(finished.map(({ id }) => id)).toEqual(expect.arrayContaining(['pruned', 'imported']));
+    expect(runs).toEqual([]);
+  });
+
+  test('once keys are still taken', async () => {
+    const { hooks, deliver, ran } = await restore();
+    for (const id of ['in_1', '42', 'in_2']) await deliver(`for_${id}`, 'invoice.paid', { object: { id } });
+    expect(ran()).toEqual(['for_in_2']);
+    for (const ids of [['in_1'], [42], [AWKWARD, LONG]]) {
+      expect(await hooks.once(['credit', ...ids], () => {})).toMatchObject({ ran: false });
+    }
+  });
+
+  test('latest keys still order events, within a second too', async () => {
+    const { deliver, runs } = await restore();
+    const update = (id, object, fields) => deliver(id, 'customer.subscription.updated', { object, ...fields });
+    await update('older', { id: 'sub_2' }, { created: CREATED - 1 });
+    await deliver('first_of_its_second', 'customer.subscription.created', { object: { id: 'sub_2' } });
+    await update('before_the_stored_payload', { id: 'sub_1', status: 'active' }, { previous: { status: 'trialing' } });
+    // It follows one of the two tied events, which does not place it against the other.
+    await update('tied', { id: 'sub_2', seats: 3 }, { previous: { seats: 2 } });
+    await update('newer', { id: 'sub_2' }, { created: CREATED + 1 });
+    expect(runs.map(({ event, tied }) => [event.id, tied])).toEqual([
+      ['tied', true],
+      ['newer', false],
+    ]);
+  });
+
+  test("a message's key still drops repeats, even once its payload is pruned", async () => {
+    const { hooks, sent } = await restore();
+    await hooks.once(['again'], ({ outbox }) => {
+      for (const key of ['in_1', 'pruned', AWKWARD, 'new']) outbox.add('receipt', { again: key }, { key });
+    });
+    await hooks.drain();
+    expect(sent.flatMap(({ payload }) => payload.again ?? [])).toEqual(['new']);
+  });
+
+  test('the worker does what is due and no more, and delivers the stored alert', async () => {
+    const { hooks, runs, ran, sent, alerts } = await restore();
+    expect(await hooks.drain()).toEqual({ done: true });
+
+    expect(ran()).toEqual(DUE_EVENTS);
+    for (const { event } of runs) {
+      const { source, type, occurredAt, payload, headers } = released.events.find(({ id }) => id === event.id);
+      expect(asJson(event)).toMatchObject({ source, type, occurredAt, payload, headers });
+    }
+    // The dead worker's send may have gone out, so it counts.
+    const attempts = { due: 1, leased: 2, postponed: 1 };
+    expect(sent.toSorted((a, b) => a.payload.name.localeCompare(b.payload.name))).toMatchObject(
+      Object.entries(attempts).map(([name, attempt]) => ({ idempotencyKey: message(name).id, attempt })),
+    );
+    expect(alerts).toMatchObject([
+      { kind: 'event_failed', source: 'stripe', eventId: 'failed_unreported', type: 'inline', error: 'no such plan' },
+    ]);
+    const { totals } = released.stats;
+    expect((await hooks.stats()).totals).toMatchObject({
+      ...totals,
+      completed: totals.completed + DUE_EVENTS.length,
+      pending: 1,
+    });
+  });
+
+  test('the limits on postponing an event and on resending a message count from the stored times', async () => {
+    const { hooks, record, sent } = await restore({ retry: undefined, run: () => Promise.reject(new RetryLater()) });
+    await hooks.drain();
+    expect([(await record('postponed')).status, (await record('due')).status]).toEqual(['failed', 'pending']);
+    expect(sent.map(({ payload }) => payload.name)).toEqual(['due']);
+  });
+
+  test('failed and waiting work can be retried, and keys still apply to it', async () => {
+    const { hooks, record, sent } = await restore();
+    hooks.on('stripe', 'unknown', () => {});
+    const outcomes = {
+      failed: 'completed',
+      backoff: 'completed',
+      skipped_unhandled: 'completed',
+      skipped_manual: 'completed',
+      skipped_once: 'skipped',
+      skipped_stale: 'skipped',
+    };
+    const keys = ['failed', 'backoff', 'skipped'].map((name) => message(name).id);
+    for (const id of Object.keys(outcomes)) await hooks.events.retry('stripe', id);
+    for (const key of keys) await hooks.messages.retry(key);
+    await hooks.drain();
+    for (const [id, status] of Object.entries(outcomes)) expect((await record(id)).status, id).toBe(status);
+    expect(sent.map(({ idempotencyKey }) => idempotencyKey)).toEqual(expect.arrayContaining(keys));
+  });
+
+  test('pruning takes the settled rows, and leaves the rest', async () => {
+    const { hooks } = await restore();
+    await hooks.prune({ idMs: 0 });
+    const { events, messages } = await readRecords(hooks);
+    const isOpen = ({ status }) => status === 'pending' || status === 'failed';
+    const ids = (records) => records.map(({ id }) => id);
+    expect(events).toMatchObject(released.events.filter(isOpen));
+    expect(ids(messages)).toEqual(ids(released.messages.filter((one) => isOpen(one) || one.key !== null)));
+  });
+
+  test('backfill still knows that ids were pruned, and that old code ran', async () => {
+    const { hooks } = await restore();
+    const missed = {
+      id: 'missed',
+      type: 'invoice.paid',
+      created: CREATED,
+      livemode: false,
+      data: { object: { id: 'in_9' } },
+    };
+    const api = createServer((_, response) => response.end(JSON.stringify({ data: [missed], has_more: false })));
+    await once(api.listen(0, '127.0.0.1'), 'listening');
+    onTestFinished(() => void api.close());
+    const baseUrl = `http://127.0.0.1:${api.address().port}`;
+    const since = new Date(CREATED * 1000);
+    const { warnings } = await hooks.backfill('stripe', { since, apiKey: 'key', baseUrl, dryRun: true, force: true });
+    expect(warnings.join()).toMatch(/have been pruned/);
+    expect(warnings.join()).toMatch(/Old code took no/);
+  });
+
+  test('its archive opens', async () => {
+    const rows = [];
+    for await (const row of readArchive(join(folder, 'archive'))) rows.push(row);
+    // The archive leaves out what is `undefined`.
+    const present = (row) => Object.fromEntries(Object.entries(row).filter(([, value]) => value !== null));
+    expect(asJson(rows)).toMatchObject(released.archived.map(present));
+    expect(rows.map(({ record }) => record)).toEqual(['event', 'event', 'message', 'message']);
+  });
+});

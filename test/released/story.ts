@@ -1,0 +1,164 @@
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { join } from 'node:path';
+import { PermanentFailure, RetryLater, Skip } from '../../src/index.ts';
+import { AWKWARD, CREATED, createShop, LONG, SCHEMA } from './shop.ts';
+import { moveTimes } from './tables.ts';
+
+const MINUTE_MS = 60_000;
+
+/** A wait that no run of the tests will see the end of. */
+const LIFETIME_MS = 90 * 365 * 24 * 60 * MINUTE_MS;
+
+const throwing = (error) => () => {
+  throw error;
+};
+
+/** Adds a message whose payload's `name` says what becomes of it. */
+const adding =
+  (name, options) =>
+  ({ outbox }) =>
+    outbox.add('receipt', { name }, options);
+
+const SEND_ERRORS = {
+  skipped: new Skip('unsubscribed'),
+  failed: new PermanentFailure('no such mailbox'),
+  backoff: new Error('the mail service is down'),
+  postponed: new RetryLater('rate limited', { delayMs: MINUTE_MS }),
+};
+
+/**
+ * Puts rows in every state, through the product alone. Only the clock is faked: each day's rows are moved to January
+ * 2025, so every lease, window and age has run out already, and a later date changes nothing.
+ */
+export async function tellStory(db, archive) {
+  const handlers = new Map();
+  const options = {
+    db,
+    schema: SCHEMA,
+    run: (context) => handlers.get(context.event.id)?.(context),
+    send: ({ payload }) => payload.name in SEND_ERRORS && Promise.reject(SEND_ERRORS[payload.name]),
+    retry: { backoffMs: () => LIFETIME_MS },
+    retention: { payloadMs: Number.POSITIVE_INFINITY, archive },
+  };
+  const shop = createShop(options);
+  const { hooks } = shop;
+  const run = (id, handler, ...rest) => {
+    handlers.set(id, handler);
+    return shop.deliver(id, ...rest);
+  };
+  await hooks.migrate();
+
+  for (const [index, day] of [pruned, settled, unfinished].entries()) {
+    const start = new Date();
+    await day({ ...shop, run, options });
+    // Stores the counts of duplicates.
+    await hooks.stats();
+    await moveTimes(db, start, new Date(`2025-01-1${index + 1}T12:00Z`));
+    // A new worker counts past hours at once. The last day's is left uncounted, and its work undone.
+    if (day !== unfinished) await createShop(options).hooks.drain();
+  }
+  return hooks;
+}
+
+async function pruned({ hooks, deliver, run, options }) {
+  await deliver('forgotten');
+  await hooks.prune({ idMs: 0 });
+
+  await run('pruned', (context) => {
+    adding('pruned')(context);
+    adding('pruned with a key', { key: 'pruned' })(context);
+    return { kept: true };
+  });
+  await deliver('pruned');
+  await hooks.drain();
+  await hooks.prune({ payloadMs: 0 });
+
+  await options.db.query(
+    `CREATE TABLE old_events (event_id text PRIMARY KEY); INSERT INTO old_events VALUES ('imported')`,
+  );
+  const absent = ['provider', 'type', 'status', 'response', 'receivedAt', 'completedAt'].map((name) => [name, false]);
+  const legacy = { source: 'stripe', table: 'old_events', columns: Object.fromEntries(absent) };
+  await createShop({ ...options, legacy }).hooks.importLegacy('stripe');
+}
+
+async function settled({ hooks, post, deliver, run, options }) {
+  await run('completed', adding('sent'));
+  await run('completed_with_result', () => ({ credited: 5000, list: [null, 1.5, 'é'] }));
+  await run('keyed', adding('keyed', { key: 'in_1' }));
+  await run('skipped_handler', throwing(new Skip('not paid')));
+  await deliver('skipped_mode', 'inline', { livemode: true });
+  await deliver('skipped_unhandled', 'unknown');
+  await deliver('skipped_manual', 'deferred');
+  await hooks.events.skip('stripe', 'skipped_manual');
+
+  await deliver('took_once_key', 'invoice.paid', { object: { id: 'in_1' } });
+  await deliver('skipped_once', 'invoice.paid', { object: { id: 'in_1' } });
+  await hooks.once(['credit', 42], adding('from hooks.once'));
+  await hooks.once(['credit', AWKWARD, LONG], () => {});
+
+  const update = (id, object, fields) => deliver(id, 'customer.subscription.updated', { object, ...fields });
+  await update('latest', { id: 'sub_1', status: 'past_due' }, { previous: { status: 'active' } });
+  await update('skipped_stale', { id: 'sub_1' }, { created: CREATED - 1 });
+  await update('tie_1', { id: 'sub_2', seats: 1 });
+  await update('tie_2', { id: 'sub_2', seats: 2 });
+
+  await run(AWKWARD, ({ outbox }) => {
+    outbox.add('receipt', { name: 'awkward', [AWKWARD]: AWKWARD }, { key: AWKWARD });
+    return { [AWKWARD]: AWKWARD };
+  });
+  await deliver(LONG);
+  const spelling = String.raw`"big":12345678901234567890, "escaped":"\u0000\ud83d\u00e9", "raw":"é💸", "n":1.0`;
+  const payload = ` {"id":"awkward_bytes",\r\n\t"type":"inline", "livemode":false, ${spelling}}\n`;
+  await post({ source: 'stripe', payload, headers: { 'X-Note': 'caf\xe9 \\ "\'' } });
+
+  for (const name of ['skipped', 'failed', 'backoff']) await hooks.once([name], adding(name));
+  await hooks.once(['delayed'], adding('delayed', { delayMs: LIFETIME_MS }));
+  await run('failed', throwing(Object.assign(new PermanentFailure(AWKWARD), { code: 'its_code' })));
+  await run('backoff', throwing(new Error('the ledger is down')));
+
+  // Only a worker that has the handler marks `unhandled` events as reported.
+  const later = createShop(options).hooks;
+  later.on('stripe', 'unknown', () => {});
+  await later.drain();
+}
+
+async function unfinished({ hooks, post, deliver, run, options }) {
+  await run('postponed', throwing(new RetryLater('no account yet', { delayMs: MINUTE_MS })));
+  await hooks.once(['postponed'], adding('postponed'));
+  await hooks.drain();
+
+  await deliver('leased', 'deferred');
+  await hooks.once(['leased'], adding('leased'));
+  const args = [
+    '--import',
+    'jiti/register',
+    join(import.meta.dirname, 'dying-worker.ts'),
+    options.db.options.connectionString,
+  ];
+  const [, signal] = await once(spawn(process.execPath, args, { stdio: 'inherit' }), 'exit');
+  if (signal !== 'SIGKILL') throw new Error('The worker did not die holding its work.');
+
+  await deliver('due', 'deferred');
+  await hooks.once(['due'], adding('due'));
+  // Events whose id is in a header, that came in a batch, and that are a form.
+  await post({ source: 'github', id: 'due_github', type: 'issues', payload: { action: 'opened' } });
+  const member = (id) => ({
+    id,
+    resource_type: 'payments',
+    action: 'paid_out',
+    created_at: '2025-01-10T00:00:00.123Z',
+  });
+  await post({ source: 'gocardless', payload: { events: [member('due_batch_1'), member('due_batch_2')] } });
+  await post({
+    source: 'twilio',
+    id: 'due_form',
+    payload: { MessageSid: 'SM1', SmsStatus: 'received', Body: 'a+b & é' },
+  });
+
+  // It changes an hour that has been counted.
+  await deliver('completed');
+
+  // With no `onAlert`, a receiver leaves the alert stored.
+  await run('failed_unreported', throwing(new PermanentFailure('no such plan')));
+}
