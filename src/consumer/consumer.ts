@@ -1,6 +1,6 @@
 import type { OnceKey } from '../attempt/keys.ts';
 import type { StandardSchema } from '../attempt/payload.ts';
-import type { EventShape, Provider } from '../providers/provider.ts';
+import type { EventShape } from '../providers/provider.ts';
 import type { ImportCounts } from '../store/legacy.ts';
 import type { BackfillOptions } from '../worker/backfill/options.ts';
 import type { BackfillReport } from '../worker/backfill/report.ts';
@@ -15,21 +15,16 @@ import type { Stats, StatsOptions } from './stats.ts';
 export type OnceResult<Result> =
   { readonly ran: true; readonly result: Result } | { readonly ran: false; readonly result: undefined };
 
-export type ShapesOf<Sources> = {
-  [Name in keyof Sources]: Sources[Name] extends Provider<infer Shape> ? Shape : never;
-};
-
-export type BackfillsOf<Sources> = {
-  [Name in keyof Sources]: Sources[Name] extends Provider<EventShape, infer Backfill> ? Backfill : never;
-};
-
 type NameOf<Shapes> = keyof Shapes & string;
 
-/** `Shapes` gives each source its events, `Tx` is a handler's `tx`, and `Payloads` gives each outbox kind its payload. */
+/**
+ * Write `Consumer` for a consumer of any kind, and `typeof hooks` for yours, with all that is inferred.
+ * `Shapes` gives each source its events, `Tx` is a handler's `tx`, and `Payloads` gives each outbox kind its payload.
+ */
 export interface Consumer<
-  Shapes extends Record<keyof Shapes, EventShape>,
-  Tx,
-  Payloads,
+  Shapes extends Record<keyof Shapes, EventShape> = Record<string, EventShape>,
+  Tx = unknown,
+  Payloads = Record<string, unknown>,
   Backfills extends Record<keyof Shapes, unknown> = Record<keyof Shapes, unknown>,
 > {
   /**
