@@ -26,7 +26,7 @@ test.each(['events', 'messages'])('receiving raises worker_stalled when due %s a
   await app.deliver(invoicePaid());
   await expect.poll(() => app.alerts).toHaveLength(1);
   expect(app.alerts[0]).toMatchObject({ kind: 'worker_stalled', message: expect.stringContaining('5 minutes') });
-  expect(app.alerts[0].dueForMs).toBeGreaterThanOrEqual(301_000);
+  expect(app.alerts[0].oldestDueMs).toBeGreaterThanOrEqual(301_000);
 });
 
 test('worker_stalled is not raised sooner, and then once an hour between all receivers', async () => {
@@ -53,7 +53,7 @@ test('a worker_stalled that onAlert could not take is logged, and kept for the n
   const app = await backlogged('messages', '1 hour');
   const receiver = app.twin({ onAlert: () => fail('the pager is down') });
   await deliverAndLook(receiver);
-  expect(receiver.logs).toContainEqual(expect.objectContaining({ level: 'error', dueForMs: expect.any(Number) }));
+  expect(receiver.logs).toContainEqual(expect.objectContaining({ level: 'error', oldestDueMs: expect.any(Number) }));
   await app.skipAhead().then(app.hooks.drain);
   expect(app.alerts).toMatchObject([{ kind: 'worker_stalled' }]);
 });

@@ -195,14 +195,14 @@ describe.runIf(databaseUrl)('between consumers that share only the database', ()
     const { pid } = (await claimer.query('SELECT pg_backend_pid() AS pid')).rows[0];
     await blocker.query(`SELECT pg_advisory_lock(${pid})`);
     const claim = claimer.query(`SELECT ${app.schema}.claim_events('stripe', $1) FROM pg_advisory_xact_lock(${pid})`, [
-      event.id,
+      JSON.stringify([{ id: event.id }]),
     ]);
     await expect.poll(() => app.sql(`SELECT FROM pg_locks WHERE pid = ${pid} AND NOT granted`)).toHaveLength(1);
     await twin.deliver(event);
     blocker.release(true);
     const { rows } = await claim;
     claimer.release();
-    expect(JSON.parse(rows[0].claim_event)).toMatchObject({ token: null, stored: { status: 'completed' } });
+    expect(JSON.parse(rows[0].claim_events).claims).toMatchObject([{ won: false, stored: { status: 'completed' } }]);
   });
 
   /** Finishes the event from outside, as an attempt would if the lock had not excluded it. */

@@ -2,7 +2,6 @@ import type { KeyPart, OnceKey } from '../attempt/keys.ts';
 import type { MessageOptions } from '../attempt/outbox.ts';
 import type { StandardSchema } from '../attempt/payload.ts';
 import type { RetryPolicy } from '../attempt/retry.ts';
-import type { Message } from '../common/message.ts';
 import type { EventShape } from '../providers/provider.ts';
 
 /** An event as a handler gets it. */
@@ -74,10 +73,6 @@ export type Checked<Event, Schema> = [Schema] extends [StandardSchema]
     ? WebhookEvent<NonNullable<Schema['~standard']['types']>['output'], Type, Source>
     : never
   : Event;
-
-export type PayloadsOf<Senders> = {
-  [Kind in keyof Senders]: Senders[Kind] extends (message: Message<infer Payload>) => unknown ? Payload : unknown;
-};
 
 /** What `on` takes as a type: a name, `'prefix.*'` or `'*'`. */
 export type PatternOf<Shape extends EventShape> = Shape['type'] | WildcardsOf<Shape['type']> | '*';

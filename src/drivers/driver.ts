@@ -14,6 +14,12 @@ export type Answer = string | null;
 export interface Driver<Tx> {
   /** How many transactions can be open at once. */
   readonly connections: number;
+  /** Never set. It carries the type of `tx`. */
+  readonly '~types'?: { readonly tx: Tx };
+}
+
+/** @internal */
+export interface Driver<Tx> {
   /**
    * Runs `work` in one READ COMMITTED transaction, which commits if `work` resolves and rolls back if it rejects.
    * The driver, or its ORM, owns BEGIN, COMMIT and ROLLBACK, and an error from `work` outranks one from ROLLBACK.

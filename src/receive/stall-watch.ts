@@ -55,16 +55,16 @@ export class StallWatch {
   }
 
   async #check(): Promise<void> {
-    const dueForMs = await this.#db.run(stalledForMs);
-    if (dueForMs === 0) return;
+    const oldestDueMs = await this.#db.run(stalledForMs);
+    if (oldestDueMs === 0) return;
     const raised = await this.#db.withSlot((slot) =>
       slot.transaction(async (transaction) => {
         if (!(await transaction.run(takeTurn('worker_stalled', ALERT_EVERY_MS)))) return false;
-        await transaction.commit(alertWorkerStalled(dueForMs));
+        await transaction.commit(alertWorkerStalled(oldestDueMs));
         return true;
       }),
     );
-    if (raised) this.#log.error({ dueForMs }, 'Due work is not being done. Is a worker running?');
+    if (raised) this.#log.error({ oldestDueMs }, 'Due work is not being done. Is a worker running?');
     // Also when another process raised it, since that one may have died or have no `onAlert`.
     await this.#deliverAlerts();
   }

@@ -29,7 +29,7 @@ export type Alert =
       readonly kind: 'worker_stalled';
       readonly message: string;
       /** How long the oldest event or message has been due. */
-      readonly dueForMs: number;
+      readonly oldestDueMs: number;
     }
   | {
       readonly kind: 'unhandled_events';
@@ -52,10 +52,10 @@ export function alertMessageFailed({ id, kind }: LeasedMessage, thrown: unknown)
   return insertAlert({ kind: 'message_failed', message, messageId: id, messageKind: kind, error });
 }
 
-export function alertWorkerStalled(dueForMs: number): Query<null> {
-  const problem = `Events or messages have been due for ${Math.floor(dueForMs / 60_000)} minutes.`;
+export function alertWorkerStalled(oldestDueMs: number): Query<null> {
+  const problem = `Events or messages have been due for ${Math.floor(oldestDueMs / 60_000)} minutes.`;
   const fix = 'Check that a process which knows their types and kinds calls start() or drain(), and that it keeps up.';
-  return insertAlert({ kind: 'worker_stalled', message: `${problem} ${fix}`, dueForMs });
+  return insertAlert({ kind: 'worker_stalled', message: `${problem} ${fix}`, oldestDueMs });
 }
 
 export function alertUnhandledEvents(types: readonly UnhandledCount[]): Query<null> {

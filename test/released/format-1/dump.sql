@@ -46,6 +46,11 @@ CREATE TABLE "hookonce_released".events (
   CONSTRAINT event_counts_are_not_negative CHECK (least(attempts, failures, duplicates, postponements, crashes) >= 0)
 );
 
+DO $$ BEGIN
+  EXECUTE 'ALTER TABLE "hookonce_released".events ALTER body SET COMPRESSION lz4';
+EXCEPTION WHEN syntax_error OR feature_not_supported THEN
+END $$;
+
 CREATE INDEX events_received ON "hookonce_released".events (received_at);
 
 CREATE INDEX events_due ON "hookonce_released".events (due_at) WHERE status = 'pending';
@@ -124,21 +129,55 @@ CREATE TABLE "hookonce_released".marks (
   at   timestamptz NOT NULL
 );
 
+CREATE FUNCTION "hookonce_released".begin_work(p_deadline_ms text) RETURNS text LANGUAGE plpgsql AS $$
+DECLARE
+  unused text;
+BEGIN
+  -- PGlite hangs for good once its idle timeout has fired.
+  IF strpos(version(), 'wasm') > 0 THEN
+    RETURN NULL;
+  END IF;
+  IF current_setting('statement_timeout') = '0' THEN
+    unused := set_config('statement_timeout', p_deadline_ms, true);
+  ELSIF current_setting('statement_timeout')::interval > p_deadline_ms::int * interval '1 millisecond' THEN
+    unused := set_config('statement_timeout', p_deadline_ms, true);
+  END IF;
+  IF current_setting('idle_in_transaction_session_timeout') = '0' THEN
+    unused := set_config('idle_in_transaction_session_timeout', p_deadline_ms, true);
+  ELSIF current_setting('idle_in_transaction_session_timeout')::interval > p_deadline_ms::int * interval '1 millisecond' THEN
+    unused := set_config('idle_in_transaction_session_timeout', p_deadline_ms, true);
+  END IF;
+  -- Neither timeout covers a host that vanishes halfway through sending a statement. These notice it in 45 s.
+  unused := set_config('tcp_keepalives_idle', '15', true) || set_config('tcp_keepalives_interval', '10', true)
+    || set_config('tcp_keepalives_count', '3', true);
+  -- With this off, a crash would lose commits that were acknowledged.
+  IF current_setting('synchronous_commit') = 'off' THEN
+    unused := set_config('synchronous_commit', 'on', true);
+  END IF;
+  -- Past 30 s, statement_timeout frees a dead client's locks too late. From version 14, on Linux, the server can look.
+  IF p_deadline_ms::int > 30000 THEN
+    IF current_setting('client_connection_check_interval', true) = '0' AND strpos(version(), 'linux') > 0 THEN
+      unused := set_config('client_connection_check_interval', '5000', true);
+    END IF;
+  END IF;
+  RETURN NULL;
+END $$;
+
 CREATE FUNCTION "hookonce_released".try_lock_event(p_source text, p_id text) RETURNS boolean LANGUAGE sql AS $$
   SELECT pg_try_advisory_xact_lock(hashtextextended(p_id, hashtextextended(p_source, hashtextextended('"hookonce_released"', 0))))
 $$;
 
-CREATE FUNCTION "hookonce_released".claim_keys(p_source text, p_keys json) RETURNS json LANGUAGE plpgsql AS $$
+CREATE FUNCTION "hookonce_released".claim_keys(p_source text, p_keys jsonb) RETURNS json LANGUAGE plpgsql AS $$
 DECLARE
-  lock_name text;
   busy text;
   taken boolean;
   latest json;
   p_time numeric := p_keys #>> '{latest,time}';
 BEGIN
-  FOR lock_name IN SELECT json_array_elements_text(p_keys -> 'locks') LOOP
-    CONTINUE WHEN pg_try_advisory_xact_lock(hashtextextended(lock_name, hashtextextended('"hookonce_released"', 1)));
-    busy := lock_name;
+  FOR place IN 0..jsonb_array_length(p_keys -> 'locks') - 1 LOOP
+    CONTINUE WHEN pg_try_advisory_xact_lock(
+      hashtextextended(p_keys -> 'locks' ->> place, hashtextextended('"hookonce_released"', 1)));
+    busy := p_keys -> 'locks' ->> place;
     EXIT;
   END LOOP;
   IF p_keys ->> 'once' IS NOT NULL THEN
@@ -156,19 +195,33 @@ BEGIN
   RETURN json_build_object('busy', busy, 'onceIsTaken', taken IS TRUE, 'latest', latest);
 END $$;
 
-CREATE FUNCTION "hookonce_released".claim_event(p_source text, p_id text, p_keys json DEFAULT NULL)
-RETURNS text LANGUAGE plpgsql AS $$
+CREATE FUNCTION "hookonce_released".claim_events(p_source text, p_events jsonb) RETURNS text LANGUAGE plpgsql AS $$
 DECLARE
-  won boolean := "hookonce_released".try_lock_event(p_source, p_id);
-  stored record;
+  p_id text;
+  won boolean;
+  stored json;
+  is_finished boolean;
+  keys json;
+  token text;
+  claims json[];
 BEGIN
-  SELECT status, reason, result, finished, attempts, coalesce(due_at <= clock_timestamp(), true) AS due
-    INTO stored FROM "hookonce_released".events WHERE source = p_source AND id = p_id;
-  won := won AND stored.finished IS NOT TRUE;
-  RETURN json_build_object(
-    'stored', CASE WHEN FOUND THEN to_json(stored) END,
-    'token', CASE WHEN won THEN pg_current_xact_id()::text END,
-    'keys', CASE WHEN won AND p_keys IS NOT NULL THEN "hookonce_released".claim_keys(p_source, p_keys) END);
+  FOR place IN 0..jsonb_array_length(p_events) - 1 LOOP
+    p_id := p_events -> place ->> 'id';
+    won := "hookonce_released".try_lock_event(p_source, p_id);
+    SELECT finished, json_build_object('status', status, 'reason', reason, 'result', result, 'attempts', attempts,
+                                       'due', coalesce(due_at <= clock_timestamp(), true))
+      INTO is_finished, stored FROM "hookonce_released".events WHERE source = p_source AND id = p_id;
+    won := won AND is_finished IS NOT TRUE;
+    keys := NULL;
+    IF won THEN
+      token := pg_current_xact_id();
+      IF p_events -> place ? 'keys' THEN
+        keys := "hookonce_released".claim_keys(p_source, p_events -> place -> 'keys');
+      END IF;
+    END IF;
+    claims[place] := json_build_object('won', won, 'stored', stored, 'keys', keys);
+  END LOOP;
+  RETURN json_build_object('token', token, 'claims', claims);
 END $$;
 
 CREATE FUNCTION "hookonce_released".confirm_claim(p_token text) RETURNS text LANGUAGE plpgsql AS $$
@@ -186,22 +239,72 @@ BEGIN
   RETURN NULL;
 END $$;
 
-CREATE FUNCTION "hookonce_released".finish_event(
-  p_source text, p_id text, p_type text, p_occurred_at timestamptz, p_headers text, p_body bytea,
-  p_token text, p_status text, p_reason text, p_result text, p_attempts integer
-) RETURNS text LANGUAGE plpgsql AS $$
+CREATE FUNCTION "hookonce_released".end_claim(p_token text) RETURNS text LANGUAGE plpgsql AS $$
+DECLARE
+  holder integer;
 BEGIN
-  PERFORM "hookonce_released".confirm_claim(p_token);
-  INSERT INTO "hookonce_released".events AS e (source, id, type, occurred_at, headers, body, status, reason, result, attempts)
-  VALUES (p_source, p_id, p_type, p_occurred_at, p_headers, p_body, p_status, p_reason, p_result, p_attempts)
-  ON CONFLICT (source, id) DO UPDATE SET
-    type = p_type, occurred_at = p_occurred_at, headers = p_headers, body = p_body,
-    status = p_status, reason = p_reason, result = p_result, attempts = e.attempts + p_attempts,
+  SELECT pid INTO holder FROM pg_stat_activity
+  WHERE backend_xid = p_token::xid8::xid AND (query NOT ILIKE 'commit%' OR wait_event = 'ClientRead');
+  IF pg_terminate_backend(holder) THEN
+    FOR pause IN 1..100 LOOP
+      EXIT WHEN NOT EXISTS (SELECT FROM pg_locks WHERE pid = holder);
+      PERFORM pg_sleep(0.01);
+    END LOOP;
+  END IF;
+  RETURN NULL;
+END $$;
+
+CREATE FUNCTION "hookonce_released".add_messages(p_source text, p_messages json) RETURNS text LANGUAGE plpgsql AS $$
+BEGIN
+  INSERT INTO "hookonce_released".messages (id, kind, key, payload, due_at, source, event_id)
+  SELECT id, kind, key, payload, clock_timestamp() + "delayMs" * interval '1 millisecond', p_source, "eventId"
+  FROM json_to_recordset(p_messages) AS m(id uuid, kind text, key text, payload text, "delayMs" float8, "eventId" text)
+  ON CONFLICT DO NOTHING;
+  RETURN NULL;
+END $$;
+
+CREATE FUNCTION "hookonce_released".finish_stored_events(p_source text, p_events json, p_bodies bytea, p_inserted text[])
+RETURNS integer LANGUAGE plpgsql SET enable_seqscan = off SET enable_bitmapscan = off SET enable_hashjoin = off SET enable_mergejoin = off SET jit = off SET plan_cache_mode = force_generic_plan AS $$
+DECLARE
+  places tid[] := ARRAY(
+    SELECT (SELECT ctid FROM "hookonce_released".events e WHERE e.source = p_source AND e.id = r.id FOR UPDATE) FROM json_to_recordset(p_events) AS r(
+    id text, type text, time timestamptz, headers text, start int, length int, status text, reason text, result text));
+  updated integer;
+BEGIN
+  UPDATE "hookonce_released".events e SET
+    type = r.type, occurred_at = r.time, headers = coalesce(r.headers, e.headers), body = coalesce(substr(p_bodies, start + 1, length), e.body),
+    status = r.status, reason = r.reason, result = r.result, attempts = e.attempts + (r.status = 'completed')::int,
     due_at = NULL, backoff_until = NULL, leased_until = NULL, waits_for = NULL, postponed_since = NULL,
     updated_at = clock_timestamp()
-  WHERE NOT e.finished AND p_reason IS DISTINCT FROM 'unhandled';
-  IF NOT FOUND THEN
-    RAISE 'Another attempt settled this event first.' USING ERRCODE = 'serialization_failure';
+  FROM (SELECT *, places[row_number() OVER ()] AS place FROM json_to_recordset(p_events) AS r(
+    id text, type text, time timestamptz, headers text, start int, length int, status text, reason text, result text)) r
+  WHERE e.ctid = r.place AND r.id <> ALL (p_inserted)
+    AND NOT e.finished AND r.reason IS DISTINCT FROM 'unhandled';
+  GET DIAGNOSTICS updated = ROW_COUNT;
+  RETURN updated;
+END $$;
+
+CREATE FUNCTION "hookonce_released".finish_events(
+  p_token text, p_source text, p_count integer, p_events json, p_bodies bytea, p_messages json
+) RETURNS text LANGUAGE plpgsql AS $$
+DECLARE
+  unused text := "hookonce_released".confirm_claim(p_token);
+  inserted text[];
+BEGIN
+  WITH added AS (
+    INSERT INTO "hookonce_released".events (source, id, type, occurred_at, headers, body, status, reason, result, attempts)
+    SELECT p_source, id, type, time, headers, substr(p_bodies, start + 1, length), status, reason, result, (status = 'completed')::int
+    FROM json_to_recordset(p_events) AS r(
+    id text, type text, time timestamptz, headers text, start int, length int, status text, reason text, result text) WHERE length IS NOT NULL
+    ON CONFLICT DO NOTHING RETURNING id)
+  SELECT ARRAY(SELECT id FROM added) INTO inserted;
+  IF cardinality(inserted) < p_count THEN
+    IF cardinality(inserted) + "hookonce_released".finish_stored_events(p_source, p_events, p_bodies, inserted) < p_count THEN
+      RAISE 'Another attempt settled this event first.' USING ERRCODE = 'serialization_failure';
+    END IF;
+  END IF;
+  IF p_messages IS NOT NULL THEN
+    unused := "hookonce_released".add_messages(p_source, p_messages);
   END IF;
   RETURN NULL;
 END $$;
@@ -268,25 +371,94 @@ BEGIN
     'isCopy', is_copy, 'state', json_build_object('status', p_status, 'reason', p_reason, 'result', NULL));
 END $$;
 
-CREATE FUNCTION "hookonce_released".end_claim(p_token text) RETURNS text LANGUAGE plpgsql AS $$
+CREATE FUNCTION "hookonce_released".store_events(p_source text, p_count integer, p_events json, p_bodies bytea, p_lease_ms float8)
+RETURNS text LANGUAGE plpgsql AS $$
 DECLARE
-  holder integer;
+  lease_end timestamptz := clock_timestamp() + p_lease_ms * interval '1 millisecond';
+  inserted text[];
+  e record;
+  answers json[];
 BEGIN
-  SELECT pid INTO holder FROM pg_stat_activity
-  WHERE backend_xid = p_token::xid8::xid AND (query NOT ILIKE 'commit%' OR wait_event = 'ClientRead');
-  IF pg_terminate_backend(holder) THEN
-    FOR pause IN 1..100 LOOP
-      EXIT WHEN NOT EXISTS (SELECT FROM pg_locks WHERE pid = holder);
-      PERFORM pg_sleep(0.01);
-    END LOOP;
+  WITH added AS (
+    INSERT INTO "hookonce_released".events (source, id, type, occurred_at, headers, body, status, reason, due_at, leased_until)
+    SELECT p_source, id, type, time, headers, substr(p_bodies, start + 1, length), status, reason, CASE WHEN reason IS NULL THEN now() END, lease_end
+    FROM json_to_recordset(p_events) AS r(
+    id text, type text, time timestamptz, headers text, start int, length int, status text, reason text, result text)
+    ON CONFLICT DO NOTHING RETURNING id)
+  SELECT ARRAY(SELECT id FROM added) INTO inserted;
+  IF cardinality(inserted) = p_count THEN
+    RETURN NULL;
   END IF;
-  RETURN NULL;
+  FOR e IN SELECT *, substr(p_bodies, start + 1, length) AS body FROM json_to_recordset(p_events) AS r(
+    id text, type text, time timestamptz, headers text, start int, length int, status text, reason text, result text) LOOP
+    answers := array_append(answers, CASE WHEN e.id <> ALL (inserted) THEN
+      "hookonce_released".store_event(p_source, e.id, e.type, e.time, e.headers, e.body, e.reason, lease_end) END);
+    inserted := array_remove(inserted, e.id);
+  END LOOP;
+  RETURN to_json(answers);
+END $$;
+
+CREATE FUNCTION "hookonce_released".find_finished(p_source text, p_ids json) RETURNS text LANGUAGE plpgsql SET enable_seqscan = off SET enable_bitmapscan = off SET enable_hashjoin = off SET enable_mergejoin = off SET jit = off SET plan_cache_mode = force_generic_plan AS $$
+BEGIN
+  RETURN (
+    SELECT json_agg((SELECT to_json(ARRAY[status, reason, result]) FROM "hookonce_released".events e
+                     WHERE e.source = p_source AND e.id = wanted.id AND finished))
+    FROM json_array_elements_text(p_ids) AS wanted(id));
 END $$;
 
 CREATE FUNCTION "hookonce_released".append_error(errors jsonb, error jsonb) RETURNS jsonb LANGUAGE sql AS $$
   SELECT CASE WHEN jsonb_array_length(errors) < 25 THEN errors ELSE errors - 1 END
     || jsonb_build_array(error || jsonb_build_object('at', clock_timestamp()))
 $$;
+
+CREATE FUNCTION "hookonce_released".nobody_has_event(p_source text, p_id text, p_leased_until timestamptz)
+RETURNS boolean LANGUAGE sql AS $$
+  SELECT CASE WHEN p_leased_until IS NULL THEN true WHEN p_leased_until > now() THEN false
+    ELSE "hookonce_released".try_lock_event(p_source, p_id) END
+$$;
+
+CREATE FUNCTION "hookonce_released".lease_events(p_limit integer, p_lease_ms float8, p_postponed_before timestamptz, p_crashes_to_suspect integer, p_patterns text[], p_busy_locks text[])
+RETURNS text LANGUAGE plpgsql SET enable_seqscan = off SET enable_bitmapscan = off SET enable_hashjoin = off SET enable_mergejoin = off SET jit = off SET plan_cache_mode = force_generic_plan SET enable_sort = off AS $$
+DECLARE
+  due tid[] := ARRAY(
+    SELECT ctid FROM "hookonce_released".events
+    WHERE status = 'pending' AND due_at <= now()
+      AND (postponements = 0 OR updated_at < coalesce(p_postponed_before, now() - interval '1 second')) AND "hookonce_released".nobody_has_event(source, id, leased_until)
+      AND (waits_for IS NULL OR waits_for <> ALL (p_busy_locks)) AND source || chr(10) || type LIKE ANY (p_patterns)
+    ORDER BY due_at LIMIT p_limit FOR UPDATE SKIP LOCKED);
+  answer text;
+BEGIN
+  WITH leased AS (
+    UPDATE "hookonce_released".events SET leased_until = clock_timestamp() + p_lease_ms * interval '1 millisecond', crashes = crashes + (leased_until IS NOT NULL AND (crashes < p_crashes_to_suspect OR ran_alone))::int, ran_alone = false WHERE ctid = ANY (due) RETURNING *)
+  SELECT coalesce(json_agg(json_build_object(
+    'source', source, 'id', id, 'type', type, 'occurredAt', occurred_at, 'headers', headers,
+    'body', encode(body, 'base64'), 'crashes', crashes) ORDER BY due_at), '[]') INTO answer FROM leased;
+  RETURN answer;
+END $$;
+
+CREATE FUNCTION "hookonce_released".lease_messages(p_limit integer, p_lease_ms float8, p_postponed_before timestamptz, p_crashes_to_suspect integer, p_kinds text[])
+RETURNS text LANGUAGE plpgsql SET enable_seqscan = off SET enable_bitmapscan = off SET enable_hashjoin = off SET enable_mergejoin = off SET jit = off SET plan_cache_mode = force_generic_plan SET enable_sort = off AS $$
+DECLARE
+  due tid[] := ARRAY(
+    SELECT ctid FROM "hookonce_released".messages
+    WHERE status = 'pending' AND due_at <= now()
+      AND (postponements = 0 OR updated_at < coalesce(p_postponed_before, now() - interval '1 second')) AND (leased_until IS NULL OR leased_until <= now()) AND kind = ANY (p_kinds)
+    ORDER BY due_at LIMIT p_limit FOR UPDATE SKIP LOCKED);
+  answer text;
+BEGIN
+  WITH leased AS (
+    UPDATE "hookonce_released".messages SET
+      lease = gen_random_uuid(), leased_until = clock_timestamp() + p_lease_ms * interval '1 millisecond',
+      attempts = attempts + (leased_until IS NULL OR (crashes < p_crashes_to_suspect OR ran_alone))::int,
+      first_tried_at = coalesce(first_tried_at, now()), crashes = crashes + (leased_until IS NOT NULL AND (crashes < p_crashes_to_suspect OR ran_alone))::int, ran_alone = false
+    WHERE ctid = ANY (due) RETURNING *)
+  SELECT coalesce(json_agg(json_build_object(
+    'id', id, 'lease', lease, 'kind', kind, 'payload', payload, 'attempts', attempts, 'crashes', crashes,
+    'postponements', postponements, 'source', source, 'eventId', event_id,
+    'triedForMs', round(extract(epoch FROM clock_timestamp() - first_tried_at) * 1000)) ORDER BY due_at), '[]')
+  INTO answer FROM leased;
+  RETURN answer;
+END $$;
 
 CREATE TABLE "hookonce_released".hourly_counts (
   hour            timestamptz PRIMARY KEY,
@@ -379,65 +551,65 @@ INSERT INTO "hookonce_released".hookonce_migrations (version, name, breaking) VA
 
 ALTER TABLE hookonce_released.events DISABLE TRIGGER USER;
 INSERT INTO hookonce_released.events (source, id, type, status, reason, alerted, ran_alone, attempts, failures, duplicates, postponements, crashes, occurred_at, received_at, updated_at, due_at, backoff_until, leased_until, postponed_since, waits_for, errors, result, headers, body) OVERRIDING SYSTEM VALUE VALUES
-('github', 'due_github', 'issues.opened', 'pending', NULL, 'false', 'false', '0', '0', '0', '0', '0', NULL, '2025-01-13 12:00:00.940068+00', '2025-01-13 12:00:00.94046+00', '2025-01-13 12:00:00.940068+00', NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json","x-github-delivery":"due_github","x-github-event":"issues"}', E'\\x7b22616374696f6e223a226f70656e6564227d'),
-('gocardless', 'due_batch_1', 'payments.paid_out', 'pending', NULL, 'false', 'false', '0', '0', '0', '0', '0', '2025-01-10 00:00:00.123+00', '2025-01-13 12:00:00.943114+00', '2025-01-13 12:00:00.943585+00', '2025-01-13 12:00:00.943114+00', NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a226475655f62617463685f31222c227265736f757263655f74797065223a227061796d656e7473222c22616374696f6e223a22706169645f6f7574222c22637265617465645f6174223a22323032352d30312d31305430303a30303a30302e3132335a227d'),
-('gocardless', 'due_batch_2', 'payments.paid_out', 'pending', NULL, 'false', 'false', '0', '0', '0', '0', '0', '2025-01-10 00:00:00.123+00', '2025-01-13 12:00:00.943114+00', '2025-01-13 12:00:00.943798+00', '2025-01-13 12:00:00.943114+00', NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a226475655f62617463685f32222c227265736f757263655f74797065223a227061796d656e7473222c22616374696f6e223a22706169645f6f7574222c22637265617465645f6174223a22323032352d30312d31305430303a30303a30302e3132335a227d'),
-('stripe', 'awkward_bytes', 'inline', 'completed', NULL, 'false', 'false', '1', '0', '0', '0', '0', NULL, '2025-01-12 12:00:00.074764+00', '2025-01-12 12:00:00.07564+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, E'{"content-type":"application/json","x-note":"caf\U000000e9 \\\\ \\"''"}', E'\\x207b226964223a2261776b776172645f6279746573222c0d0a092274797065223a22696e6c696e65222c20226c6976656d6f6465223a66616c73652c2022626967223a31323334353637383930313233343536373839302c202265736361706564223a225c75303030305c75643833645c7530306539222c2022726177223a22c3a9f09f92b8222c20226e223a312e307d0a'),
-('stripe', 'backoff', 'inline', 'pending', NULL, 'false', 'false', '1', '1', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-12 12:00:00.093164+00', '2025-01-12 12:00:00.094783+00', '2113-01-10 08:16:13.172783+00', NULL, NULL, NULL, NULL, '[{"at": "2026-12-25T15:43:46.815784+00:00", "message": "the ledger is down"}]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a226261636b6f6666222c2274797065223a22696e6c696e65222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a226f626a5f31227d7d7d'),
-('stripe', 'completed', 'inline', 'completed', NULL, 'false', 'false', '1', '0', '1', '0', '0', '2025-01-10 00:00:00+00', '2025-01-12 12:00:00.002611+00', '2025-01-12 12:00:00.007611+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a22636f6d706c65746564222c2274797065223a22696e6c696e65222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a226f626a5f31227d7d7d'),
-('stripe', 'completed_with_result', 'inline', 'completed', NULL, 'false', 'false', '1', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-12 12:00:00.011865+00', '2025-01-12 12:00:00.013315+00', NULL, NULL, NULL, NULL, NULL, '[]', E'{"credited":5000,"list":[null,1.5,"\U000000e9"]}', '{"content-type":"application/json"}', E'\\x7b226964223a22636f6d706c657465645f776974685f726573756c74222c2274797065223a22696e6c696e65222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a226f626a5f31227d7d7d'),
-('stripe', 'due', 'deferred', 'pending', NULL, 'false', 'false', '0', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-13 12:00:00.935487+00', '2025-01-13 12:00:00.936073+00', '2025-01-13 12:00:00.935487+00', NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a22647565222c2274797065223a226465666572726564222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a226f626a5f31227d7d7d'),
-('stripe', 'failed', 'inline', 'failed', NULL, 'true', 'false', '1', '1', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-12 12:00:00.087463+00', '2025-01-12 12:00:00.089185+00', NULL, NULL, NULL, NULL, NULL, E'[{"at": "2026-12-25T15:43:46.810186+00:00", "code": "its_code", "message": "nul \U0000fffd half \U0000fffd whole \U0001f4b8 \U000000e9 '' \\" \\\\ \\\\x41 $$ $1 {schema} \\r\\n\\t\U00002028 -- ;"}]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a226661696c6564222c2274797065223a22696e6c696e65222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a226f626a5f31227d7d7d'),
-('stripe', 'failed_unreported', 'inline', 'failed', NULL, 'true', 'false', '1', '1', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-13 12:00:00.953692+00', '2025-01-13 12:00:00.955222+00', NULL, NULL, NULL, NULL, NULL, '[{"at": "2026-12-25T15:43:47.877223+00:00", "message": "no such plan"}]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a226661696c65645f756e7265706f72746564222c2274797065223a22696e6c696e65222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a226f626a5f31227d7d7d'),
-('stripe', 'imported', 'unknown', 'completed', NULL, 'false', 'false', '0', '0', '0', '0', '0', NULL, '2025-01-11 12:00:00.166492+00', '2025-01-11 12:00:00.167383+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, NULL, NULL),
-('stripe', 'keyed', 'inline', 'completed', NULL, 'false', 'false', '1', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-12 12:00:00.016274+00', '2025-01-12 12:00:00.017753+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a226b65796564222c2274797065223a22696e6c696e65222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a226f626a5f31227d7d7d'),
-('stripe', 'latest', 'customer.subscription.updated', 'completed', NULL, 'false', 'false', '1', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-12 12:00:00.05342+00', '2025-01-12 12:00:00.055344+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a226c6174657374222c2274797065223a22637573746f6d65722e737562736372697074696f6e2e75706461746564222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a227375625f31222c22737461747573223a22706173745f647565227d2c2270726576696f75735f61747472696275746573223a7b22737461747573223a22616374697665227d7d7d'),
-('stripe', 'leased', 'deferred', 'pending', NULL, 'false', 'false', '0', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-13 12:00:00.035894+00', '2025-01-13 12:00:00.037197+00', '2025-01-13 12:00:00.035894+00', NULL, '2025-01-13 12:00:10.906708+00', NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a226c6561736564222c2274797065223a226465666572726564222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a226f626a5f31227d7d7d'),
-('stripe', E'long long long long long long long long long long long long long long long long long long long long long long long long long long long long long long long long long long long long long long long long\U00002026#ffa229c8370dd4c5965a5e0032d4abca7e578fc9306ec8274f4be460c195e387', 'inline', 'completed', NULL, 'false', 'false', '1', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-12 12:00:00.071614+00', '2025-01-12 12:00:00.072444+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a226c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e6720222c2274797065223a22696e6c696e65222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a226f626a5f31227d7d7d'),
-('stripe', E'nul \U0000fffd half \U0000fffd whole \U0001f4b8 \U000000e9 '' " \\ \\x41 $$ $1 {schema} \U0000000d\U0000000a\U00000009\U00002028 -- ;#0f0a9990a1c2f431de440c06d0f4a54a79adcad69a90373797d25cafb4ba677b', 'inline', 'completed', NULL, 'false', 'false', '1', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-12 12:00:00.068289+00', '2025-01-12 12:00:00.069461+00', NULL, NULL, NULL, NULL, NULL, '[]', E'{"nul \\u0000 half \\ud83d whole \U0001f4b8 \U000000e9 '' \\" \\\\ \\\\x41 $$ $1 {schema} \\r\\n\\t\U00002028 -- ;":"nul \\u0000 half \\ud83d whole \U0001f4b8 \U000000e9 '' \\" \\\\ \\\\x41 $$ $1 {schema} \\r\\n\\t\U00002028 -- ;"}', '{"content-type":"application/json"}', E'\\x7b226964223a226e756c205c75303030302068616c66205c75643833642077686f6c6520f09f92b820c3a92027205c22205c5c205c5c783431202424202431207b736368656d617d205c725c6e5c74e280a8202d2d203b222c2274797065223a22696e6c696e65222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a226f626a5f31227d7d7d'),
-('stripe', 'postponed', 'inline', 'pending', NULL, 'false', 'false', '0', '0', '0', '1', '0', '2025-01-10 00:00:00+00', '2025-01-13 12:00:00.008033+00', '2025-01-13 12:00:00.010325+00', '2025-01-13 12:01:00.010325+00', NULL, NULL, '2025-01-13 12:00:00.010325+00', NULL, '[{"at": "2026-12-25T15:43:46.932325+00:00", "message": "no account yet"}]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a22706f7374706f6e6564222c2274797065223a22696e6c696e65222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a226f626a5f31227d7d7d'),
-('stripe', 'pruned', 'inline', 'completed', NULL, 'false', 'false', '1', '0', '1', '0', '0', '2025-01-10 00:00:00+00', '2025-01-11 12:00:00.065295+00', '2025-01-11 12:00:00.067706+00', NULL, NULL, NULL, NULL, NULL, '[]', '{"kept":true}', NULL, NULL),
-('stripe', 'skipped_handler', 'inline', 'skipped', 'handler', 'false', 'false', '1', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-12 12:00:00.022791+00', '2025-01-12 12:00:00.025096+00', NULL, NULL, NULL, NULL, NULL, '[{"at": "2026-12-25T15:43:46.746096+00:00", "message": "not paid"}]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a22736b69707065645f68616e646c6572222c2274797065223a22696e6c696e65222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a226f626a5f31227d7d7d'),
-('stripe', 'skipped_manual', 'deferred', 'skipped', 'manual', 'false', 'false', '0', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-12 12:00:00.035763+00', '2025-01-12 12:00:00.038812+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a22736b69707065645f6d616e75616c222c2274797065223a226465666572726564222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a226f626a5f31227d7d7d'),
-('stripe', 'skipped_mode', 'inline', 'skipped', 'mode', 'false', 'false', '0', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-12 12:00:00.027845+00', '2025-01-12 12:00:00.028907+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a22736b69707065645f6d6f6465222c2274797065223a22696e6c696e65222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a747275652c2264617461223a7b226f626a656374223a7b226964223a226f626a5f31227d7d7d'),
-('stripe', 'skipped_once', 'invoice.paid', 'skipped', 'once', 'false', 'false', '0', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-12 12:00:00.045167+00', '2025-01-12 12:00:00.0461+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a22736b69707065645f6f6e6365222c2274797065223a22696e766f6963652e70616964222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a22696e5f31227d7d7d'),
-('stripe', 'skipped_stale', 'customer.subscription.updated', 'skipped', 'stale', 'false', 'false', '0', '0', '0', '0', '0', '2025-01-09 23:59:59+00', '2025-01-12 12:00:00.058112+00', '2025-01-12 12:00:00.059182+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a22736b69707065645f7374616c65222c2274797065223a22637573746f6d65722e737562736372697074696f6e2e75706461746564222c2263726561746564223a313733363436373139392c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a227375625f31227d7d7d'),
-('stripe', 'skipped_unhandled', 'unknown', 'skipped', 'unhandled', 'false', 'false', '0', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-12 12:00:00.031529+00', '2025-01-12 12:00:00.032425+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a22736b69707065645f756e68616e646c6564222c2274797065223a22756e6b6e6f776e222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a226f626a5f31227d7d7d'),
-('stripe', 'tie_1', 'customer.subscription.updated', 'completed', NULL, 'false', 'false', '1', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-12 12:00:00.061048+00', '2025-01-12 12:00:00.062282+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a227469655f31222c2274797065223a22637573746f6d65722e737562736372697074696f6e2e75706461746564222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a227375625f32222c227365617473223a317d7d7d'),
-('stripe', 'tie_2', 'customer.subscription.updated', 'completed', NULL, 'false', 'false', '1', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-12 12:00:00.064216+00', '2025-01-12 12:00:00.066131+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a227469655f32222c2274797065223a22637573746f6d65722e737562736372697074696f6e2e75706461746564222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a227375625f32222c227365617473223a327d7d7d'),
-('stripe', 'took_once_key', 'invoice.paid', 'completed', NULL, 'false', 'false', '1', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-12 12:00:00.040853+00', '2025-01-12 12:00:00.042582+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a22746f6f6b5f6f6e63655f6b6579222c2274797065223a22696e766f6963652e70616964222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a22696e5f31227d7d7d'),
-('twilio', 'due_form', 'message.received', 'pending', NULL, 'false', 'false', '0', '0', '0', '0', '0', NULL, '2025-01-13 12:00:00.94791+00', '2025-01-13 12:00:00.948342+00', '2025-01-13 12:00:00.94791+00', NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/x-www-form-urlencoded","i-twilio-idempotency-token":"due_form"}', E'\\x4d6573736167655369643d534d3126536d735374617475733d726563656976656426426f64793d61253242622b2532362b254333254139');
+('github', 'due_github', 'issues.opened', 'pending', NULL, 'false', 'false', '0', '0', '0', '0', '0', NULL, '2025-01-13 12:00:04.440404+00', '2025-01-13 12:00:04.440951+00', '2025-01-13 12:00:04.440404+00', NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json","x-github-delivery":"due_github","x-github-event":"issues"}', E'\\x7b22616374696f6e223a226f70656e6564227d'),
+('gocardless', 'due_batch_1', 'payments.paid_out', 'pending', NULL, 'false', 'false', '0', '0', '0', '0', '0', '2025-01-10 00:00:00.123+00', '2025-01-13 12:00:04.44397+00', '2025-01-13 12:00:04.444358+00', '2025-01-13 12:00:04.44397+00', NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a226475655f62617463685f31222c227265736f757263655f74797065223a227061796d656e7473222c22616374696f6e223a22706169645f6f7574222c22637265617465645f6174223a22323032352d30312d31305430303a30303a30302e3132335a227d'),
+('gocardless', 'due_batch_2', 'payments.paid_out', 'pending', NULL, 'false', 'false', '0', '0', '0', '0', '0', '2025-01-10 00:00:00.123+00', '2025-01-13 12:00:04.44397+00', '2025-01-13 12:00:04.444514+00', '2025-01-13 12:00:04.44397+00', NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a226475655f62617463685f32222c227265736f757263655f74797065223a227061796d656e7473222c22616374696f6e223a22706169645f6f7574222c22637265617465645f6174223a22323032352d30312d31305430303a30303a30302e3132335a227d'),
+('stripe', 'awkward_bytes', 'inline', 'completed', NULL, 'false', 'false', '1', '0', '0', '0', '0', NULL, '2025-01-12 12:00:00.08007+00', '2025-01-12 12:00:00.081006+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, E'{"content-type":"application/json","x-note":"caf\U000000e9 \\\\ \\"''"}', E'\\x207b226964223a2261776b776172645f6279746573222c0d0a092274797065223a22696e6c696e65222c20226c6976656d6f6465223a66616c73652c2022626967223a31323334353637383930313233343536373839302c202265736361706564223a225c75303030305c75643833645c7530306539222c2022726177223a22c3a9f09f92b8222c20226e223a312e307d0a'),
+('stripe', 'backoff', 'inline', 'pending', NULL, 'false', 'false', '1', '1', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-12 12:00:00.095529+00', '2025-01-12 12:00:00.096824+00', '2113-01-10 07:45:34.903824+00', NULL, NULL, NULL, NULL, '[{"at": "2026-12-25T16:14:25.100825+00:00", "message": "the ledger is down"}]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a226261636b6f6666222c2274797065223a22696e6c696e65222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a226f626a5f31227d7d7d'),
+('stripe', 'completed', 'inline', 'completed', NULL, 'false', 'false', '1', '0', '1', '0', '0', '2025-01-10 00:00:00+00', '2025-01-12 12:00:00.00482+00', '2025-01-12 12:00:00.006983+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a22636f6d706c65746564222c2274797065223a22696e6c696e65222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a226f626a5f31227d7d7d'),
+('stripe', 'completed_with_result', 'inline', 'completed', NULL, 'false', 'false', '1', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-12 12:00:00.011151+00', '2025-01-12 12:00:00.012584+00', NULL, NULL, NULL, NULL, NULL, '[]', E'{"credited":5000,"list":[null,1.5,"\U000000e9"]}', '{"content-type":"application/json"}', E'\\x7b226964223a22636f6d706c657465645f776974685f726573756c74222c2274797065223a22696e6c696e65222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a226f626a5f31227d7d7d'),
+('stripe', 'due', 'deferred', 'pending', NULL, 'false', 'false', '0', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-13 12:00:04.430286+00', '2025-01-13 12:00:04.430893+00', '2025-01-13 12:00:04.430286+00', NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a22647565222c2274797065223a226465666572726564222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a226f626a5f31227d7d7d'),
+('stripe', 'failed', 'inline', 'failed', NULL, 'true', 'false', '1', '1', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-12 12:00:00.090153+00', '2025-01-12 12:00:00.091927+00', NULL, NULL, NULL, NULL, NULL, E'[{"at": "2026-12-25T16:14:25.095928+00:00", "code": "its_code", "message": "nul \U0000fffd half \U0000fffd whole \U0001f4b8 \U000000e9 '' \\" \\\\ \\\\x41 $$ $1 {schema} \\r\\n\\t\U00002028 -- ;"}]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a226661696c6564222c2274797065223a22696e6c696e65222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a226f626a5f31227d7d7d'),
+('stripe', 'failed_unreported', 'inline', 'failed', NULL, 'true', 'false', '1', '1', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-13 12:00:04.457476+00', '2025-01-13 12:00:04.459081+00', NULL, NULL, NULL, NULL, NULL, '[{"at": "2026-12-25T16:14:29.652081+00:00", "message": "no such plan"}]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a226661696c65645f756e7265706f72746564222c2274797065223a22696e6c696e65222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a226f626a5f31227d7d7d'),
+('stripe', 'imported', 'unknown', 'completed', NULL, 'false', 'false', '0', '0', '0', '0', '0', NULL, '2025-01-11 12:00:00.152097+00', '2025-01-11 12:00:00.152856+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, NULL, NULL),
+('stripe', 'keyed', 'inline', 'completed', NULL, 'false', 'false', '1', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-12 12:00:00.015701+00', '2025-01-12 12:00:00.017145+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a226b65796564222c2274797065223a22696e6c696e65222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a226f626a5f31227d7d7d'),
+('stripe', 'latest', 'customer.subscription.updated', 'completed', NULL, 'false', 'false', '1', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-12 12:00:00.054548+00', '2025-01-12 12:00:00.056805+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a226c6174657374222c2274797065223a22637573746f6d65722e737562736372697074696f6e2e75706461746564222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a227375625f31222c22737461747573223a22706173745f647565227d2c2270726576696f75735f61747472696275746573223a7b22737461747573223a22616374697665227d7d7d'),
+('stripe', 'leased', 'deferred', 'pending', NULL, 'false', 'false', '0', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-13 12:00:00.022693+00', '2025-01-13 12:00:00.02323+00', '2025-01-13 12:00:00.022693+00', NULL, '2025-01-13 12:00:14.375614+00', NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a226c6561736564222c2274797065223a226465666572726564222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a226f626a5f31227d7d7d'),
+('stripe', E'long long long long long long long long long long long long long long long long long long long long long long long long long long long long long long long long long long long long long long long long\U00002026#ffa229c8370dd4c5965a5e0032d4abca7e578fc9306ec8274f4be460c195e387', 'inline', 'completed', NULL, 'false', 'false', '1', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-12 12:00:00.075587+00', '2025-01-12 12:00:00.07658+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a226c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e6720222c2274797065223a22696e6c696e65222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a226f626a5f31227d7d7d'),
+('stripe', E'nul \U0000fffd half \U0000fffd whole \U0001f4b8 \U000000e9 '' " \\ \\x41 $$ $1 {schema} \U0000000d\U0000000a\U00000009\U00002028 -- ;#0f0a9990a1c2f431de440c06d0f4a54a79adcad69a90373797d25cafb4ba677b', 'inline', 'completed', NULL, 'false', 'false', '1', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-12 12:00:00.072133+00', '2025-01-12 12:00:00.073391+00', NULL, NULL, NULL, NULL, NULL, '[]', E'{"nul \\u0000 half \\ud83d whole \U0001f4b8 \U000000e9 '' \\" \\\\ \\\\x41 $$ $1 {schema} \\r\\n\\t\U00002028 -- ;":"nul \\u0000 half \\ud83d whole \U0001f4b8 \U000000e9 '' \\" \\\\ \\\\x41 $$ $1 {schema} \\r\\n\\t\U00002028 -- ;"}', '{"content-type":"application/json"}', E'\\x7b226964223a226e756c205c75303030302068616c66205c75643833642077686f6c6520f09f92b820c3a92027205c22205c5c205c5c783431202424202431207b736368656d617d205c725c6e5c74e280a8202d2d203b222c2274797065223a22696e6c696e65222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a226f626a5f31227d7d7d'),
+('stripe', 'postponed', 'inline', 'pending', NULL, 'false', 'false', '0', '0', '0', '1', '0', '2025-01-10 00:00:00+00', '2025-01-13 12:00:00.004216+00', '2025-01-13 12:00:00.005691+00', '2025-01-13 12:01:00.005691+00', NULL, NULL, '2025-01-13 12:00:00.005692+00', NULL, '[{"at": "2026-12-25T16:14:25.198692+00:00", "message": "no account yet"}]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a22706f7374706f6e6564222c2274797065223a22696e6c696e65222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a226f626a5f31227d7d7d'),
+('stripe', 'pruned', 'inline', 'completed', NULL, 'false', 'false', '1', '0', '1', '0', '0', '2025-01-10 00:00:00+00', '2025-01-11 12:00:00.071344+00', '2025-01-11 12:00:00.073124+00', NULL, NULL, NULL, NULL, NULL, '[]', '{"kept":true}', NULL, NULL),
+('stripe', 'skipped_handler', 'inline', 'skipped', 'handler', 'false', 'false', '1', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-12 12:00:00.022736+00', '2025-01-12 12:00:00.025163+00', NULL, NULL, NULL, NULL, NULL, '[{"at": "2026-12-25T16:14:25.029163+00:00", "message": "not paid"}]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a22736b69707065645f68616e646c6572222c2274797065223a22696e6c696e65222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a226f626a5f31227d7d7d'),
+('stripe', 'skipped_manual', 'deferred', 'skipped', 'manual', 'false', 'false', '0', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-12 12:00:00.036557+00', '2025-01-12 12:00:00.039744+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a22736b69707065645f6d616e75616c222c2274797065223a226465666572726564222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a226f626a5f31227d7d7d'),
+('stripe', 'skipped_mode', 'inline', 'skipped', 'mode', 'false', 'false', '0', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-12 12:00:00.0281+00', '2025-01-12 12:00:00.028994+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a22736b69707065645f6d6f6465222c2274797065223a22696e6c696e65222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a747275652c2264617461223a7b226f626a656374223a7b226964223a226f626a5f31227d7d7d'),
+('stripe', 'skipped_once', 'invoice.paid', 'skipped', 'once', 'false', 'false', '0', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-12 12:00:00.047174+00', '2025-01-12 12:00:00.048416+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a22736b69707065645f6f6e6365222c2274797065223a22696e766f6963652e70616964222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a22696e5f31227d7d7d'),
+('stripe', 'skipped_stale', 'customer.subscription.updated', 'skipped', 'stale', 'false', 'false', '0', '0', '0', '0', '0', '2025-01-09 23:59:59+00', '2025-01-12 12:00:00.060115+00', '2025-01-12 12:00:00.061388+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a22736b69707065645f7374616c65222c2274797065223a22637573746f6d65722e737562736372697074696f6e2e75706461746564222c2263726561746564223a313733363436373139392c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a227375625f31227d7d7d'),
+('stripe', 'skipped_unhandled', 'unknown', 'skipped', 'unhandled', 'false', 'false', '0', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-12 12:00:00.031963+00', '2025-01-12 12:00:00.0328+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a22736b69707065645f756e68616e646c6564222c2274797065223a22756e6b6e6f776e222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a226f626a5f31227d7d7d'),
+('stripe', 'tie_1', 'customer.subscription.updated', 'completed', NULL, 'false', 'false', '1', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-12 12:00:00.063727+00', '2025-01-12 12:00:00.06504+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a227469655f31222c2274797065223a22637573746f6d65722e737562736372697074696f6e2e75706461746564222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a227375625f32222c227365617473223a317d7d7d'),
+('stripe', 'tie_2', 'customer.subscription.updated', 'completed', NULL, 'false', 'false', '1', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-12 12:00:00.067412+00', '2025-01-12 12:00:00.069529+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a227469655f32222c2274797065223a22637573746f6d65722e737562736372697074696f6e2e75706461746564222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a227375625f32222c227365617473223a327d7d7d'),
+('stripe', 'took_once_key', 'invoice.paid', 'completed', NULL, 'false', 'false', '1', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-12 12:00:00.042005+00', '2025-01-12 12:00:00.043857+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a22746f6f6b5f6f6e63655f6b6579222c2274797065223a22696e766f6963652e70616964222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a22696e5f31227d7d7d'),
+('twilio', 'due_form', 'message.received', 'pending', NULL, 'false', 'false', '0', '0', '0', '0', '0', NULL, '2025-01-13 12:00:04.449179+00', '2025-01-13 12:00:04.449569+00', '2025-01-13 12:00:04.449179+00', NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/x-www-form-urlencoded","i-twilio-idempotency-token":"due_form"}', E'\\x4d6573736167655369643d534d3126536d735374617475733d726563656976656426426f64793d61253242622b2532362b254333254139');
 ALTER TABLE hookonce_released.events ENABLE TRIGGER USER;
 
 ALTER TABLE hookonce_released.messages DISABLE TRIGGER USER;
 INSERT INTO hookonce_released.messages (id, kind, key, source, event_id, status, ran_alone, attempts, postponements, crashes, created_at, updated_at, first_tried_at, due_at, lease, leased_until, errors, payload) OVERRIDING SYSTEM VALUE VALUES
-('10953c1b-6d39-4707-a92a-abd95e27e34f', 'receipt', NULL, NULL, NULL, 'pending', 'false', '1', '0', '0', '2025-01-13 12:00:00.038849+00', '2025-01-13 12:00:00.04114+00', '2025-01-13 12:00:00.911346+00', '2025-01-13 12:00:00.041137+00', 'ad618eb5-3225-4232-82c5-618e7de7173e', '2025-01-13 12:00:30.914908+00', '[]', '{"name":"leased"}'),
-('341dc9ce-fabf-83ce-8e3d-8cfaaebe5176', 'receipt', E'nul \U0000fffd half \U0000fffd whole \U0001f4b8 \U000000e9 '' " \\ \\x41 $$ $1 {schema} \U0000000d\U0000000a\U00000009\U00002028 -- ;#0f0a9990a1c2f431de440c06d0f4a54a79adcad69a90373797d25cafb4ba677b', 'stripe', E'nul \U0000fffd half \U0000fffd whole \U0001f4b8 \U000000e9 '' " \\ \\x41 $$ $1 {schema} \U0000000d\U0000000a\U00000009\U00002028 -- ;#0f0a9990a1c2f431de440c06d0f4a54a79adcad69a90373797d25cafb4ba677b', 'sent', 'false', '1', '0', '0', '2025-01-12 12:00:00.068289+00', '2025-01-12 12:00:00.14512+00', '2025-01-12 12:00:00.101491+00', NULL, NULL, NULL, '[]', E'{"name":"awkward","nul \\u0000 half \\ud83d whole \U0001f4b8 \U000000e9 '' \\" \\\\ \\\\x41 $$ $1 {schema} \\r\\n\\t\U00002028 -- ;":"nul \\u0000 half \\ud83d whole \U0001f4b8 \U000000e9 '' \\" \\\\ \\\\x41 $$ $1 {schema} \\r\\n\\t\U00002028 -- ;"}'),
-('45717ede-9c36-4105-83cf-c75727eefc01', 'receipt', NULL, NULL, NULL, 'sent', 'false', '1', '0', '0', '2025-01-12 12:00:00.047726+00', '2025-01-12 12:00:00.136433+00', '2025-01-12 12:00:00.101491+00', NULL, NULL, NULL, '[]', '{"name":"from hooks.once"}'),
-('4fd48c49-ac3d-4ac5-88f7-476d7dd64d5b', 'receipt', NULL, NULL, NULL, 'pending', 'false', '0', '0', '0', '2025-01-13 12:00:00.93721+00', '2025-01-13 12:00:00.938321+00', NULL, '2025-01-13 12:00:00.938319+00', NULL, NULL, '[]', '{"name":"due"}'),
-('52741d29-faac-813c-8ce3-fa6059d55454', 'receipt', 'pruned', 'stripe', 'pruned', 'sent', 'false', '1', '0', '0', '2025-01-11 12:00:00.065295+00', '2025-01-11 12:00:00.113267+00', '2025-01-11 12:00:00.099281+00', NULL, NULL, NULL, '[]', NULL),
-('6ccbe42e-6e11-4665-9464-ec072987ef86', 'receipt', NULL, 'stripe', 'pruned', 'sent', 'false', '1', '0', '0', '2025-01-11 12:00:00.065295+00', '2025-01-11 12:00:00.112514+00', '2025-01-11 12:00:00.099281+00', NULL, NULL, NULL, '[]', NULL),
-('8079e636-cb53-425b-85ca-e30180a236ce', 'receipt', NULL, NULL, NULL, 'failed', 'false', '1', '0', '0', '2025-01-12 12:00:00.078739+00', '2025-01-12 12:00:00.116473+00', '2025-01-12 12:00:00.101491+00', NULL, NULL, NULL, '[{"at": "2026-12-25T15:43:46.837474+00:00", "message": "no such mailbox"}]', '{"name":"failed"}'),
-('c8e2f0da-d9a1-4c3a-9a19-9ccbd04dd993', 'receipt', NULL, NULL, NULL, 'pending', 'false', '0', '0', '0', '2025-01-12 12:00:00.08267+00', '2025-01-12 12:00:00.083988+00', NULL, '2113-01-10 08:16:13.161985+00', NULL, NULL, '[]', '{"name":"delayed"}'),
-('d091690e-230b-49c1-ba8a-b35c6fe338b5', 'receipt', NULL, NULL, NULL, 'skipped', 'false', '1', '0', '0', '2025-01-12 12:00:00.076625+00', '2025-01-12 12:00:00.149147+00', '2025-01-12 12:00:00.101491+00', NULL, NULL, NULL, '[{"at": "2026-12-25T15:43:46.870147+00:00", "message": "unsubscribed"}]', '{"name":"skipped"}'),
-('d093b7ec-3608-8102-84c3-ee5a65391b8a', 'receipt', 'in_1', 'stripe', 'keyed', 'sent', 'false', '1', '0', '0', '2025-01-12 12:00:00.016274+00', '2025-01-12 12:00:00.137639+00', '2025-01-12 12:00:00.101491+00', NULL, NULL, NULL, '[]', '{"name":"keyed"}'),
-('ddd5217e-ff37-49df-821d-ca57815be8ad', 'receipt', NULL, 'stripe', 'completed', 'sent', 'false', '1', '0', '0', '2025-01-12 12:00:00.002611+00', '2025-01-12 12:00:00.112331+00', '2025-01-12 12:00:00.101491+00', NULL, NULL, NULL, '[]', '{"name":"sent"}'),
-('de773bbb-dc33-44aa-8d3a-132316d7709c', 'receipt', NULL, NULL, NULL, 'pending', 'false', '1', '0', '0', '2025-01-12 12:00:00.080753+00', '2025-01-12 12:00:00.119263+00', '2025-01-12 12:00:00.101491+00', '2113-01-10 08:16:13.197263+00', NULL, NULL, '[{"at": "2026-12-25T15:43:46.840263+00:00", "message": "the mail service is down"}]', '{"name":"backoff"}'),
-('ec964bc3-6808-4581-ac1d-01b171c5ba2b', 'receipt', NULL, NULL, NULL, 'pending', 'false', '0', '1', '0', '2025-01-13 12:00:00.011603+00', '2025-01-13 12:00:00.027489+00', '2025-01-13 12:00:00.023359+00', '2025-01-13 12:01:00.027489+00', NULL, NULL, '[{"at": "2026-12-25T15:43:46.94949+00:00", "message": "rate limited"}]', '{"name":"postponed"}');
+('0e01d8f8-74da-4e3c-986b-de0fdc75f3be', 'receipt', NULL, NULL, NULL, 'skipped', 'false', '1', '0', '0', '2025-01-12 12:00:00.081997+00', '2025-01-12 12:00:00.133928+00', '2025-01-12 12:00:00.104181+00', NULL, NULL, NULL, '[{"at": "2026-12-25T16:14:25.137928+00:00", "message": "unsubscribed"}]', '{"name":"skipped"}'),
+('21403b7e-25cf-4c3d-b59d-5448e2c7fe0c', 'receipt', NULL, NULL, NULL, 'pending', 'false', '1', '0', '0', '2025-01-13 12:00:00.024202+00', '2025-01-13 12:00:00.026416+00', '2025-01-13 12:00:04.391355+00', '2025-01-13 12:00:00.026414+00', '7b1d11e1-e4a9-4f51-9859-b6027a35c234', '2025-01-13 12:00:34.398095+00', '[]', '{"name":"leased"}'),
+('21f146e7-2a42-409f-af7d-76717b8267e8', 'receipt', NULL, NULL, NULL, 'pending', 'false', '1', '0', '0', '2025-01-12 12:00:00.085176+00', '2025-01-12 12:00:00.114424+00', '2025-01-12 12:00:00.104181+00', '2113-01-10 07:45:34.921424+00', NULL, NULL, '[{"at": "2026-12-25T16:14:25.118425+00:00", "message": "the mail service is down"}]', '{"name":"backoff"}'),
+('341dc9ce-fabf-83ce-8e3d-8cfaaebe5176', 'receipt', E'nul \U0000fffd half \U0000fffd whole \U0001f4b8 \U000000e9 '' " \\ \\x41 $$ $1 {schema} \U0000000d\U0000000a\U00000009\U00002028 -- ;#0f0a9990a1c2f431de440c06d0f4a54a79adcad69a90373797d25cafb4ba677b', 'stripe', E'nul \U0000fffd half \U0000fffd whole \U0001f4b8 \U000000e9 '' " \\ \\x41 $$ $1 {schema} \U0000000d\U0000000a\U00000009\U00002028 -- ;#0f0a9990a1c2f431de440c06d0f4a54a79adcad69a90373797d25cafb4ba677b', 'sent', 'false', '1', '0', '0', '2025-01-12 12:00:00.072133+00', '2025-01-12 12:00:00.136746+00', '2025-01-12 12:00:00.104181+00', NULL, NULL, NULL, '[]', E'{"name":"awkward","nul \\u0000 half \\ud83d whole \U0001f4b8 \U000000e9 '' \\" \\\\ \\\\x41 $$ $1 {schema} \\r\\n\\t\U00002028 -- ;":"nul \\u0000 half \\ud83d whole \U0001f4b8 \U000000e9 '' \\" \\\\ \\\\x41 $$ $1 {schema} \\r\\n\\t\U00002028 -- ;"}'),
+('52741d29-faac-813c-8ce3-fa6059d55454', 'receipt', 'pruned', 'stripe', 'pruned', 'sent', 'false', '1', '0', '0', '2025-01-11 12:00:00.071344+00', '2025-01-11 12:00:00.099067+00', '2025-01-11 12:00:00.089199+00', NULL, NULL, NULL, '[]', NULL),
+('67e5f1a0-3f9a-4c2a-b351-9b1b3e90d5d2', 'receipt', NULL, NULL, NULL, 'pending', 'false', '0', '1', '0', '2025-01-13 12:00:00.006752+00', '2025-01-13 12:00:00.01662+00', '2025-01-13 12:00:00.011705+00', '2025-01-13 12:01:00.01662+00', NULL, NULL, '[{"at": "2026-12-25T16:14:25.209621+00:00", "message": "rate limited"}]', '{"name":"postponed"}'),
+('78fdf3d9-f8cb-40bd-93ef-a8c5d0587805', 'receipt', NULL, 'stripe', 'completed', 'sent', 'false', '1', '0', '0', '2025-01-12 12:00:00.00482+00', '2025-01-12 12:00:00.111513+00', '2025-01-12 12:00:00.104181+00', NULL, NULL, NULL, '[]', '{"name":"sent"}'),
+('9a33d871-dc56-4d5c-a5e1-fc84fd8a84b5', 'receipt', NULL, NULL, NULL, 'pending', 'false', '0', '0', '0', '2025-01-12 12:00:00.086409+00', '2025-01-12 12:00:00.087166+00', NULL, '2113-01-10 07:45:34.894165+00', NULL, NULL, '[]', '{"name":"delayed"}'),
+('b28d9987-0666-4f90-88b7-1ba0375247cb', 'receipt', NULL, NULL, NULL, 'sent', 'false', '1', '0', '0', '2025-01-12 12:00:00.050138+00', '2025-01-12 12:00:00.127223+00', '2025-01-12 12:00:00.104181+00', NULL, NULL, NULL, '[]', '{"name":"from hooks.once"}'),
+('b2ef1848-8160-4fad-9f1c-feb7a497e2b8', 'receipt', NULL, NULL, NULL, 'pending', 'false', '0', '0', '0', '2025-01-13 12:00:04.434759+00', '2025-01-13 12:00:04.43652+00', NULL, '2025-01-13 12:00:04.436517+00', NULL, NULL, '[]', '{"name":"due"}'),
+('b84ac2c3-6856-4698-b223-62f8b5dcd1fb', 'receipt', NULL, NULL, NULL, 'failed', 'false', '1', '0', '0', '2025-01-12 12:00:00.083599+00', '2025-01-12 12:00:00.137395+00', '2025-01-12 12:00:00.104181+00', NULL, NULL, NULL, '[{"at": "2026-12-25T16:14:25.141395+00:00", "message": "no such mailbox"}]', '{"name":"failed"}'),
+('d093b7ec-3608-8102-84c3-ee5a65391b8a', 'receipt', 'in_1', 'stripe', 'keyed', 'sent', 'false', '1', '0', '0', '2025-01-12 12:00:00.015701+00', '2025-01-12 12:00:00.113846+00', '2025-01-12 12:00:00.104181+00', NULL, NULL, NULL, '[]', '{"name":"keyed"}'),
+('ea4e8819-e914-4e00-b19a-f417f177da6d', 'receipt', NULL, 'stripe', 'pruned', 'sent', 'false', '1', '0', '0', '2025-01-11 12:00:00.071344+00', '2025-01-11 12:00:00.098287+00', '2025-01-11 12:00:00.089199+00', NULL, NULL, NULL, '[]', NULL);
 ALTER TABLE hookonce_released.messages ENABLE TRIGGER USER;
 
 ALTER TABLE hookonce_released.once_keys DISABLE TRIGGER USER;
 INSERT INTO hookonce_released.once_keys (key, source, event_id, taken_at) OVERRIDING SYSTEM VALUE VALUES
-('["backoff"]', NULL, NULL, '2025-01-12 12:00:00.080753+00'),
-('["credit","42"]', NULL, NULL, '2025-01-12 12:00:00.047726+00'),
-('["credit","in_1"]', 'stripe', 'took_once_key', '2025-01-12 12:00:00.040853+00'),
-(E'["credit","nul \\u0000 half \\ud83d whole \U0001f4b8 \U000000e9 '' \\" \\\\ \\\\x41 $$ $1 {schema} \\r\\n\\t\U00002028 -- ;","long long long long long long long long long long long long long long long long long long long long long long \U00002026#979c13ea72accc5fb5a3722e29cf847084be27399c65ada5f156e1413880d1af', NULL, NULL, '2025-01-12 12:00:00.050447+00'),
-('["delayed"]', NULL, NULL, '2025-01-12 12:00:00.08267+00'),
-('["due"]', NULL, NULL, '2025-01-13 12:00:00.93721+00'),
-('["failed"]', NULL, NULL, '2025-01-12 12:00:00.078739+00'),
-('["leased"]', NULL, NULL, '2025-01-13 12:00:00.038849+00'),
-('["postponed"]', NULL, NULL, '2025-01-13 12:00:00.011603+00'),
-('["skipped"]', NULL, NULL, '2025-01-12 12:00:00.076625+00');
+('["backoff"]', NULL, NULL, '2025-01-12 12:00:00.085176+00'),
+('["credit","42"]', NULL, NULL, '2025-01-12 12:00:00.050138+00'),
+('["credit","in_1"]', 'stripe', 'took_once_key', '2025-01-12 12:00:00.042005+00'),
+(E'["credit","nul \\u0000 half \\ud83d whole \U0001f4b8 \U000000e9 '' \\" \\\\ \\\\x41 $$ $1 {schema} \\r\\n\\t\U00002028 -- ;","long long long long long long long long long long long long long long long long long long long long long long \U00002026#979c13ea72accc5fb5a3722e29cf847084be27399c65ada5f156e1413880d1af', NULL, NULL, '2025-01-12 12:00:00.052171+00'),
+('["delayed"]', NULL, NULL, '2025-01-12 12:00:00.086409+00'),
+('["due"]', NULL, NULL, '2025-01-13 12:00:04.434759+00'),
+('["failed"]', NULL, NULL, '2025-01-12 12:00:00.083599+00'),
+('["leased"]', NULL, NULL, '2025-01-13 12:00:00.024202+00'),
+('["postponed"]', NULL, NULL, '2025-01-13 12:00:00.006752+00'),
+('["skipped"]', NULL, NULL, '2025-01-12 12:00:00.081997+00');
 ALTER TABLE hookonce_released.once_keys ENABLE TRIGGER USER;
 
 ALTER TABLE hookonce_released.latest_keys DISABLE TRIGGER USER;
@@ -448,15 +620,15 @@ ALTER TABLE hookonce_released.latest_keys ENABLE TRIGGER USER;
 
 ALTER TABLE hookonce_released.alerts DISABLE TRIGGER USER;
 INSERT INTO hookonce_released.alerts (id, attempts, due_at, alert) OVERRIDING SYSTEM VALUE VALUES
-('4', '0', '2025-01-13 12:00:00.953692+00', E'{"kind":"event_failed","message":"The stripe event \\"failed_unreported\\" has failed and will not be retried by itself.","source":"stripe","eventId":"failed_unreported","type":"inline","error":"no such plan"}');
+('4', '0', '2025-01-13 12:00:04.457476+00', E'{"kind":"event_failed","message":"The stripe event \\"failed_unreported\\" has failed and will not be retried by itself.","source":"stripe","eventId":"failed_unreported","type":"inline","error":"no such plan"}');
 ALTER TABLE hookonce_released.alerts ENABLE TRIGGER USER;
 
 ALTER TABLE hookonce_released.marks DISABLE TRIGGER USER;
 INSERT INTO hookonce_released.marks (name, at) OVERRIDING SYSTEM VALUE VALUES
-('archive', '2025-01-11 12:00:00.150099+00'),
+('archive', '2025-01-11 12:00:00.140449+00'),
 ('forgotten stripe', '2025-01-10 00:00:00+00'),
-('imported stripe', '2025-01-11 12:00:00.170307+00'),
-('unhandled stripe unknown', '2025-01-12 12:00:00.031529+00');
+('imported stripe', '2025-01-11 12:00:00.15508+00'),
+('unhandled stripe unknown', '2025-01-12 12:00:00.031963+00');
 ALTER TABLE hookonce_released.marks ENABLE TRIGGER USER;
 
 ALTER TABLE hookonce_released.hourly_counts DISABLE TRIGGER USER;
