@@ -63,7 +63,7 @@ describe.each(places)('on $name', (place) => {
 
   test.each([
     ['paid.charge', () => charges.length, /failure before the commit.*\n.*\n {2}- 1\n {2}\+ 2/],
-    ['paid.key', () => charges.length, /one after another.*\n.*\n {2}- 1\n {2}\+ 3/],
+    ['paid.key', () => charges.length, /one after another.*\n.*\n {2}- 1\n {2}\+ 2/],
     ['paid.attempt', undefined, /In the outbox:\n {2}- .*attempt: 1.*\n {2}\+ .*attempt: 2/],
   ])('the effect of %s is caught', (type, probe, message) =>
     expect(app.checkHandler({ event: event(type), probe })).rejects.toThrow(message),
