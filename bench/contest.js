@@ -1,47 +1,45 @@
 // Sides take turns in many short rounds, so that whatever slows the machine for a while slows them all.
 import { startSide } from './side.js';
 
+/** Node takes some thousands of events to compile a side. These rounds also find how many events fill one. */
 const WARM_UP_ROUNDS = 4;
-const FIRST_COUNT = 256;
+const WARM_UP_LONGER = 4;
+const FEWEST_EVENTS = 128;
 
 export function quantile(values, share) {
   return values.toSorted((a, b) => a - b)[Math.min(Math.floor(values.length * share), values.length - 1)];
 }
 
-/** Runs each of `specs`, checks its ledger, and resolves to its rates, one for each round, and its latencies. */
-export async function contest(db, url, specs, { rounds, roundMs }) {
+/** Runs each of `specs`, checks its ledger, and resolves to its summary. With `longer`, rounds are that much longer. */
+export async function contest(bench, specs, longer = 1) {
+  const rounds = Math.ceil(bench.rounds / Math.sqrt(longer));
   const entries = [];
   try {
     for (const [name, spec] of Object.entries(specs)) {
-      const side = await startSide(db, url, spec);
-      entries.push({
-        name,
-        side,
-        ms: roundMs * (spec.roundsLonger ?? 1),
-        count: FIRST_COUNT,
-        rates: [],
-        latencies: [],
-      });
+      entries.push({ name, side: await startSide(bench, spec), rate: 0, rounds: [] });
     }
+    console.error(`Running ${Object.keys(specs).join(', ')}…`);
     for (let round = -WARM_UP_ROUNDS; round < rounds; round++) {
+      const ms = bench.roundMs * (round < 0 ? WARM_UP_LONGER : longer);
       for (const entry of round % 2 ? entries.toReversed() : entries) {
-        const { rate, latencies } = await entry.side.round(entry.count);
-        if (round < 0) entry.count = Math.max(FIRST_COUNT, Math.round((rate * entry.ms) / 1000));
-        else {
-          entry.rates.push(rate);
-          entry.latencies.push(latencies);
-        }
+        const measured = await entry.side.round(Math.max(FEWEST_EVENTS, Math.round((entry.rate * ms) / 1000)));
+        if (round < 0) entry.rate = measured.rate;
+        else entry.rounds.push(measured);
       }
     }
     for (const { side } of entries) await side.check();
-    return Object.fromEntries(entries.map(({ name, rates, latencies }) => [name, summary(rates, latencies.flat())]));
+    return Object.fromEntries(entries.map((entry) => [entry.name, summary(entry.rounds)]));
   } finally {
-    await Promise.all(entries.map(({ side }) => side.stop()));
+    for (const { side } of entries) await side.stop();
   }
 }
 
-function summary(rates, latencies) {
-  return { rates, rate: quantile(rates, 0.5), p50: quantile(latencies, 0.5), p99: quantile(latencies, 0.99) };
+function summary(rounds) {
+  const all = (name) => rounds.flatMap((round) => round[name]);
+  const [rate, nodeUs, postgresUs, p50] = ['rate', 'nodeUs', 'postgresUs', 'latencies'].map((name) =>
+    quantile(all(name), 0.5),
+  );
+  return { rates: all('rate'), rate, nodeUs, postgresUs, p50, p99: quantile(all('latencies'), 0.99) };
 }
 
 /** The median of the rounds' ratios, and the range of their middle half. */

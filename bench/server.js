@@ -4,15 +4,15 @@ import pg from 'pg';
 
 const { module, url, schema, options } = JSON.parse(process.argv[2]);
 // Connections stay open while the other sides take their turns.
-const pool = new pg.Pool({ connectionString: url, max: 10, idleTimeoutMillis: 0 });
+const connection = { connectionString: url, max: 10, idleTimeoutMillis: 0, application_name: schema };
 const { start } = await import(new URL(module, import.meta.url));
-const side = await start({ pool, url, schema, ...options });
+const side = await start({ pool: new pg.Pool(connection), connection, schema, ...options });
 
-const server = createServer({ keepAliveTimeout: 0 }, side.handle).listen(0, '127.0.0.1', () => {
-  process.send({ port: server.address().port });
-});
+const server = createServer({ keepAliveTimeout: 0 }, side.handle);
+server.listen(0, '127.0.0.1', () => process.send(server.address().port));
 process.on('message', async (step) => {
   await side[step]?.();
-  process.send({ rss: process.memoryUsage.rss(), peakRss: process.resourceUsage().maxRSS * 1024 });
+  const { userCPUTime, systemCPUTime, maxRSS } = process.resourceUsage();
+  process.send({ us: userCPUTime + systemCPUTime, rss: process.memoryUsage.rss(), peakRss: maxRSS * 1024 });
 });
 process.on('disconnect', () => process.exit());

@@ -1,6 +1,7 @@
-// One competitor: its server processes, its ledger, and the rounds that it has run.
+// One competitor: its server processes, its schema and its ledger.
 import { fork } from 'node:child_process';
 import { once } from 'node:events';
+import { readFileSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { newPayment, requestFor } from './deliveries.js';
 import { Ledger } from './ledger.js';
@@ -14,18 +15,16 @@ const MODULES = {
   'pg-boss': './pg-boss/side.js',
 };
 
-/** Duplicates go round this many finished events, so no two that are in flight are the same. */
-const FINISHED_EVENTS = 10_000;
 const EFFECT_WAIT_MS = 120_000;
 
 let schemas = 0;
 
 /**
- * `kind` is a key of MODULES, which gets `options`. The load is new events of `type` from `customers`, or with `repeats`,
- * duplicates. With `untilEffect`, a round ends when the last account is credited, and not at the last reply.
+ * `kind` is a key of MODULES, which gets `options`. The load is new events from `customers`, or with `repeats`, duplicates.
+ * With `untilEffect`, a round ends when the last account is credited, and not at the last reply.
  */
-export async function startSide(db, url, spec) {
-  const { kind, type, options, customers, repeats, untilEffect, processes = 1, prepare } = spec;
+export async function startSide({ db, url, type, roundMs }, spec) {
+  const { kind, options, customers, repeats, untilEffect, processes = 1, prepare } = spec;
   const schema = `side_${++schemas}`;
   const ledger = new Ledger(db, schema, kind === 'hookonce' ? 'messages' : 'receipts');
   await ledger.create();
@@ -33,47 +32,70 @@ export async function startSide(db, url, spec) {
   const servers = Array.from({ length: processes }, () =>
     fork(new URL('./server.js', import.meta.url), [settings], { execArgv: [] }),
   );
-  const ports = await Promise.all(servers.map(async (server) => (await answerOf(server)).port));
+  const ports = await Promise.all(servers.map(answerOf));
   await prepare?.(db, schema);
   const sender = await openSender(ports);
 
-  /** Resolves to each process's memory. */
+  /** Resolves to what each process has used. */
   const tell = (step) => Promise.all(servers.map((server) => server.send(step) && answerOf(server)));
 
   function newPayments(count) {
     const payments = Array.from({ length: count }, () => newPayment(type, customers));
-    ledger.expect(payments);
+    if (kind !== 'no database') ledger.expect(payments);
     return payments;
   }
 
-  const finished = repeats ? newPayments(Math.min(repeats, FINISHED_EVENTS)) : [];
+  // More than a round takes, so that no side is helped by seeing one event twice in a row.
+  const finished = repeats ? newPayments(roundMs * 20) : [];
   await sender.send(finished.map(requestFor));
   let repeated = 0;
   const duplicates = (count) => Array.from({ length: count }, () => finished[repeated++ % finished.length]);
 
+  async function processorTime() {
+    const { rows } = await db.query('SELECT pid FROM pg_stat_activity WHERE application_name = $1', [schema]);
+    return { node: sum((await tell('none')).map(({ us }) => us)), postgres: new Map(rows.map(backendTime)) };
+  }
+
   return {
     schema,
-    memory: () => tell('memory'),
+    memory: async () => (await tell('none'))[0],
     /** Has the side do what it has deferred, and throws unless its ledger is right. */
     check: () => tell('finish').then(() => ledger.check()),
-    pids: servers.map(({ pid }) => pid),
-    /** Resolves to the events in a second, and each reply's milliseconds. */
+
+    /** Resolves to the events in a second, each reply's milliseconds, and the processor time for an event. */
     async round(count) {
       const requests = (repeats ? duplicates(count) : newPayments(count)).map(requestFor);
+      const before = await processorTime();
       const began = performance.now();
       const latencies = await sender.send(requests);
       await tell('settle');
       while (untilEffect && !(await ledger.isPaidUp())) {
         if (performance.now() - began > EFFECT_WAIT_MS) throw new Error(`${kind} has not done its work.`);
-        await sleep(25);
+        await sleep(50);
       }
-      return { rate: (count * 1000) / (performance.now() - began), latencies };
+      const rate = (count * 1000) / (performance.now() - began);
+      const { node, postgres } = await processorTime();
+      const postgresUs = sum([...postgres].map(([pid, us]) => us - (before.postgres.get(pid) ?? 0))) / count;
+      return { rate, latencies, nodeUs: (node - before.node) / count, postgresUs };
     },
+
     async stop() {
       sender.close();
       await Promise.all(servers.map((server) => server.kill() && once(server, 'exit')));
+      await db.query(`DROP SCHEMA IF EXISTS ${schema}, ${schema}_queue CASCADE`);
     },
   };
+}
+
+const sum = (values) => values.reduce((total, value) => total + value, 0);
+
+/** Only Linux tells. */
+function backendTime({ pid }) {
+  try {
+    return [pid, Number.parseInt(readFileSync(`/proc/${pid}/schedstat`, 'utf8'), 10) / 1000];
+  } catch {
+    return [pid, Number.NaN];
+  }
 }
 
 function answerOf(server) {

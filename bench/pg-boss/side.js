@@ -5,8 +5,8 @@ import { credit, queueReceipt, verifying } from '../sides/work.js';
 
 const uuidOf = (id) => createHash('sha256').update(id).digest('hex').slice(0, 32);
 
-export async function start({ url, schema, batchSize, workers }) {
-  const boss = new PgBoss({ connectionString: url, schema: `${schema}_queue`, max: 10, idleTimeoutMillis: 0 });
+export async function start({ connection, schema, batchSize, workers }) {
+  const boss = new PgBoss({ ...connection, schema: `${schema}_queue` });
   await boss.on('error', console.error).start();
   await boss.createQueue('stripe');
   // The shortest interval that it allows, and no pause at all while there is a backlog.
