@@ -1,7 +1,9 @@
 import { within } from '../common/deadline.ts';
 import { HookonceError } from '../common/errors.ts';
+import { isLockTimeout } from '../drivers/sql-state.ts';
 import { EVENT_LEASE_MS, putEventBack } from '../store/event-queue.ts';
 import { eventName, isFinished, type StoredState } from '../store/events.ts';
+import { beginShared } from '../store/preamble.ts';
 import { Batches } from './batches.ts';
 import { whileRunning } from './claim-run-finish.ts';
 import { createJob, type Routed } from './create-job.ts';
@@ -43,7 +45,9 @@ export class Attempts {
   constructor(runtime: Runtime) {
     this.#runtime = runtime;
     this.#finished = new FinishedEvents(runtime.db);
-    this.#stores = new Groups(runtime.db, 'normal', (slot, members) => storeArrivals(runtime, slot, members));
+    this.#stores = new Groups(runtime.db, (slot, members) =>
+      storeArrivals(runtime, slot, members, { preamble: beginShared }),
+    );
   }
 
   run(job: Job): Promise<Outcome | Blocked> {
@@ -70,7 +74,7 @@ export class Attempts {
   async store(routed: readonly Routed[], leaseMs?: number): Promise<Outcome[]> {
     if (routed.length === 0) return [];
     const priority = routed[0]?.provider.retries ? 'normal' : 'vital';
-    return this.#runtime.db.withSlot((slot) => storeArrivals(this.#runtime, slot, routed, leaseMs), priority);
+    return this.#runtime.db.withSlot((slot) => storeArrivals(this.#runtime, slot, routed, { leaseMs }), priority);
   }
 
   async once(key: unknown, timeoutMs: number, work: Work): Promise<OnceOutcome> {
@@ -105,8 +109,11 @@ export class Attempts {
 
   /** An event that will not come again shares its commit, and so its fate, with no other. */
   #store(routed: Routed, leaseMs?: number): Promise<Outcome> {
-    if (routed.provider.retries) return this.#stores.join(routed);
-    return this.store([routed], leaseMs).then(([outcome]) => outcome as Outcome);
+    const alone = async () => (await this.store([routed], leaseMs))[0] as Outcome;
+    if (!routed.provider.retries) return alone();
+    return this.#stores
+      .join(routed)
+      .catch((error: unknown) => (isLockTimeout(error) ? alone() : Promise.reject(error)));
   }
 
   #lead(key: string, given: Job): Promise<Outcome | Blocked> {
@@ -118,7 +125,7 @@ export class Attempts {
     const batches = this.#batchesOf(job.route);
     const patientUntil = performance.now() + PATIENCE_MS.blocked;
     const run = batches ? (observed: Job) => batches.run(observed, patientUntil) : this.#runAlone;
-    // The events of a batch share their locks, so they do not line up for them.
+    // The events of a batch share their locks, so it is the batch that holds them in the queue.
     const outcome = this.#locks
       .run(batches ? [] : job.keys.locks, job.by === 'worker' ? {} : PATIENCE_MS, () =>
         observeAttempt(this.#runtime, job, run),
@@ -132,7 +139,7 @@ export class Attempts {
 
   #batchesOf(route: Job['route']): Batches | undefined {
     if (typeof route === 'string' || route.batch === 1) return undefined;
-    if (!this.#batches.has(route)) this.#batches.set(route, new Batches(this.#runtime, route));
+    if (!this.#batches.has(route)) this.#batches.set(route, new Batches(this.#runtime, route, this.#locks));
     return this.#batches.get(route);
   }
 }

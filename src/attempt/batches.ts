@@ -1,19 +1,21 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { within } from '../common/deadline.ts';
 import type { Slot } from '../store/database.ts';
-import type { Blocked, Job, Outcome, Route, Runtime } from './job.ts';
+import type { Blocked, Job, Outcome, Place, Route, Runtime } from './job.ts';
+import type { LockQueue } from './lock-queue.ts';
 import { PRIORITY, runAlone, runTogether } from './run-attempt.ts';
 
 /** Each event holds up to three locks, for which PostgreSQL has a table of fixed size. */
 export const MAX_BATCH = 100;
 
 /** So that the statement which finishes a batch stays well within its deadline. */
-const MAX_BYTES = 4 * 1024 * 1024;
+export const MAX_BATCH_BYTES: number = 4 * 1024 * 1024;
 
 interface Member {
   readonly job: Job;
   /** Its locks, and its `place`, which likewise only one transaction has at a time. */
   readonly needs: readonly string[];
+  readonly patientUntil: number;
   /** The largest batch that it may join. A batch that fails lowers this, until what fails is alone. */
   limit: number;
   /** Resolves when the transaction that it is in has ended. */
@@ -29,27 +31,35 @@ interface Member {
 export class Batches {
   readonly #runtime: Runtime;
   readonly #route: Route;
+  readonly #locks: LockQueue;
   /** All that have no outcome yet, in the order in which they came. */
   readonly #members = new Set<Member>();
-  /** What the running transactions hold, and when each ends. This only saves work: the database's locks exclude. */
-  readonly #held = new Map<string, Promise<void>>();
 
-  constructor(runtime: Runtime, route: Route) {
+  constructor(runtime: Runtime, route: Route, locks: LockQueue) {
     this.#runtime = runtime;
     this.#route = route;
+    this.#locks = locks;
   }
 
   /** An event that a lock still holds back at `patientUntil`, by `performance.now()`, is `blocked`. */
   run(job: Job, patientUntil: number): Promise<Outcome | Blocked> {
     return new Promise((resolve, reject) => {
-      const needs = job.place === undefined ? job.keys.locks : [...job.keys.locks, job.place];
-      const member: Member = { job, needs, limit: Math.min(this.#route.batch, MAX_BATCH), resolve, reject };
+      const needs = job.place ? [...job.keys.locks, job.place.name] : job.keys.locks;
+      const member: Member = {
+        job,
+        needs,
+        patientUntil,
+        limit: Math.min(this.#route.batch, MAX_BATCH),
+        resolve,
+        reject,
+      };
       this.#members.add(member);
-      void this.#pursue(member, patientUntil);
+      void this.#pursue(member);
     });
   }
 
-  async #pursue(member: Member, patientUntil: number): Promise<void> {
+  async #pursue(member: Member): Promise<void> {
+    const { patientUntil } = member;
     // Requests that have arrived already are read in this turn of the event loop.
     await nextTurn();
     while (this.#members.has(member)) {
@@ -57,7 +67,7 @@ export class Batches {
       if (member.running) await member.running;
       else if (lock === undefined) await this.#askForSlot(member);
       else if (performance.now() >= patientUntil) this.#settle(member, { kind: 'blocked', lock });
-      else await within(patientUntil - performance.now(), this.#held.get(lock) as Promise<void>);
+      else await within(patientUntil - performance.now(), this.#locks.lineFor(lock) as Promise<unknown>);
     }
   }
 
@@ -71,7 +81,7 @@ export class Batches {
   }
 
   #heldAgainst({ needs }: Member): string | undefined {
-    return needs.find((name) => this.#held.has(name));
+    return needs.find((name) => this.#locks.lineFor(name));
   }
 
   #canStart(member: Member): boolean {
@@ -79,7 +89,7 @@ export class Batches {
   }
 
   /** All claims of a batch are read before any handler runs, so two events with one `once` or `latest` key stay apart. */
-  #gather(place: string | undefined): Member[] {
+  #gather(place: Job['place']): Member[] {
     const batch: Member[] = [];
     const keys = new Set<string>();
     let limit = MAX_BATCH;
@@ -92,26 +102,22 @@ export class Batches {
       if (key !== undefined) keys.add(key);
       limit = Math.min(limit, member.limit);
       bytes += job.event.body.length;
-      if (batch.push(member) === limit || bytes > MAX_BYTES) break;
+      if (batch.push(member) === limit || bytes > MAX_BATCH_BYTES) break;
     }
     return batch;
   }
 
   #start(slot: Slot<unknown>, batch: readonly Member[]): Promise<void> {
-    const running = this.#attempt(slot, batch)
+    const ended = this.#attempt(slot, batch)
       .catch((error: unknown) => {
         for (const member of batch) this.#fail(member, error);
       })
       .then(() => {
-        for (const member of batch) {
-          member.running = undefined;
-          for (const name of member.needs) this.#held.delete(name);
-        }
+        for (const member of batch) member.running = undefined;
       });
-    for (const member of batch) {
-      member.running = running;
-      for (const name of member.needs) this.#held.set(name, running);
-    }
+    const needs = batch.flatMap((member) => member.needs);
+    const running = this.#locks.join(needs, ended);
+    for (const member of batch) member.running = running;
     return running;
   }
 
@@ -124,6 +130,8 @@ export class Batches {
         : await runTogether(this.#runtime, slot, this.#route, jobs);
     if (Array.isArray(result)) {
       for (const [index, outcome] of result.entries()) this.#settle(batch[index] as Member, outcome);
+      for (const member of batch.slice(result.length)) member.limit = result.length;
+      if (jobs[0]?.place) this.#giveBack(jobs[0].place);
     } else if (result.suspect) {
       // Those before it have run well, and are not put at risk a second time.
       const index = jobs.indexOf(result.suspect);
@@ -131,6 +139,14 @@ export class Batches {
       (batch[index] as Member).limit = 1;
     } else {
       for (const member of batch) member.limit = Math.ceil(batch.length / 2);
+    }
+  }
+
+  /** The worker's leases are running out. This follows only a transaction that got something done. */
+  #giveBack(place: Place): void {
+    for (const member of this.#members) {
+      const isLate = member.job.place === place && (place.end.aborted || performance.now() >= member.patientUntil);
+      if (isLate) this.#settle(member, { kind: 'blocked', lock: place.name });
     }
   }
 

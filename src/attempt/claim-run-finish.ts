@@ -43,6 +43,7 @@ export async function claimRunFinish(
   progress: Progress,
 ): Promise<(Outcome | Blocked)[]> {
   const { token, claims } = await transaction.run(claimEvents(jobs));
+  let until = performance.now() + SHARED_MS;
 
   async function takeTurn(job: Job, claim: Claim): Promise<Turn> {
     if (!claim.won || !isWanted(job, claim)) return { outcome: leaveAlone(job, claim) };
@@ -59,19 +60,20 @@ export async function claimRunFinish(
 
     const about = { source: event.source, eventId: event.id };
     const attempt = (claim.stored?.attempts ?? 0) + 1;
-    const { returned, messages } = await runHandler(
+    const { returned, messages, hasChangedSettings } = await runHandler(
       runtime,
       transaction,
       { about, isShared: jobs.length > 1 },
       async ({ tx, outbox, signal }) => route.handler({ event: await job.open(), tx, outbox, signal, attempt, tied }),
     );
+    // A tenant or a role that one handler has set must not apply to the next.
+    if (hasChangedSettings) until = 0;
     return finishing(job, claim, 'settled', completed(resultText(runtime, about, returned)), messages);
   }
 
   // Each handler listens, and Node would take that for a leak.
   if (jobs.length > 1) setMaxListeners(0, transaction.signal);
   const turns: Turn[] = [];
-  const until = performance.now() + SHARED_MS;
   for (const [place, job] of jobs.entries()) {
     turns.push(await takeTurn(job, claims[place] as Claim));
     if (performance.now() > until) break;

@@ -14,7 +14,7 @@ export class FinishedEvents {
   #areArriving = false;
 
   constructor(db: Database) {
-    this.#reads = new Groups(db, 'urgent', async (slot, members) => {
+    this.#reads = new Groups(db, async (slot, members) => {
       const rows = await slot.run(findFinished(members.map(({ event }) => event)));
       this.#areArriving = rows.some((row) => row !== null);
       return rows.map((row) => row && { status: row[0], reason: row[1], result: row[2] });

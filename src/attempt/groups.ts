@@ -1,6 +1,5 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import type { Database, Slot } from '../store/database.ts';
-import type { Priority } from '../store/gate.ts';
 import type { Routed } from './create-job.ts';
 
 /** So that a group's statement stays well within its deadline. */
@@ -19,19 +18,13 @@ interface Group<Answer> {
  */
 export class Groups<Answer> {
   readonly #db: Database;
-  readonly #priority: Priority;
   readonly #serve: (slot: Slot<unknown>, members: readonly Routed[]) => Promise<readonly Answer[]>;
   /** By source. */
   readonly #open = new Map<string, Group<Answer>>();
 
   /** `serve` gives its answers in the members' order. */
-  constructor(
-    db: Database,
-    priority: Priority,
-    serve: (slot: Slot<unknown>, members: readonly Routed[]) => Promise<readonly Answer[]>,
-  ) {
+  constructor(db: Database, serve: (slot: Slot<unknown>, members: readonly Routed[]) => Promise<readonly Answer[]>) {
     this.#db = db;
-    this.#priority = priority;
     this.#serve = serve;
   }
 
@@ -53,7 +46,7 @@ export class Groups<Answer> {
     };
     // Requests that have arrived already are read in this turn of the event loop.
     const answers = nextTurn()
-      .then(() => this.#db.withSlot(serve, this.#priority))
+      .then(() => this.#db.withSlot(serve))
       .finally(close);
     const group: Group<Answer> = { members, answers, bytes: 0 };
     this.#open.set(source, group);

@@ -38,6 +38,14 @@ export interface Route extends KeyFunctions {
   readonly timeoutMs: number;
 }
 
+/** One of the worker's places. Its events share transactions only with each other, one transaction at a time. */
+export interface Place {
+  /** Unlike any lock's. */
+  readonly name: string;
+  /** Fires when no more work should start. */
+  readonly end: AbortSignal;
+}
+
 /** One event to be attempted, whoever asks. */
 export interface Job {
   readonly event: RawEvent;
@@ -52,8 +60,7 @@ export interface Job {
   readonly open: () => Promise<object>;
   /** A delivery runs any unfinished event. The worker runs only one that is `pending` and due. */
   readonly by: 'delivery' | 'worker';
-  /** Names one of the worker's places. Events that have one share transactions only with each other, one at a time. */
-  readonly place?: string;
+  readonly place?: Place;
   /** Called just before the handler, with the event's record if it has one. */
   readonly onRun?: (stored: StoredState | null) => void;
   /** Told why the attempt failed, before that is stored. */

@@ -9,6 +9,7 @@ import { transactionControlIn } from './transaction-control.ts';
 import { holdsUnsentQuery } from './unsent-query.ts';
 
 const IN_FAILED_TRANSACTION = '25P02';
+const LOCAL_SETTING = /set_config|set\s+(?:local|constraints|transaction)\b/i;
 const UNSENT_QUERY =
   'The handler returned a query instead of running it. Await it or call its execute(); for a list, use Promise.all.';
 
@@ -33,6 +34,8 @@ export class HandlerLoan implements Loan {
   #undone: unknown;
   /** The handler may have rolled back to a savepoint. */
   hasRolledBack = false;
+  /** The handler may have changed a setting until the transaction ends. */
+  hasChangedSettings = false;
 
   constructor(onLateUse: (error: Error) => void) {
     this.#onLateUse = onLateUse;
@@ -108,6 +111,7 @@ export class HandlerLoan implements Loan {
 
   async #send<T>(sql: string, send: (sql: string) => Promise<T>): Promise<T> {
     this.#use('tx');
+    this.hasChangedSettings ||= LOCAL_SETTING.test(sql);
     const control = transactionControlIn(sql);
     const allowed = this.#own.standIn(sql, control);
     try {

@@ -28,11 +28,22 @@ export class LockQueue {
     const outcome = persist(turn, patience, attempt);
 
     // Each joins all of its lines at once, so two can never wait for each other.
-    const passed: Promise<unknown> = Promise.allSettled([turn, outcome]).then(() => {
+    void this.join(locks, Promise.allSettled([turn, outcome]));
+    return outcome;
+  }
+
+  /** Puts `work`, which must not reject, last in line for each lock. Resolves when it has ended and left the lines. */
+  join(locks: readonly string[], work: Promise<unknown>): Promise<void> {
+    const passed: Promise<void> = work.then(() => {
       for (const lock of locks) if (this.#lastInLine.get(lock) === passed) this.#lastInLine.delete(lock);
     });
     for (const lock of locks) this.#lastInLine.set(lock, passed);
-    return outcome;
+    return passed;
+  }
+
+  /** Resolves when all that is now in line for `lock` has passed, or is nothing if the lock is free. */
+  lineFor(lock: string): Promise<unknown> | undefined {
+    return this.#lastInLine.get(lock);
   }
 }
 

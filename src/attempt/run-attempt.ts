@@ -1,6 +1,8 @@
 import { hasCode } from '../common/errors.ts';
 import type { Slot } from '../store/database.ts';
 import type { Priority } from '../store/gate.ts';
+import { beginShared } from '../store/preamble.ts';
+import type { Limits } from '../store/transaction.ts';
 import { claimRunFinish, type Progress } from './claim-run-finish.ts';
 import type { Blocked, Job, Outcome, Route, Runtime } from './job.ts';
 import { endIfAbandoned, recordFailure } from './record-failure.ts';
@@ -9,7 +11,7 @@ import { rerunConflicts } from './retry.ts';
 /** The worker has few attempts at a time, and their leases are running out. */
 export const PRIORITY: Record<Job['by'], Priority> = { worker: 'urgent', delivery: 'normal' };
 
-/** How long a handler may keep others waiting. It is longer than PostgreSQL takes, by default, to break a deadlock. */
+/** How long a handler may keep others waiting. */
 const SHARED_HANDLER_MS = 2000;
 
 /** Runs an event in a transaction of its own, once there is a slot. */
@@ -24,7 +26,7 @@ export async function runAlone(runtime: Runtime, slot: Slot<unknown>, job: Job):
   try {
     const [outcome] = await rerunConflicts(() => {
       progress = {};
-      return commitAttempts(runtime, slot, [job], handlerMs, progress);
+      return commitAttempts(runtime, slot, [job], { handlerMs }, progress);
     });
     return outcome as Outcome | Blocked;
   } catch (error) {
@@ -50,7 +52,8 @@ export async function runTogether(
 ): Promise<(Outcome | Blocked)[] | Spoilt> {
   const progress: Progress = {};
   try {
-    return await commitAttempts(runtime, slot, jobs, Math.min(route.timeoutMs, SHARED_HANDLER_MS), progress);
+    const handlerMs = Math.min(route.timeoutMs, SHARED_HANDLER_MS);
+    return await commitAttempts(runtime, slot, jobs, { handlerMs, preamble: beginShared }, progress);
   } catch (error) {
     if (progress.run) await endIfAbandoned(runtime.log, slot, progress.run);
     else if (hasCode(error, 'database_unavailable', 'not_migrated')) throw error;
@@ -62,10 +65,10 @@ async function commitAttempts(
   runtime: Runtime,
   slot: Slot<unknown>,
   jobs: readonly Job[],
-  handlerMs: number,
+  limits: Partial<Limits>,
   progress: Progress,
 ): Promise<(Outcome | Blocked)[]> {
-  const outcomes = await slot.transaction((open) => claimRunFinish(runtime, open, jobs, progress), { handlerMs });
+  const outcomes = await slot.transaction((open) => claimRunFinish(runtime, open, jobs, progress), limits);
   if (progress.addsMessages) runtime.wake('messages');
   return outcomes;
 }

@@ -19,6 +19,7 @@ export type Interceptor = (work: Work) => Work;
 export interface HandlerOutput {
   readonly returned: unknown;
   readonly messages: readonly NewMessage[];
+  readonly hasChangedSettings: boolean;
 }
 
 /** Runs a handler and takes `tx` back. Resolves only if the handler returned and every query that it sent succeeded. */
@@ -63,7 +64,7 @@ export function runHandler(
     });
     // A savepoint's name may be that of an earlier handler's, whose writes would then be gone.
     if (isShared && loan.hasRolledBack) loan.refuse('A handler that rolls back cannot share its transaction.');
-    return { returned, messages: loan.settle(returned) };
+    return { returned, messages: loan.settle(returned), hasChangedSettings: loan.hasChangedSettings };
   });
 }
 

@@ -62,7 +62,7 @@ export class MovingDeadline {
     clearTimeout(this.#timer);
     this.#firesAt = this.#dueAt;
     this.#timer = setTimeout(
-      () => (this.#dueAt > this.#firesAt ? this.#arm(this.#dueAt - performance.now()) : this.#expire()),
+      () => (this.#dueAt > this.#firesAt ? this.#arm(Math.max(0, this.#dueAt - performance.now())) : this.#expire()),
       ms,
     );
   }

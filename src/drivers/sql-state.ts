@@ -45,3 +45,7 @@ export function isConflict(error: unknown): boolean {
   const code = sqlState(error);
   return code === '40P01' || code === '40001';
 }
+
+export function isLockTimeout(error: unknown): boolean {
+  return sqlState(error) === '55P03';
+}

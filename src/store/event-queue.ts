@@ -22,17 +22,23 @@ export interface EventsWanted extends LeaseTerms {
   readonly patterns: readonly TypePattern[];
   /** Leaves out events that were put back to wait for one of these. */
   readonly busyLocks: readonly string[];
+  /** Takes no further event once it has this many bytes of bodies. */
+  readonly maxBytes?: number;
 }
 
-export interface LeasedEvent extends RawRow, Leased {}
+export interface LeasedEvent extends RawRow, Leased {
+  /** The lock for which it was last put back. */
+  readonly waitsFor: string | null;
+}
 
 /** The lease only keeps other workers from trying the same events; the claim is what excludes them. */
 export function leaseDueEvents(wanted: EventsWanted): Query<LeasedEvent[]> {
   return query(
-    `SELECT {schema}.lease_events(${TERMS}, ${textArray('$5')}, ${textArray('$6')})`,
+    `SELECT {schema}.lease_events(${TERMS}, ${textArray('$5')}, ${textArray('$6')}, $7::text::bigint)`,
     ...termValues(wanted),
     JSON.stringify(wanted.patterns.map(likePattern)),
     JSON.stringify(wanted.busyLocks),
+    wanted.maxBytes,
   );
 }
 

@@ -5,6 +5,13 @@ export type Preamble = (deadlineMs: number) => Query<unknown>;
 
 export const beginWork: Preamble = (deadlineMs) => query('SELECT {schema}.begin_work($1::text)', deadlineMs);
 
+/**
+ * For a transaction that several events share. One event's wait for a row would hold up the rest, and two such
+ * transactions can reach their rows in opposite orders, so it soon gives up instead.
+ */
+export const beginShared: Preamble = (deadlineMs) =>
+  query(`SELECT concat({schema}.begin_work($1::text), set_config('lock_timeout', '50', true))`, deadlineMs);
+
 /** For when our functions may not exist. PGlite is left alone, as `begin_work` leaves it. */
 export const beginUnmigrated: Preamble = (deadlineMs) =>
   query(

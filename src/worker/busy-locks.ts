@@ -1,4 +1,4 @@
-import type { Blocked, Outcome } from '../attempt/job.ts';
+import type { Blocked, Outcome, Place } from '../attempt/job.ts';
 import { hasRested, type Shift } from './lane.ts';
 
 const PAUSE_MS = 500;
@@ -8,7 +8,7 @@ const PAUSE_MS = 500;
  * that a long line for one key takes up one of the worker's places at most, and other keys go on.
  */
 export class BusyLocks {
-  readonly #inUse = new Set<string>();
+  readonly #inUse = new Map<string, { readonly place: Place; users: number }>();
   readonly #refusedAt = new Map<string, number>();
   #refusals = 0;
 
@@ -19,17 +19,25 @@ export class BusyLocks {
 
   list(shift: Shift): string[] {
     for (const [lock, at] of this.#refusedAt) if (hasRested(at, PAUSE_MS, shift)) this.#refusedAt.delete(lock);
-    return [...this.#inUse, ...this.#refusedAt.keys()];
+    return [...this.#inUse.keys(), ...this.#refusedAt.keys()];
   }
 
-  find(locks: readonly string[]): string | undefined {
-    return locks.find((lock) => this.#inUse.has(lock) || this.#refusedAt.has(lock));
+  /** The events of one place, which are a batch, share their locks. */
+  find(locks: readonly string[], place: Place): string | undefined {
+    return locks.find((lock) => (this.#inUse.get(lock)?.place ?? place) !== place || this.#refusedAt.has(lock));
   }
 
-  async use(locks: readonly string[], attempt: () => Promise<Outcome | Blocked>): Promise<Outcome | Blocked> {
-    for (const lock of locks) this.#inUse.add(lock);
+  async use(
+    locks: readonly string[],
+    place: Place,
+    attempt: () => Promise<Outcome | Blocked>,
+  ): Promise<Outcome | Blocked> {
+    for (const lock of locks) this.#inUse.set(lock, { place, users: (this.#inUse.get(lock)?.users ?? 0) + 1 });
     const outcome = await attempt().finally(() => {
-      for (const lock of locks) this.#inUse.delete(lock);
+      for (const lock of locks) {
+        const use = this.#inUse.get(lock);
+        if (use && --use.users === 0) this.#inUse.delete(lock);
+      }
     });
     if (outcome.kind === 'blocked') {
       this.#refusedAt.set(outcome.lock, performance.now());

@@ -1,16 +1,38 @@
+import { BY_INDEX, BY_KEY } from './plans.ts';
+
 const tryLockEvent = `
 CREATE FUNCTION {schema}.try_lock_event(p_source text, p_id text) RETURNS boolean LANGUAGE sql AS $$
   SELECT pg_try_advisory_xact_lock(hashtextextended(p_id, hashtextextended(p_source, hashtextextended('{schema}', 0))))
 $$`;
+
+const readKeys = `
+CREATE FUNCTION {schema}.read_keys(p_source text, p_keys jsonb, p_busy text)
+RETURNS json LANGUAGE plpgsql ${BY_INDEX} AS $$
+DECLARE
+  taken boolean;
+  latest json;
+  p_time numeric := p_keys #>> '{latest,time}';
+BEGIN
+  IF p_keys ? 'once' THEN
+    taken := EXISTS (SELECT FROM {schema}.once_keys WHERE key = p_keys ->> 'once');
+  END IF;
+  IF p_time IS NOT NULL AND p_busy IS NULL THEN
+    SELECT json_build_object('version', l.version, 'isNewer', l.time_ns > p_time, 'ties', (
+      SELECT coalesce(json_agg(json_build_object(
+        'type', t.type, 'ran', t.ran, 'headers', e.headers, 'body', encode(e.body, 'base64'))), '[]')
+      FROM jsonb_to_recordset(l.events) AS t(id text, type text, ran boolean)
+      LEFT JOIN LATERAL (SELECT * FROM {schema}.events WHERE source = l.source AND id = t.id LIMIT 1) e ON true
+      WHERE l.time_ns = p_time))
+    INTO latest FROM {schema}.latest_keys l WHERE l.source = p_source AND l.key = p_keys #>> '{latest,key}';
+  END IF;
+  RETURN json_build_object('busy', p_busy, 'onceIsTaken', taken IS TRUE, 'latest', latest);
+END $$`;
 
 // Here and in claim_events, rows are read in a statement after the lock, so they show what its last holder committed.
 const claimKeys = `
 CREATE FUNCTION {schema}.claim_keys(p_source text, p_keys jsonb) RETURNS json LANGUAGE plpgsql AS $$
 DECLARE
   busy text;
-  taken boolean;
-  latest json;
-  p_time numeric := p_keys #>> '{latest,time}';
 BEGIN
   FOR place IN 0..jsonb_array_length(p_keys -> 'locks') - 1 LOOP
     CONTINUE WHEN pg_try_advisory_xact_lock(
@@ -18,23 +40,14 @@ BEGIN
     busy := p_keys -> 'locks' ->> place;
     EXIT;
   END LOOP;
-  IF p_keys ->> 'once' IS NOT NULL THEN
-    taken := EXISTS (SELECT FROM {schema}.once_keys WHERE key = p_keys ->> 'once');
+  IF p_keys ?| '{once,latest}' THEN
+    RETURN {schema}.read_keys(p_source, p_keys, busy);
   END IF;
-  IF p_time IS NOT NULL AND busy IS NULL THEN
-    SELECT json_build_object('version', l.version, 'isNewer', l.time_ns > p_time, 'ties', (
-      SELECT coalesce(json_agg(json_build_object(
-        'type', t.type, 'ran', t.ran, 'headers', e.headers, 'body', encode(e.body, 'base64'))), '[]')
-      FROM jsonb_to_recordset(l.events) AS t(id text, type text, ran boolean)
-      LEFT JOIN {schema}.events e ON e.source = l.source AND e.id = t.id
-      WHERE l.time_ns = p_time))
-    INTO latest FROM {schema}.latest_keys l WHERE l.source = p_source AND l.key = p_keys #>> '{latest,key}';
-  END IF;
-  RETURN json_build_object('busy', busy, 'onceIsTaken', taken IS TRUE, 'latest', latest);
+  RETURN json_build_object('busy', busy, 'onceIsTaken', false, 'latest', NULL);
 END $$`;
 
 const claimEvents = `
-CREATE FUNCTION {schema}.claim_events(p_source text, p_events jsonb) RETURNS text LANGUAGE plpgsql AS $$
+CREATE FUNCTION {schema}.claim_events(p_source text, p_events jsonb) RETURNS text LANGUAGE plpgsql ${BY_KEY} AS $$
 DECLARE
   p_id text;
   won boolean;
@@ -97,4 +110,4 @@ BEGIN
   RETURN NULL;
 END $$`;
 
-export const CLAIMS: readonly string[] = [tryLockEvent, claimKeys, claimEvents, confirmClaim, endClaim];
+export const CLAIMS: readonly string[] = [tryLockEvent, readKeys, claimKeys, claimEvents, confirmClaim, endClaim];

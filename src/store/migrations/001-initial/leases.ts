@@ -17,22 +17,26 @@ RETURNS boolean LANGUAGE sql AS $$
     ELSE {schema}.try_lock_event(p_source, p_id) END
 $$`;
 
+// Takes no further row once it has p_max_bytes of bodies. In some time zones, a time is not one that JavaScript reads.
 const leaseEvents = `
-CREATE FUNCTION {schema}.lease_events(${TERMS}, p_patterns text[], p_busy_locks text[])
-RETURNS text LANGUAGE plpgsql ${BY_INDEX} SET enable_sort = off AS $$
+CREATE FUNCTION {schema}.lease_events(${TERMS}, p_patterns text[], p_busy_locks text[], p_max_bytes bigint)
+RETURNS text LANGUAGE plpgsql ${BY_INDEX} SET enable_sort = off SET TimeZone = 'UTC' AS $$
 DECLARE
   due tid[] := ARRAY(
-    SELECT ctid FROM {schema}.events
-    WHERE ${IS_DUE} AND {schema}.nobody_has_event(source, id, leased_until)
-      AND (waits_for IS NULL OR waits_for <> ALL (p_busy_locks)) AND source || chr(10) || type LIKE ANY (p_patterns)
-    ORDER BY due_at LIMIT p_limit FOR UPDATE SKIP LOCKED);
+    SELECT place FROM (SELECT place, sum(size) OVER (ROWS UNBOUNDED PRECEDING) - size AS bytes_before FROM (
+      SELECT ctid AS place, octet_length(body) AS size FROM {schema}.events
+      WHERE ${IS_DUE} AND {schema}.nobody_has_event(source, id, leased_until)
+        AND (waits_for IS NULL OR waits_for <> ALL (p_busy_locks)) AND source || chr(10) || type LIKE ANY (p_patterns)
+      ORDER BY due_at LIMIT p_limit FOR UPDATE SKIP LOCKED) oldest) sized
+    WHERE p_max_bytes IS NULL OR bytes_before < p_max_bytes);
   answer text;
 BEGIN
   WITH leased AS (
     UPDATE {schema}.events SET leased_until = ${LEASE_END}, ${COUNT_CRASH} WHERE ctid = ANY (due) RETURNING *)
   SELECT coalesce(json_agg(json_build_object(
     'source', source, 'id', id, 'type', type, 'occurredAt', occurred_at, 'headers', headers,
-    'body', encode(body, 'base64'), 'crashes', crashes) ORDER BY due_at), '[]') INTO answer FROM leased;
+    'body', encode(body, 'base64'), 'crashes', crashes, 'waitsFor', waits_for) ORDER BY due_at), '[]')
+  INTO answer FROM leased;
   RETURN answer;
 END $$`;
 

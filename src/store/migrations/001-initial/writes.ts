@@ -1,4 +1,4 @@
-import { BY_INDEX } from './plans.ts';
+import { BY_INDEX, BY_KEY } from './plans.ts';
 
 /*
  * The writes that every event causes. A function's plans are cached, even behind a pooler, and one statement for many
@@ -20,9 +20,9 @@ BEGIN
   RETURN NULL;
 END $$`;
 
-// A row that brings no body keeps the delivery that is stored.
+// A row that brings no body keeps the delivery that is stored. One that has just been inserted is passed over.
 const finishStoredEvents = `
-CREATE FUNCTION {schema}.finish_stored_events(p_source text, p_events json, p_bodies bytea, p_inserted text[])
+CREATE FUNCTION {schema}.finish_stored_events(p_source text, p_events json, p_bodies bytea)
 RETURNS integer LANGUAGE plpgsql ${BY_INDEX} AS $$
 DECLARE
   places tid[] := ARRAY(
@@ -35,8 +35,7 @@ BEGIN
     due_at = NULL, backoff_until = NULL, leased_until = NULL, waits_for = NULL, postponed_since = NULL,
     updated_at = clock_timestamp()
   FROM (SELECT *, places[row_number() OVER ()] AS place FROM ${ROWS}) r
-  WHERE e.ctid = r.place AND r.id <> ALL (p_inserted)
-    AND NOT e.finished AND r.reason IS DISTINCT FROM 'unhandled';
+  WHERE e.ctid = r.place AND NOT e.finished AND r.reason IS DISTINCT FROM 'unhandled';
   GET DIAGNOSTICS updated = ROW_COUNT;
   RETURN updated;
 END $$`;
@@ -48,16 +47,15 @@ CREATE FUNCTION {schema}.finish_events(
 ) RETURNS text LANGUAGE plpgsql AS $$
 DECLARE
   unused text := {schema}.confirm_claim(p_token);
-  inserted text[];
+  inserted integer;
 BEGIN
-  WITH added AS (
-    INSERT INTO {schema}.events (source, id, type, occurred_at, headers, body, status, reason, result, attempts)
-    SELECT p_source, id, type, time, headers, ${BODY}, status, reason, result, (status = 'completed')::int
-    FROM ${ROWS} WHERE length IS NOT NULL
-    ON CONFLICT DO NOTHING RETURNING id)
-  SELECT ARRAY(SELECT id FROM added) INTO inserted;
-  IF cardinality(inserted) < p_count THEN
-    IF cardinality(inserted) + {schema}.finish_stored_events(p_source, p_events, p_bodies, inserted) < p_count THEN
+  INSERT INTO {schema}.events (source, id, type, occurred_at, headers, body, status, reason, result, attempts)
+  SELECT p_source, id, type, time, headers, ${BODY}, status, reason, result, (status = 'completed')::int
+  FROM ${ROWS} WHERE length IS NOT NULL
+  ON CONFLICT DO NOTHING;
+  GET DIAGNOSTICS inserted = ROW_COUNT;
+  IF inserted < p_count THEN
+    IF inserted + {schema}.finish_stored_events(p_source, p_events, p_bodies) < p_count THEN
       RAISE 'Another attempt settled this event first.' USING ERRCODE = 'serialization_failure';
     END IF;
   END IF;
@@ -101,7 +99,7 @@ const storeEvent = `
 CREATE FUNCTION {schema}.store_event(
   p_source text, p_id text, p_type text, p_occurred_at timestamptz, p_headers text, p_body bytea,
   p_reason text, p_leased_until timestamptz
-) RETURNS json LANGUAGE plpgsql AS $$
+) RETURNS json LANGUAGE plpgsql ${BY_KEY} AS $$
 DECLARE
   p_status text := CASE WHEN p_reason IS NULL THEN 'pending' ELSE 'skipped' END;
   stored record;
