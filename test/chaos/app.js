@@ -6,7 +6,7 @@ import { toNodeHandler } from 'hookonce/node';
 import { stripe } from 'hookonce/providers';
 import pg from 'pg';
 
-const { DATABASE_URL, MAIL_URL, SECRET, ROLE, SABOTAGE } = process.env;
+const { DATABASE_URL, MAIL_URL, SECRET, ROLE, BATCH, SABOTAGE } = process.env;
 const quiet = () => {};
 
 const hooks = createConsumer({
@@ -48,12 +48,21 @@ const KINDS = {
   latest: [mirror, { latest: (event) => objectOf(event).subscription }],
 };
 
-for (const [kind, [work, options]] of Object.entries(KINDS)) {
+async function run(work, context) {
+  const { event, tx, attempt } = context;
+  await work(context, objectOf(event));
+  const stumbles = objectOf(event).stumbles && attempt === 1;
+  // The network reads the comment, to aim faults at shared transactions.
+  const note = `/* ${stumbles ? 'failing' : 'sound'} handler in ${ROLE} ${process.pid} */`;
+  await tx.query(`INSERT INTO runs VALUES ($1, $2) ${note}`, [event.id, event.type]);
+  if (stumbles) throw new Error('It stumbled.');
+}
+
+for (const [kind, [work, keys]] of Object.entries(KINDS)) {
   for (const mode of ['inline', 'deferred']) {
-    hooks.on('stripe', `${kind}.${mode}`, { mode, ...(SABOTAGE === 'keys' ? {} : options) }, async (context) => {
-      await work(context, objectOf(context.event));
-      if (objectOf(context.event).stumbles && context.attempt === 1) throw new Error('It stumbled.');
-    });
+    const options = { mode, ...(SABOTAGE === 'keys' ? {} : keys) };
+    hooks.on('stripe', `${kind}.${mode}.alone`, options, (context) => run(work, context));
+    hooks.on('stripe', `${kind}.${mode}.batch`, { ...options, batch: Number(BATCH) }, (context) => run(work, context));
   }
 }
 

@@ -2,7 +2,7 @@ import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { barrier, createApp, times } from '../support/app.ts';
 import { databaseUrl } from '../support/backends.ts';
 import { node } from '../support/processes.ts';
-import { invoicePaid, SECRET } from '../support/stripe.ts';
+import { invoicePaid, SECRET, signed } from '../support/stripe.ts';
 
 const worker = ({ schema }, env) =>
   node(['test/fixtures/worker.js'], { env: { DATABASE_URL: databaseUrl, SCHEMA: schema, SECRET, ...env } });
@@ -60,6 +60,112 @@ describe.runIf(databaseUrl)('workers that die', () => {
     await doomed.kill();
     await app.hooks.start();
     await expect.poll(app.balance, { timeout: 55_000, interval: 200 }).toBe(5000);
+  });
+});
+
+/** Takes `DELIVERIES` at once, then drains. It dies in the handler of `POISON`, and prints that transaction's writes. */
+const BATCHING_APP = `
+  import { createConsumer } from 'hookonce';
+  import { stripe } from 'hookonce/providers';
+  import pg from 'pg';
+
+  const { DATABASE_URL, SCHEMA, SECRET, DELIVERIES = '[]', POISON } = process.env;
+  const db = new pg.Pool({ connectionString: DATABASE_URL });
+  const hooks = createConsumer({
+    db,
+    schema: SCHEMA,
+    sources: { stripe: stripe({ secret: SECRET }) },
+    outbox: { receipt() {} },
+    onAlert: ({ kind, eventId }) => console.log(kind, eventId),
+    logger: { debug() {}, info() {}, warn() {}, error() {} },
+    retry: { maxAttempts: 1 },
+  });
+  hooks.on('stripe', 'invoice.paid', { batch: 5, once: ({ id }) => ['credit', id] }, async ({ event, tx, outbox }) => {
+    await tx.query('INSERT INTO ' + SCHEMA + '.effects VALUES ($1)', [event.id]);
+    outbox.add('receipt', event.id);
+    if (event.id !== POISON) return;
+    const { rows } = await tx.query('SELECT id FROM ' + SCHEMA + '.effects WHERE xact = pg_current_xact_id() ORDER BY id');
+    console.log('died with', ...rows.map(({ id }) => id));
+    process.kill(process.pid, 'SIGKILL');
+  });
+  await Promise.all(JSON.parse(DELIVERIES).map(async (init) => {
+    console.log((await hooks.handle('stripe', new Request('http://localhost/', init))).status);
+  }));
+  await hooks.drain({ concurrency: 1 });
+  await db.end();`;
+
+describe.runIf(databaseUrl)('a process that dies in the middle of a batch', () => {
+  const IDS = ['a', 'b', 'c', 'd', 'e'];
+  const DIED_IN_BATCH = { code: null, output: 'died with a b c\n' };
+
+  /** Five events, which are either stored already or delivered to each process that `run` starts. */
+  async function batching(mode) {
+    const app = await createApp();
+    const { schema, sql } = app;
+    await sql(`CREATE TABLE ${schema}.effects (id text, xact xid8 DEFAULT pg_current_xact_id())`);
+    const events = IDS.map((id) => invoicePaid({ id }));
+    const env = { DATABASE_URL: databaseUrl, SCHEMA: schema, SECRET };
+    if (mode === 'inline') env.DELIVERIES = JSON.stringify(events.map((event) => signed(event)));
+    else {
+      app.on({ mode }, app.pay);
+      for (const event of events) await app.deliver(event);
+    }
+    const column = async (text) => (await sql(text)).flatMap(Object.values);
+    return {
+      ...app,
+      async run(POISON = '') {
+        const ended = await node(['--input-type=module', '-e', BATCHING_APP], { env: { ...env, POISON } }).ended;
+        // The server frees a dead process's locks a moment after it has gone.
+        const locked = `SELECT FROM unnest('{${IDS}}'::text[]) id WHERE NOT ${schema}.try_lock_event('stripe', id)`;
+        await expect.poll(() => sql(locked)).toEqual([]);
+        await app.skipAhead();
+        return ended;
+      },
+      /** The events that have left a write, a message and a `once` key. */
+      traces: () =>
+        Promise.all([
+          column(`SELECT id FROM ${schema}.effects ORDER BY 1`),
+          column(`SELECT event_id FROM ${schema}.messages ORDER BY 1`),
+          column(`SELECT event_id FROM ${schema}.once_keys ORDER BY 1`),
+        ]),
+    };
+  }
+
+  test.each([
+    ['inline', '200\n'.repeat(5)],
+    ['deferred', ''],
+  ])('%s: nothing is acknowledged or kept, and each event then takes effect once', async (mode, output) => {
+    const app = await batching(mode);
+    expect(await app.run('c')).toEqual(DIED_IN_BATCH);
+    expect(await app.traces()).toEqual([[], [], []]);
+    expect(await app.run()).toEqual({ code: 0, output });
+    // The poison would kill this one, if a finished event ran again.
+    expect(await app.run('c')).toEqual({ code: 0, output });
+    expect(await app.traces()).toEqual([IDS, IDS, IDS]);
+    for (const id of IDS) expect(await app.record({ id })).toMatchObject({ status: 'completed', attempts: 1 });
+  });
+
+  test('an event that kills every worker is the only one of its batch to be blamed', async () => {
+    const app = await batching('deferred');
+    const diedAlone = { code: null, output: 'died with c\n' };
+    for (const ending of [
+      DIED_IN_BATCH,
+      DIED_IN_BATCH,
+      diedAlone,
+      diedAlone,
+      { code: 0, output: 'event_failed c\n' },
+    ]) {
+      expect(await app.run('c')).toEqual(ending);
+    }
+    const others = ['a', 'b', 'd', 'e'];
+    expect(await app.traces()).toEqual([others, others, others]);
+    for (const id of others) {
+      expect(await app.record({ id })).toMatchObject({ status: 'completed', attempts: 1, errors: [] });
+    }
+    expect(await app.record({ id: 'c' })).toMatchObject({
+      status: 'failed',
+      errors: [{ message: expect.stringContaining('4 workers in a row died') }],
+    });
   });
 });
 

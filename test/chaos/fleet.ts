@@ -11,6 +11,7 @@ function supervised(env, surprises) {
   const member = {
     port: undefined,
     ready: undefined,
+    pid: () => child.pid,
     signal: (name) => child.kill(name),
     /** Resolves once its successor is at work. */
     async kill() {

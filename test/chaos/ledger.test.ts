@@ -1,12 +1,28 @@
 import { expect, test } from 'vitest';
 import { ROOT, run } from '../support/processes.ts';
+import { BATCH } from './story.ts';
 
 const chaos = (flags) => run(`${ROOT}/node_modules/.bin/jiti`, ['test/chaos/main.ts', ...flags.split(' ')]);
 
-test('a short run passes, with every kind of fault in every topology', async () => {
+test('a short run passes, with every kind of fault in every topology, and batches of every kind', async () => {
   const { code, output } = await chaos('--events 3000 --faults 30');
   expect(code, output).toBe(0);
   expect(output.match(/^ {2}faults .*/gm).map((line) => line.split(',').length)).toEqual([9, 9, 10]);
+
+  const figures = (pattern) => [...output.matchAll(pattern)].map(([, figure]) => Number(figure));
+  const total = (pattern) => figures(pattern).reduce((sum, figure) => sum + figure, 0);
+  expect(
+    figures(/(\d+) events committed in/g).filter((events) => events >= 100),
+    output,
+  ).toHaveLength(3);
+  expect(figures(/the largest of (\d+)/g), output).toContain(BATCH);
+  for (const kind of ['plain', 'once', 'lock', 'latest']) {
+    for (const mode of ['inline', 'deferred']) {
+      expect(total(new RegExp(`${kind}\\.${mode} (\\d+)`, 'g')), output).toBeGreaterThanOrEqual(10);
+    }
+  }
+  expect(total(/(\d+) faults struck/g), output).toBeGreaterThanOrEqual(5);
+  expect(total(/(\d+) handlers failed/g), output).toBeGreaterThan(0);
 });
 
 test.each([

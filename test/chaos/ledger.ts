@@ -1,7 +1,15 @@
+import { BATCH } from './story.ts';
+
 export const TABLES = `
+  CREATE TABLE runs (event_id text, type text, transaction xid8 DEFAULT pg_current_xact_id());
   CREATE TABLE effects (name text, event_id text);
   CREATE TABLE subscriptions (id text PRIMARY KEY, event_id text);
   CREATE TABLE counters AS SELECT 'counter_' || n AS name, 0 AS value FROM generate_series(0, 19) n`;
+
+/** The committed transactions in which more than one handler ran. */
+export const sharedTransactions = (database) =>
+  database.sql(`SELECT array_agg(DISTINCT type) AS types, array_agg(event_id) AS events
+                FROM runs GROUP BY transaction HAVING count(*) > 1 ORDER BY types`);
 
 /** Compares the application's own tables, and the mail service's notes, with the story. Gives each kind's findings. */
 export async function audit({ expected, database, mail }) {
@@ -16,6 +24,7 @@ export async function audit({ expected, database, mail }) {
     'wrong states': [],
     'messages lost': [],
     'wrong keys': [],
+    'wrong batches': [],
   };
 
   const owners = new Map();
@@ -35,6 +44,13 @@ export async function audit({ expected, database, mail }) {
   for (const [id, newest] of expected.subscriptions) {
     if (subscriptions.get(id) !== newest)
       found['wrong states'].push(`${id} ends at ${subscriptions.get(id)}, not ${newest}`);
+  }
+  for (const [id, times] of await read('SELECT event_id, count(*) FROM runs GROUP BY 1 HAVING count(*) > 1')) {
+    found.doubled.push(`the handler of ${id} committed ${times} times`);
+  }
+  for (const { types, events } of await sharedTransactions(database)) {
+    if (types.length > 1 || !types[0].endsWith('.batch') || events.length > BATCH)
+      found['wrong batches'].push(`${events.join(', ')} (${types.join(', ')}) shared a transaction`);
   }
   return found;
 }

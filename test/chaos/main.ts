@@ -33,6 +33,21 @@ const listed = (counts) =>
     .map(([name, count]) => `${name} ${count}`)
     .join(', ');
 
+function printBatches({ shared, faults, failures }) {
+  const byHandler = {};
+  let [total, largest] = [0, 0];
+  for (const { types, events } of shared) {
+    const handler = types[0].replace('.batch', '');
+    byHandler[handler] = (byHandler[handler] ?? 0) + events.length;
+    [total, largest] = [total + events.length, Math.max(largest, events.length)];
+  }
+  console.log(
+    `  batches   ${total} events committed in ${shared.length} shared transactions, the largest of ${largest}`,
+  );
+  console.log(`  of those  ${listed(byHandler)}`);
+  console.log(`  mid-batch ${faults} faults struck and ${failures} handlers failed`);
+}
+
 console.log(`Seed ${seed}`);
 let failed = false;
 for (const [index, topology] of topologies.entries()) {
@@ -45,6 +60,7 @@ for (const [index, topology] of topologies.entries()) {
     const findings = Object.entries(run.findings);
     console.log(`  faults    ${listed(run.faults)}`);
     console.log(`  replies   ${listed(run.replies)}`);
+    printBatches(run.batches);
     console.log(`  messages  ${run.messages}, in ${run.sends} sends`);
     console.log(`  given up  ${run.retried ?? 0}, each with an alert, and retried`);
     console.log(`  ledger    ${listed(Object.fromEntries(findings.map(([kind, found]) => [kind, found.length])))}`);

@@ -4,14 +4,33 @@ import { connect, createServer } from 'node:net';
 /** Long enough for every deadline on both sides to pass first. */
 const HALF_OPEN_MS = 10_000;
 
+/** What app.js sends after each handler's writes. */
+const HANDLER = /(failing|sound) handler in (\w+) (\d+)/;
+
 /** Stands between the application and its database. `portOf` says where new connections go. */
 export async function startNetwork(portOf) {
   const links = new Set();
-  let onCommit;
+  let trap;
+  let failuresInBatches = 0;
+
+  /** Gives what `spring` makes of the next statement that it accepts, or nothing if none comes within `ms`. */
+  const setTrap = (ms, spring) =>
+    new Promise((resolve) => {
+      const end = (caught) => {
+        trap = undefined;
+        clearTimeout(timer);
+        resolve(caught);
+      };
+      const timer = setTimeout(end, ms);
+      trap = (statement) => {
+        const caught = spring(statement);
+        if (caught) end(caught);
+      };
+    });
 
   const server = createServer((client) => {
     const upstream = connect(portOf(), '127.0.0.1');
-    const link = { state: 'up', cut: () => [client.destroy(), upstream.destroy(), links.delete(link)] };
+    const link = { state: 'up', handlers: 0, cut: () => [client.destroy(), upstream.destroy(), links.delete(link)] };
     links.add(link);
     for (const socket of [client, upstream]) {
       socket
@@ -21,10 +40,12 @@ export async function startNetwork(portOf) {
     }
     client.on('data', (data) => {
       if (link.state === 'silent') return;
-      if (onCommit && /finish_event|store_event/.test(data.toString('latin1'))) {
-        link.state = 'losing';
-        onCommit();
-      }
+      const text = data.toString('latin1');
+      const [, fate, role, pid] = text.match(HANDLER) ?? [];
+      if (text.includes('claim_events')) link.handlers = 0;
+      if (fate) link.handlers++;
+      if (fate === 'failing' && link.handlers > 1) failuresInBatches++;
+      trap?.({ link, upstream, text, role, pid: Number(pid) });
       upstream.write(data);
     });
     upstream.on('data', (data) => {
@@ -45,13 +66,21 @@ export async function startNetwork(portOf) {
         setTimeout(link.cut, HALF_OPEN_MS).unref();
       }
     },
-    /** Lets the next event's COMMIT through, and closes its connection in place of the answer. */
-    loseCommitReply: () =>
-      new Promise((resolve) => {
-        onCommit = () => {
-          onCommit = undefined;
-          resolve();
-        };
+    /** How many handlers have failed after another's writes in their transaction. */
+    failuresInBatches: () => failuresInBatches,
+    /** Stops the next transaction in which a second handler has written, until `release`. */
+    holdBatch: (roles, ms) =>
+      setTrap(ms, ({ link, upstream, role, pid }) => {
+        if (link.handlers < 2 || !roles.includes(role)) return undefined;
+        upstream.cork();
+        return { link, pid, release: () => link.state === 'silent' || upstream.uncork() };
+      }),
+    /** Lets the next COMMIT of events, or of a batch, through, and closes its connection in place of the answer. */
+    loseCommitReply: (ofBatch, ms) =>
+      setTrap(ms, ({ link, text }) => {
+        const isWanted = ofBatch ? link.handlers > 1 && /finish_events/.test(text) : /(finish|store)_events/.test(text);
+        if (isWanted) link.state = 'losing';
+        return isWanted;
       }),
     remove: () => [server.close(), cut()],
   };

@@ -6,22 +6,26 @@ import { SECRET } from '../support/stripe.ts';
 import { startDatabase } from './databases.ts';
 import { planFaults } from './faults.ts';
 import { startFleet } from './fleet.ts';
-import { audit, TABLES } from './ledger.ts';
+import { audit, sharedTransactions, TABLES } from './ledger.ts';
 import { startMail } from './mail.ts';
 import { startNetwork } from './network.ts';
 import { deliverAll } from './sender.ts';
-import { storyOf } from './story.ts';
+import { BATCH, storyOf } from './story.ts';
 
 /** A run that gets no further for this long is stuck, which is a finding too. */
 const STUCK_MS = 90_000;
 
-/** Makes every claim succeed, and lets a second finish commit. */
+/** Makes every claim succeed, and lets a second finish commit. The DROP fails if a function is no longer the one in use. */
 const DISABLE_THE_CLAIM = `
-  CREATE OR REPLACE FUNCTION hookonce.claim_event(p_source text, p_id text, p_keys json DEFAULT NULL)
-  RETURNS text LANGUAGE sql AS $$
-    SELECT json_build_object('token', pg_current_xact_id()::text, 'keys', hookonce.claim_keys(p_source, p_keys), 'stored',
-      (SELECT json_build_object('status', status, 'attempts', attempts, 'due', true) FROM hookonce.events
-       WHERE source = p_source AND id = p_id))::text $$;
+  DROP FUNCTION hookonce.claim_events(text, jsonb), hookonce.find_finished(text, json);
+  CREATE FUNCTION hookonce.claim_events(p_source text, p_events jsonb) RETURNS text LANGUAGE sql AS $$
+    SELECT json_build_object('token', pg_current_xact_id()::text, 'claims', json_agg(json_build_object(
+      'won', true, 'keys', CASE WHEN wanted ? 'keys' THEN hookonce.claim_keys(p_source, wanted -> 'keys') END,
+      'stored', (SELECT json_build_object('status', status, 'attempts', attempts, 'due', true) FROM hookonce.events
+                 WHERE source = p_source AND id = wanted ->> 'id')) ORDER BY place))::text
+    FROM jsonb_array_elements(p_events) WITH ORDINALITY AS list(wanted, place) $$;
+  CREATE FUNCTION hookonce.find_finished(p_source text, p_ids json) RETURNS text LANGUAGE sql AS $$
+    SELECT json_agg(NULL::text)::text FROM json_array_elements(p_ids) $$;
   CREATE FUNCTION forget() RETURNS trigger LANGUAGE plpgsql AS $$
     BEGIN DELETE FROM hookonce.events WHERE source = NEW.source AND id = NEW.id AND finished; RETURN NEW; END $$;
   CREATE TRIGGER forget BEFORE INSERT ON hookonce.events FOR EACH ROW EXECUTE FUNCTION forget()`;
@@ -63,7 +67,7 @@ async function settle(hooks, mail) {
 
 /** One run on servers of its own. Resolves to what happened, and to each kind of finding. */
 export async function runChaos({ seed, topology, events: size, faults: count, sabotage = '', onProgress }) {
-  const { events, expected } = storyOf(seed, size);
+  const { sendings, expected } = storyOf(seed, size);
   const started = [];
   const start = async (starting) => started[started.push(await starting) - 1];
   const stuck = new AbortController();
@@ -76,7 +80,7 @@ export async function runChaos({ seed, topology, events: size, faults: count, sa
     const network = await start(startNetwork(database.port));
     const mail = await start(startMail());
     const DATABASE_URL = `postgres://postgres@127.0.0.1:${network.port}/${database.name}`;
-    const fleet = await start(startFleet({ DATABASE_URL, MAIL_URL: mail.url, SECRET, SABOTAGE: sabotage }));
+    const fleet = await start(startFleet({ DATABASE_URL, MAIL_URL: mail.url, SECRET, BATCH, SABOTAGE: sabotage }));
 
     const plan = planFaults({ seed, events: size, count, topology, fleet, database, network, mail });
     const mayStart = (index) => {
@@ -84,11 +88,16 @@ export async function runChaos({ seed, topology, events: size, faults: count, sa
       onProgress?.(index);
       return plan.mayStart(index);
     };
-    const replies = await deliverAll({ seed, events, receivers: fleet.receivers, mayStart, signal: stuck.signal });
-    const faults = await plan.ended();
+    const replies = await deliverAll({ seed, sendings, receivers: fleet.receivers, mayStart, signal: stuck.signal });
+    const { faults, inBatches } = await plan.ended();
     const { found, retried } = await asOperator(database, (hooks) => settle(hooks, mail));
     const findings = { ...(await audit({ expected, database, mail })), ...found, 'processes ended': fleet.surprises };
-    return { replies, faults, retried, messages: mail.keys.size, sends: mail.sends, findings };
+    const batches = {
+      shared: await sharedTransactions(database),
+      faults: inBatches,
+      failures: network.failuresInBatches(),
+    };
+    return { replies, faults, batches, retried, messages: mail.keys.size, sends: mail.sends, findings };
   } finally {
     clearTimeout(watchdog);
     for (const part of started.reverse()) await part.remove();

@@ -8,15 +8,14 @@ const TIMEOUT_MS = 5000;
 
 /**
  * Delivers as a provider does: again after anything but a 2xx, and never after one. One try in five is two copies at
- * once. `mayStart(index)` holds an event back.
+ * once. A burst goes to one receiver at first. `mayStart(index)` holds an event back.
  */
-export async function deliverAll({ seed, events, receivers, mayStart, signal }) {
+export async function deliverAll({ seed, sendings, receivers, mayStart, signal }) {
   const random = randomOf(seed, 'sender');
   const agent = new Agent({ keepAlive: true });
   const replies = {};
 
-  function post({ headers, body }) {
-    const { port } = random.pick(receivers);
+  function post({ headers, body }, { port } = random.pick(receivers)) {
     return new Promise((resolve) => {
       request({ host: '127.0.0.1', port, method: 'POST', headers, agent, timeout: TIMEOUT_MS })
         .on('response', (response) => resolve(response.on('error', () => {}).resume().statusCode))
@@ -31,20 +30,23 @@ export async function deliverAll({ seed, events, receivers, mayStart, signal }) 
     });
   }
 
-  async function deliver(event) {
+  async function deliver(event, receiver) {
     for (let pauseMs = 20; ; pauseMs = Math.min(pauseMs * 2, 500)) {
-      const copies = Array(random.chance(0.2) ? 2 : 1).fill(signed(event));
-      if ((await Promise.all(copies.map(post))).some((status) => status >= 200 && status < 300)) return;
+      const copies = [post(signed(event), receiver), ...(random.chance(0.2) ? [post(signed(event))] : [])];
+      if ((await Promise.all(copies)).some((status) => status >= 200 && status < 300)) return;
       signal.throwIfAborted();
+      receiver = undefined;
       await sleep(pauseMs);
     }
   }
 
-  let next = 0;
+  let index = 0;
+  const unsent = sendings.values();
   const lane = async () => {
-    for (let index = next++; index < events.length; index = next++) {
-      await mayStart(index);
-      await deliver(events[index]);
+    for (const events of unsent) {
+      await Promise.all(events.map(() => mayStart(index++)));
+      const receiver = random.pick(receivers);
+      await Promise.all(events.map((event) => deliver(event, receiver)));
     }
   };
   await Promise.all(Array.from({ length: IN_FLIGHT }, lane)).finally(() => agent.destroy());

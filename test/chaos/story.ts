@@ -3,19 +3,27 @@ import { randomOf } from './random.ts';
 const COUNTERS = 20;
 /** Events are shuffled within a window, so that those about one thing are often in flight together. */
 const WINDOW = 40;
+const MODES = ['inline', 'deferred'];
+/** The handlers' `batch`. A burst is larger, so that it has to be split. */
+export const BATCH = 8;
+const BURST = 12;
 
 /**
  * The events of one run, and what the ledger must say afterwards. Each event has a `mode`, and names the `effect` that
- * it must have once, which twins share. One in fifty fails at its first attempt, after its writes.
+ * it must have once, which twins share. One in fifty fails at its first attempt, after its writes. Each of `sendings`
+ * is one event, or a burst for one handler that has `batch`.
  */
 export function storyOf(seed, size) {
   const random = randomOf(seed, 'story');
   const events = [];
+  const sendings = [];
+  let burstType;
+  let bursts = 0;
   const expected = { effects: new Map(), counters: new Map(), subscriptions: new Map() };
 
   function add(kind, object, created = 1_790_000_000) {
     const id = `evt_${events.length}`;
-    const type = `${kind}.${random.pick(['inline', 'deferred'])}`;
+    const type = burstType ?? `${kind}.${random.pick(MODES)}.${random.pick(['alone', 'batch'])}`;
     const effect = kind === 'latest' ? undefined : (object.effect ?? id);
     events.push({ id, type, created, data: { object: { ...object, effect, stumbles: random.chance(0.02) } } });
     if (effect) expected.effects.set(effect, [...(expected.effects.get(effect) ?? []), id]);
@@ -40,10 +48,26 @@ export function storyOf(seed, size) {
       }
     },
   };
-  while (events.length < size) random.pick([episodes.plain, ...Object.values(episodes)])();
 
-  const windows = Array.from({ length: Math.ceil(size / WINDOW) }, (_, at) =>
-    events.slice(at * WINDOW, (at + 1) * WINDOW),
-  );
-  return { events: windows.flatMap(random.shuffled), expected };
+  // In turn, so that even a short run has bursts for every handler.
+  const turns = random.shuffled(Object.keys(episodes).flatMap((kind) => MODES.map((mode) => [kind, mode])));
+  function burst() {
+    const from = events.length;
+    const [kind, mode] = turns[bursts++ % turns.length];
+    burstType = `${kind}.${mode}.batch`;
+    while (events.length < Math.min(from + BURST, size)) episodes[kind]();
+    burstType = undefined;
+    const shuffled = random.shuffled(events.slice(from));
+    // Left to chance, a short run could have no failure inside a batch.
+    if (bursts % 3 === 0 && shuffled[3]) shuffled[3].data.object.stumbles = true;
+    return shuffled;
+  }
+
+  while (events.length < size) {
+    const from = events.length;
+    while (events.length < Math.min(from + WINDOW, size)) random.pick([episodes.plain, ...Object.values(episodes)])();
+    const singles = events.slice(from).map((event) => [event]);
+    sendings.push(...random.shuffled([...singles, burst(), burst()].filter(({ length }) => length > 0)));
+  }
+  return { sendings, expected };
 }
