@@ -36,7 +36,10 @@ export interface DriverTransaction<Tx> {
    * and COMMIT along with the call marked `last`, after which nothing else is run.
    */
   run(statements: readonly Statement[], last: boolean): Promise<Answer[]>;
-  /** Makes the handler's `tx`, which must send everything through `loan`. */
+  /**
+   * Makes a handler's `tx`, which must send everything through `loan`. A batch calls this once for each of its handlers,
+   * in turn. So each `tx` is a new object, and whatever is made from it stays with its own loan, never a later one.
+   */
   lend(loan: Loan): Tx;
 }
 

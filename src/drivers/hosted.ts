@@ -25,14 +25,14 @@ export async function hosted<Tx, T>(work: Work<Tx, T>, abort: AbortController, b
     // The pool may hand over a connection long after we gave up.
     signal.throwIfAborted();
     working = true;
-    let lent: Loan | undefined;
+    const loans: Loan[] = [];
     result = work({
       async run(statements, last) {
         signal.throwIfAborted();
         return untilAborted(open.run(statements, last), signal);
       },
       lend(loan) {
-        lent = loan;
+        loans.push(loan);
         loan.allowForLag(signal);
         return open.lend(loan);
       },
@@ -41,7 +41,7 @@ export async function hosted<Tx, T>(work: Work<Tx, T>, abort: AbortController, b
     });
     // One call can be several statements, and those that followed a ROLLBACK would each commit on their own.
     // Only the library waits for this, until the connection is closed or the server ends the query.
-    await result.finally(() => lent?.answered());
+    await result.finally(() => Promise.all(loans.map((loan) => loan.answered())));
     signal.throwIfAborted();
   };
 

@@ -2,8 +2,9 @@ import type { PoolClient } from 'pg';
 import { invalidOption } from '../common/check.ts';
 import { untilAborted } from '../common/deadline.ts';
 import { ignore } from '../common/errors.ts';
-import type { Driver, Loan } from './driver.ts';
-import { ASSUMED_CONNECTIONS, type Nesting, refusal, watchNesting } from './hosted.ts';
+import type { Driver } from './driver.ts';
+import { ASSUMED_CONNECTIONS, type Nesting } from './hosted.ts';
+import { lendKnex, type Transaction } from './knex-lend.ts';
 import { checkLibrary } from './libraries.ts';
 import { hostedOnClient } from './pg/hosted.ts';
 
@@ -14,13 +15,6 @@ interface Knex<Tx> {
 interface Client {
   acquireConnection(): Promise<PoolClient>;
   releaseConnection(connection: PoolClient): unknown;
-}
-
-interface Transaction extends Nesting {
-  readonly client: Client;
-  readonly commit: () => unknown;
-  readonly rollback: (error: unknown) => unknown;
-  isCompleted(): boolean;
 }
 
 /** Runs hookonce on Knex, with the `pg` client. `tx` is a `Knex.Transaction`. */
@@ -35,27 +29,16 @@ export function knexDriver<Tx>(knex: Knex<Tx>): Driver<Tx> {
     transaction: (work, abort) =>
       withConnection(client, abort, (connection) =>
         hostedOnClient(connection, work, abort, (body) => {
-          // It returns no promise, or Knex would end the transaction through the methods that `lend` replaces.
           const scope = (trx: Transaction) => {
             // Knex calls it even after a BEGIN that failed.
             if (trx.isCompleted()) return;
-            body((lent, loan) => lend(trx, lent, loan) as Tx).then(trx.commit, trx.rollback);
+            body((lent, loan) => lendKnex(trx, lent, loan) as Tx).then(trx.commit, trx.rollback);
           };
           const config = { connection, isolationLevel: 'read committed', doNotRejectOnRollback: false };
           return (knex as Nesting).transaction(scope, config);
         }),
       ),
   };
-}
-
-/** Builders and nested transactions ask the client for a connection. Knex's own COMMIT keeps the real one. */
-function lend(trx: Transaction, lent: PoolClient, loan: Loan): Transaction {
-  // The client's own `query` and `stream` only add a check that the connection is the real one.
-  const { query, stream } = Object.getPrototypeOf(trx.client);
-  Object.assign(trx.client, { query, stream, acquireConnection: async () => lent });
-  const remedy = 'Return to commit; throw to roll back.';
-  Object.assign(trx, { commit: refusal(loan, 'commit', remedy), rollback: refusal(loan, 'rollback', remedy) });
-  return watchNesting(trx, loan);
 }
 
 /** Holds a connection while `use` runs. Its death fires `abort`, and after `abort` it is closed. */

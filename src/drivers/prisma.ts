@@ -2,6 +2,7 @@ import { aWholeNumber, checkOptions, invalidOption } from '../common/check.ts';
 import type { Driver } from './driver.ts';
 import { ASSUMED_CONNECTIONS, hosted, inTurn } from './hosted.ts';
 import { checkLibrary } from './libraries.ts';
+import { TransactionCopies } from './prisma-copies.ts';
 import { type Client, guardQuery, lendPrisma, type Operation, transactionInTurn } from './prisma-lend.ts';
 import { Turns } from './turns.ts';
 
@@ -33,21 +34,19 @@ export function prismaDriver<Tx>(prisma: Prisma<Tx>, options: PrismaOptions = {}
     connections: options.connections ?? ASSUMED_CONNECTIONS,
     transaction: (work, abort) =>
       hosted(work, abort, (body) => {
-        let guard: (operation: Operation) => Promise<unknown>;
-        // An extension can only be added outside a transaction, which is before there is a loan.
-        const guarded = client.$extends({ query: { $allOperations: (operation: Operation) => guard(operation) } });
         const turns = new Turns();
+        const copies = new TransactionCopies(client);
         const use = (tx: Client) => {
-          const plain = withoutExtensions(tx, guarded);
+          const plain = withoutExtensions(tx, client);
           return body({
             run: inTurn(abort.signal, (text, values) => plain.$queryRawUnsafe(text, ...values)),
             lend(loan) {
-              guard = (operation) => guardQuery(operation, plain, loan, turns, abort);
-              return lendPrisma(tx, loan, turns) as Tx;
+              const $allOperations = (operation: Operation) => guardQuery(operation, plain, loan, turns, abort);
+              return lendPrisma(copies.next({ query: { $allOperations } }), loan, turns) as Tx;
             },
           });
         };
-        return transactionInTurn(guarded, turns, use, SETTINGS);
+        return transactionInTurn(copies.opener, turns, use, SETTINGS);
       }),
   };
 }

@@ -1,19 +1,11 @@
 import pg from 'pg';
 import { expect, onTestFinished, test } from 'vitest';
-import { causesOf } from '../../src/common/describe-error.ts';
 import { driverOf } from '../../src/drivers/driver-of.ts';
 import { barrier, createApp, fail, forever, times } from '../support/app.ts';
 import { databaseUrl } from '../support/backends.ts';
 import { invoicePaid } from '../support/stripe.ts';
-
-/** A library may wrap our error in its own. */
-export async function expectRevoked(late) {
-  const error = await late.then(
-    () => 'not refused',
-    (thrown) => thrown,
-  );
-  expect(causesOf(error)).toContainEqual(expect.objectContaining({ code: 'transaction_ended' }));
-}
+import { batchConformance } from './batches.ts';
+import { expectRevoked } from './revoked.ts';
 
 /** Delivers an event, and expects a stored failure with `message` and nothing else. */
 export async function expectFailure(app, message, event = invoicePaid()) {
@@ -473,6 +465,8 @@ export function driverConformance(backend) {
     const { status } = await app.deliver(invoicePaid());
     expect(await app.balance()).toBe(status === 200 ? 25_000 : 0);
   });
+
+  batchConformance(backend);
 
   if (!backend.concurrent) return;
 

@@ -1,9 +1,11 @@
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
-import { expectFailure, expectRevoked, lockRows } from '../drivers/conformance.ts';
+import { expectFailure, lockRows } from '../drivers/conformance.ts';
 import { appOn, expectAllOrNothing } from '../drivers/library-suite.ts';
+import { expectRevoked } from '../drivers/revoked.ts';
 import { barrier, consumer, fail } from '../support/app.ts';
 import { databaseUrl } from '../support/backends.ts';
+import { keepThenUse } from '../support/batches.ts';
 import { ROOT, run } from '../support/processes.ts';
 import { invoicePaid } from '../support/stripe.ts';
 import { prisma } from './library.ts';
@@ -184,6 +186,43 @@ describe.runIf(databaseUrl)('Prisma', () => {
     });
     await app.deliver(invoicePaid());
     await expectRevoked(operation);
+  });
+
+  test.each([
+    [
+      'a model',
+      ({ account }) =>
+        () =>
+          credit({ account }),
+      /after its handler had ended/,
+    ],
+    [
+      'an operation',
+      (tx) =>
+        (
+          (operation) => () =>
+            operation
+        )(credit(tx)),
+      /after its handler had ended/,
+    ],
+    ["an extension's method", (tx) => () => tx.account.credit(), /after its handler had ended/],
+    ['$parent', (tx) => () => credit(tx.$parent), /Transaction not found/],
+  ])('in a batch, %s of an earlier handler is refused', async (_, keep, message) => {
+    const account = {
+      credit() {
+        return credit({ account: this });
+      },
+    };
+    const app = await open({ model: { account } });
+    expect((await keepThenUse(app, keep, (tx) => tx.account.credit())).message).toMatch(message);
+  });
+
+  test('a client whose $transaction an extension replaces runs no handler, since tx would have no guard', async () => {
+    const app = await open((base) =>
+      base.$extends({ client: { $transaction: (...args) => base.$transaction(...args) } }),
+    );
+    app.on(({ tx }) => credit(tx));
+    await expectFailure(app, /cannot guard/);
   });
 
   test('a client passed as db is pointed to its driver', async () => {

@@ -5,10 +5,12 @@ import { EntitySchema } from 'typeorm';
 import { describe, expect, test } from 'vitest';
 import { createApp, fail, forever } from '../../support/app.ts';
 import { databaseUrl } from '../../support/backends.ts';
+import { keepThenUse } from '../../support/batches.ts';
 import { invoicePaid } from '../../support/stripe.ts';
-import { expectFailure, expectRevoked } from '../conformance.ts';
+import { expectFailure } from '../conformance.ts';
 import * as libraries from '../libraries.ts';
 import { appOn, expectAllOrNothing, libraryBackend } from '../library-suite.ts';
+import { expectRevoked } from '../revoked.ts';
 
 const byName = { ...libraries };
 
@@ -53,6 +55,15 @@ describe.runIf(databaseUrl).each(['drizzlePg', 'drizzlePostgresJs3', 'drizzlePos
     });
     await app.deliver(invoicePaid());
     await expectRevoked(prepared.execute());
+  });
+
+  test('in a batch, a statement that an earlier handler prepared is refused', async () => {
+    const { app, credit } = await open();
+    const keep = (tx) => {
+      const prepared = credit(tx).prepare('credit');
+      return () => prepared.execute();
+    };
+    await expectRevoked(Promise.reject(await keepThenUse(app, keep, credit)));
   });
 
   test('tx.rollback() fails the attempt', async () => {
@@ -152,6 +163,38 @@ describe.runIf(databaseUrl)('Knex', () => {
     await expectFailure(app, /is not allowed/);
   });
 
+  test.each([
+    [
+      'a builder',
+      (tx, credit) =>
+        (
+          (built) => () =>
+            built
+        )(credit(tx)),
+    ],
+    ['transacting(tx)', (tx, credit, knex) => () => credit(knex).transacting(tx)],
+    ['tx.savepoint()', (tx, credit) => () => tx.savepoint(credit)],
+    ['tx.schema', (tx) => () => tx.schema.hasTable('accounts')],
+    ['parentTransaction', (tx, credit) => tx.transaction(async (inner) => () => credit(inner.parentTransaction))],
+  ])('in a batch, %s of an earlier handler is refused', async (_, keep) => {
+    const app = await appOn(libraries.knexPg);
+    const credit = (tx) => tx(app.accounts).where({ id: 1 }).increment('balance', 5000);
+    await expectRevoked(Promise.reject(await keepThenUse(app, (tx) => keep(tx, credit, app.instance), credit)));
+  });
+
+  test("in a batch, a listener on tx hears its own handler's queries, and one on the instance hears all", async () => {
+    const app = await appOn(libraries.knexPg);
+    const heard = { tx: [], instance: [] };
+    const listen = (emitter, list) => emitter.on('query', ({ sql }) => sql.startsWith('SELECT') && list.push(sql));
+    listen(app.instance, heard.instance);
+    const keep = async (tx) => {
+      await listen(tx, heard.tx).raw('SELECT 1');
+      return () => {};
+    };
+    await keepThenUse(app, keep, (tx) => tx.raw('SELECT 2').then(() => tx.raw(app.creditSql())));
+    expect(heard).toEqual({ tx: ['SELECT 1'], instance: ['SELECT 1', 'SELECT 2'] });
+  });
+
   test('a nested transaction without a callback commits only with the event', async () => {
     const app = await appOn(libraries.knexPg);
     await expectAllOrNothing(app, async (tx) => {
@@ -202,6 +245,14 @@ describe.runIf(databaseUrl)('TypeORM', () => {
     const app = await open();
     app.on(({ tx }) => tx.createQueryBuilder().update('Account').set({ balance: 5000 }));
     await expectFailure(app, /returned a query/);
+  });
+
+  test("in a batch, an earlier handler's repository is refused", async () => {
+    const keep = (tx) => {
+      const repository = tx.getRepository('Account');
+      return () => repository.save({ id: 1, balance: 1 });
+    };
+    await expectRevoked(Promise.reject(await keepThenUse(await open(), keep, save)));
   });
 
   test('a save() that nobody awaited fails the attempt', async () => {

@@ -1,0 +1,73 @@
+import { expect, test } from 'vitest';
+import { fail, forever } from '../support/app.ts';
+import { batchApp, lettered } from '../support/batches.ts';
+import { expectRevoked } from './revoked.ts';
+
+/** A batch lends one transaction to several handlers in turn. Part of the conformance suite. */
+export function batchConformance(backend) {
+  const { query, nest } = backend;
+  const open = (options) => batchApp('inline', { backend, ...options });
+
+  test('each handler of a batch has a working tx, nested transactions included', async () => {
+    const app = await open({ connections: 1 });
+    app.on({}, ({ tx }) => nest(tx, (inner) => app.credit(inner)));
+    await app.play(lettered('abc'));
+    expect(await app.commits()).toEqual(['abc']);
+    expect([app.runs(), await app.balance()]).toEqual(['abc', 15_000]);
+    await app.expectOnce('abc');
+  });
+
+  test('nothing that an earlier handler of a batch kept can write while a later one runs', async () => {
+    const app = await open();
+    const kept = [];
+    app.on({}, async ({ tx, outbox }) => {
+      for (const earlier of kept) {
+        await expectRevoked(app.credit(earlier.tx));
+        await expectRevoked(nest(earlier.tx, (inner) => app.credit(inner)));
+        if (earlier.lazy) await expectRevoked(earlier.lazy());
+        await expect(app.credit(earlier.inner)).rejects.toThrow(/handler had ended|already complete|Failed query/);
+        expect(() => earlier.outbox.add('receipt', {})).toThrow(/after its handler had ended/);
+      }
+      await nest(tx, async (inner) => void kept.push({ tx, outbox, inner, lazy: backend.lazy?.(tx, app.creditSql()) }));
+    });
+    await app.play(lettered('abc'));
+    expect([await app.commits(), await app.balance()]).toEqual([['abc'], 0]);
+    await app.expectOnce('abc');
+  });
+
+  test('a query that nobody awaited belongs to its own handler of a batch', async () => {
+    const app = await open();
+    app.on({}, ({ event, tx }) => void query(tx, event.id === 'b' ? 'SELECT 1 / 0' : app.creditSql()));
+    expect(await app.play(lettered('abc'))).toMatchObject([{ status: 200 }, { status: 500 }, { status: 200 }]);
+    expect(await app.balance()).toBe(10_000);
+    await app.expectOnce('ac');
+  });
+
+  test.each([
+    ['throws', () => fail()],
+    ['swallows an SQL error', (tx) => query(tx, 'SELECT 1 / 0').catch(() => {})],
+    ['sends COMMIT', (tx) => query(tx, 'COMMIT').catch(() => {})],
+    ["rolls back to an earlier handler's savepoint", (tx) => query(tx, 'ROLLBACK TO SAVEPOINT mine')],
+    ['hangs', forever],
+  ])('a handler that %s costs the rest of its batch nothing', async (how, breakIt) => {
+    const app = await open({ connections: 1 });
+    app.on(how === 'hangs' ? { timeoutMs: 500 } : {}, async ({ event, tx }) => {
+      if (event.id === 'a') await query(tx, 'SAVEPOINT mine');
+      if (event.id === 'c') await breakIt(tx);
+    });
+    const replies = await app.play(lettered('abcd'));
+    expect(replies.map(({ status }) => status)).toEqual([200, 200, 500, 200]);
+    expect(await app.record({ id: 'c' })).toMatchObject({ status: 'pending', attempts: 1 });
+    await app.expectOnce('abd');
+  });
+
+  test('a handler whose nested transaction rolls back leaves its batch, and commits alone', async () => {
+    const app = await open({ connections: 1 });
+    app.on({}, ({ event, tx }) =>
+      nest(tx, (inner) => app.credit(inner).then(() => event.id === 'c' && fail())).catch(() => {}),
+    );
+    await app.play(lettered('abcde'));
+    expect([await app.commits(), await app.balance()]).toEqual([['ab', 'c', 'de'], 20_000]);
+    await app.expectOnce('abcde');
+  });
+}

@@ -1,0 +1,11 @@
+import { expect } from 'vitest';
+import { causesOf } from '../../src/common/describe-error.ts';
+
+/** A library may wrap our error in its own. */
+export async function expectRevoked(late) {
+  const error = await late.then(
+    () => 'not refused',
+    (thrown) => thrown,
+  );
+  expect(causesOf(error)).toContainEqual(expect.objectContaining({ code: 'transaction_ended' }));
+}
