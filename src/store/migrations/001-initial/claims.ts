@@ -1,3 +1,5 @@
+import { BY_INDEX } from './plans.ts';
+
 const tryLockEvent = `
 CREATE FUNCTION {schema}.try_lock_event(p_source text, p_id text) RETURNS boolean LANGUAGE sql AS $$
   SELECT pg_try_advisory_xact_lock(hashtextextended(p_id, hashtextextended(p_source, hashtextextended('{schema}', 0))))
@@ -5,7 +7,7 @@ $$`;
 
 // Here and in claim_events, rows are read in a statement after the lock, so they show what its last holder committed.
 const claimKeys = `
-CREATE FUNCTION {schema}.claim_keys(p_source text, p_keys jsonb) RETURNS json LANGUAGE plpgsql AS $$
+CREATE FUNCTION {schema}.claim_keys(p_source text, p_keys jsonb) RETURNS json LANGUAGE plpgsql ${BY_INDEX} AS $$
 DECLARE
   busy text;
   taken boolean;
@@ -34,7 +36,7 @@ BEGIN
 END $$`;
 
 const claimEvents = `
-CREATE FUNCTION {schema}.claim_events(p_source text, p_events jsonb) RETURNS text LANGUAGE plpgsql AS $$
+CREATE FUNCTION {schema}.claim_events(p_source text, p_events jsonb) RETURNS text LANGUAGE plpgsql ${BY_INDEX} AS $$
 DECLARE
   p_id text;
   won boolean;

@@ -101,7 +101,7 @@ const storeEvent = `
 CREATE FUNCTION {schema}.store_event(
   p_source text, p_id text, p_type text, p_occurred_at timestamptz, p_headers text, p_body bytea,
   p_reason text, p_leased_until timestamptz
-) RETURNS json LANGUAGE plpgsql AS $$
+) RETURNS json LANGUAGE plpgsql ${BY_INDEX} AS $$
 DECLARE
   p_status text := CASE WHEN p_reason IS NULL THEN 'pending' ELSE 'skipped' END;
   stored record;
