@@ -1,0 +1,50 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { describe, expect, test } from 'vitest';
+import { barrier, forever } from '../support/app.ts';
+import { databaseUrl } from '../support/backends.ts';
+import { batchApp, lettered } from '../support/batches.ts';
+import { invoicePaid } from '../support/stripe.ts';
+
+// What test/batch.test.ts leaves out because it takes seconds.
+
+describe.runIf(databaseUrl).each([
+  ['inline', 'inline'],
+  ['in the worker', 'deferred'],
+])('%s', (_, mode) => {
+  test('a handler gets 2 s in company, and then its whole timeoutMs alone', async () => {
+    const app = await batchApp(mode);
+    const signals = [];
+    app.on({}, ({ event, signal }) => event.id === 'b' && signals.push(signal) && sleep(2300));
+    await app.play(lettered('abc'));
+    expect(signals.map(({ reason }) => reason?.message)).toEqual([expect.stringMatching(/after 2000 ms/), undefined]);
+    await app.expectOnce('abc');
+  });
+
+  test('after 1 s, a batch commits what it has, and the rest make another', async () => {
+    const app = await batchApp(mode);
+    app.on({}, ({ event }) => event.id === 'b' && sleep(1050));
+    await app.play(lettered('abcd'));
+    expect([await app.commits(), app.runs()]).toEqual([['ab', 'cd'], 'abcd']);
+  });
+});
+
+describe.runIf(databaseUrl)('inline', () => {
+  test.each(['its own handler', 'another consumer'])(
+    'an event whose lock %s keeps busy is stored pending after about 2 s',
+    async (who) => {
+      const app = await batchApp();
+      const twin = app.twin();
+      const holder = barrier();
+      for (const on of [app, twin]) app.on({ lock: () => 'hot' }, ({ event }) => event.id === 'a' && holder.wait(), on);
+      const held = (who === 'its own handler' ? app : twin).deliver(invoicePaid({ id: 'a' }));
+      await holder.reached;
+      const start = performance.now();
+      expect(await app.play(lettered('bc'))).toMatchObject(Array(2).fill({ status: 200, body: { status: 'pending' } }));
+      expect(performance.now() - start).toSatisfy((ms) => ms > 1900 && ms < 4000);
+      holder.open();
+      await held;
+      await app.hooks.drain();
+      await app.expectOnce('abc');
+    },
+  );
+});
