@@ -282,6 +282,16 @@ describe.runIf(databaseUrl)('inline', () => {
     expect(await app.commits()).toEqual(['a', 'bcd']);
   });
 
+  test('the rest of a batch do not wait for the event that is run again alone', async () => {
+    const app = await batchApp();
+    const alone = barrier();
+    app.on({}, ({ event }) => event.id === 'a' && (app.runs() === 'a' ? fail() : alone.wait()));
+    const [a, b] = lettered('ab').map((event) => app.deliver(event));
+    await expect.poll(app.commits, { timeout: 5000 }).toEqual(['b']);
+    alone.open();
+    expect(await Promise.all([a, b])).toMatchObject([{ status: 200 }, { status: 200 }]);
+  });
+
   test('no event is answered before its batch commits', async () => {
     const app = await batchApp();
     const last = barrier();

@@ -61,12 +61,17 @@ export class Batches {
     }
   }
 
+  /** Resolves as soon as there is a slot, since the batch that starts in it may not include `member`. */
   #askForSlot(member: Member): Promise<void> {
-    const use = async (slot: Slot<unknown>) => {
-      if (this.#canStart(member)) await this.#start(slot, this.#gather(member.job.place));
-    };
-    return this.#runtime.db.withHandlerSlot(use, PRIORITY[member.job.by]).catch((error: unknown) => {
-      if (!member.running) this.#fail(member, error);
+    return new Promise((answered) => {
+      const use = async (slot: Slot<unknown>) => {
+        answered();
+        if (this.#canStart(member)) await this.#start(slot, this.#gather(member.job.place));
+      };
+      this.#runtime.db.withHandlerSlot(use, PRIORITY[member.job.by]).catch((error: unknown) => {
+        if (!member.running) this.#fail(member, error);
+        answered();
+      });
     });
   }
 
