@@ -16,6 +16,8 @@ interface Member {
   readonly needs: readonly string[];
   /** The largest batch that it may join. A batch that fails lowers this, until what fails is alone. */
   limit: number;
+  /** It may have spoilt a batch. The worker does not put it back, to spoil another with no attempt counted. */
+  isSuspect?: boolean;
   /** Resolves when the transaction that it is in has ended. */
   running?: Promise<void>;
   readonly resolve: (outcome: Outcome | Blocked) => void;
@@ -56,6 +58,7 @@ export class Batches {
       const lock = this.#heldAgainst(member);
       if (member.running) await member.running;
       else if (lock === undefined) await this.#askForSlot(member);
+      else if (member.isSuspect && member.job.by === 'worker') await this.#held.get(lock);
       else if (performance.now() >= patientUntil) this.#settle(member, { kind: 'blocked', lock });
       else await within(patientUntil - performance.now(), this.#held.get(lock) as Promise<void>);
     }
@@ -133,9 +136,9 @@ export class Batches {
       // Those before it have run well, and are not put at risk a second time.
       const index = jobs.indexOf(result.suspect);
       for (const member of batch.slice(0, index)) member.limit = index;
-      (batch[index] as Member).limit = 1;
+      suspect(batch[index] as Member, 1);
     } else {
-      for (const member of batch) member.limit = Math.ceil(batch.length / 2);
+      for (const member of batch) suspect(member, Math.ceil(batch.length / 2));
     }
   }
 
@@ -146,4 +149,9 @@ export class Batches {
   #fail(member: Member, error: unknown): void {
     if (this.#members.delete(member)) member.reject(error);
   }
+}
+
+function suspect(member: Member, limit: number): void {
+  member.limit = limit;
+  member.isSuspect = true;
 }

@@ -48,3 +48,14 @@ describe.runIf(databaseUrl)('inline', () => {
     },
   );
 });
+
+describe.runIf(databaseUrl)('the worker', () => {
+  test('counts the attempt of an event that hangs, instead of putting it back to spoil another batch', async () => {
+    const app = await batchApp('deferred');
+    app.on({ timeoutMs: 2100, lock: () => 'hot' }, ({ event }) => event.id === 'c' && forever());
+    await app.play(lettered('abcd'));
+    expect(app.runs()).toBe('abcabcd');
+    expect(await app.record({ id: 'c' })).toMatchObject({ status: 'pending', attempts: 1 });
+    await app.expectOnce('abd');
+  });
+});
