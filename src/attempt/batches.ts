@@ -132,6 +132,11 @@ export class Batches {
         : await runTogether(this.#runtime, slot, this.#route, jobs);
     if (Array.isArray(result)) {
       for (const [index, outcome] of result.entries()) this.#settle(batch[index] as Member, outcome);
+      // Only after a commit, so that however short a drain's budget is, it gets something done.
+      for (const member of batch.slice(result.length)) {
+        const { place, shiftEnd } = member.job;
+        if (place !== undefined && shiftEnd?.aborted) this.#settle(member, { kind: 'blocked', lock: place });
+      }
     } else if (result.suspect) {
       // Those before it have run well, and are not put at risk a second time.
       const index = jobs.indexOf(result.suspect);

@@ -54,6 +54,8 @@ export interface Job {
   readonly by: 'delivery' | 'worker';
   /** Names one of the worker's places. Events that have one share transactions only with each other, one at a time. */
   readonly place?: string;
+  /** Once this fires, the worker puts back the events that a slow batch has left for the next. */
+  readonly shiftEnd?: AbortSignal;
   /** Called just before the handler, with the event's record if it has one. */
   readonly onRun?: (stored: StoredState | null) => void;
   /** Told why the attempt failed, before that is stored. */

@@ -35,7 +35,7 @@ export function eventChore(parts: EventChoreParts): Chore<LeasedEvent[]> {
   const batchOf = ({ source, type }: LeasedEvent) => routes.find(source, type)?.batch ?? 1;
   let places = 0;
 
-  async function attempt(row: LeasedEvent, place: string): Promise<void> {
+  async function attempt(row: LeasedEvent, place: string, shiftEnd: AbortSignal): Promise<void> {
     const event = rawEventOf(row);
     const provider = sources.get(event.source) as Provider;
     const verdict = crashVerdict(row);
@@ -47,7 +47,7 @@ export function eventChore(parts: EventChoreParts): Chore<LeasedEvent[]> {
     // The events of a batch share their locks.
     const busy = batchOf(row) === 1 ? busyLocks.find(job.keys.locks) : undefined;
     if (busy !== undefined) return void (await db.run(putEventBack(event, busy), 'urgent'));
-    const outcome = await busyLocks.use(job.keys.locks, () => attempts.run({ ...job, place }));
+    const outcome = await busyLocks.use(job.keys.locks, () => attempts.run({ ...job, place, shiftEnd }));
     // Last, so that however many locks are in other hands, the events behind them get their turn.
     if (outcome.kind === 'blocked') await db.run(putEventBack(event, outcome.lock, 'last'), 'urgent');
     if (outcome.kind === 'settled' && outcome.state.status === 'failed') onAlertStored();
@@ -74,7 +74,7 @@ export function eventChore(parts: EventChoreParts): Chore<LeasedEvent[]> {
       const place = `place ${++places}`;
       const runs = rows.map((row) => {
         const markAlone = () => db.run(markEventAlone(row, leaseMs), 'urgent');
-        return quarantine.run(row, end, markAlone, () => attempt(row, place));
+        return quarantine.run(row, end, markAlone, () => attempt(row, place, end));
       });
       await Promise.allSettled(runs);
       await Promise.all(runs);

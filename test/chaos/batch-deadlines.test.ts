@@ -58,4 +58,18 @@ describe.runIf(databaseUrl)('the worker', () => {
     expect(await app.record({ id: 'c' })).toMatchObject({ status: 'pending', attempts: 1 });
     await app.expectOnce('abd');
   });
+
+  test('does not go on through a slow batch after stop()', async () => {
+    const app = await batchApp('deferred');
+    const first = barrier();
+    app.on({}, ({ event }) => event.id === 'a' && first.wait().then(() => sleep(1050)));
+    await app.store(lettered('abc'));
+    await app.hooks.start({ concurrency: 1 });
+    await first.reached;
+    first.open();
+    await app.hooks.stop();
+    expect(app.runs()).toBe('a');
+    expect(await app.hooks.drain()).toEqual({ done: true });
+    await app.expectOnce('abc');
+  });
 });
