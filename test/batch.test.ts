@@ -24,7 +24,7 @@ describe.runIf(databaseUrl).each([
   const isInline = mode === 'inline';
 
   /** Starts one event, and resolves to its reply or its drain. */
-  const begin = (app, id, on = app, fields = {}) =>
+  const begin = (on, id, fields) =>
     on.deliver(invoicePaid({ id, ...fields })).then((reply) => (isInline ? reply : on.hooks.drain({ concurrency: 2 })));
 
   test.each([10, 1])('on a pool of %i, waiting events share transactions of up to n', async (connections) => {
@@ -78,27 +78,29 @@ describe.runIf(databaseUrl).each([
     expect([await app.commits(), await app.balance()]).toEqual([['abcd', 'efgh', 'ij'], 10]);
   });
 
-  test('a batch holds all of its locks to its commit, against batches, other handlers and other consumers', async () => {
+  test.each([
+    ['another batch', 'leased_until'],
+    ['another handler', 'waits_for'],
+    ['another consumer', 'waits_for'],
+  ])('a batch holds all of its locks to its commit, against %s', async (rival, setOnceTried) => {
     const app = await open();
-    const twin = app.twin();
+    const on = rival === 'another consumer' ? app.twin() : app;
     const last = barrier();
-    for (const on of [app, twin]) app.on({ lock: key }, ({ event }) => event.id === 'b' && last.wait(), on);
+    for (const one of new Set([app, on])) app.on({ lock: key }, ({ event }) => event.id === 'b' && last.wait(), one);
     app.hooks.on('stripe', 'other', { mode, lock: key }, app.handler());
     const batch = app.play(lettered('ab', { a: { key: 'k' } }));
     await last.reached;
 
-    const rivals = [begin(app, 'x', app, { key: 'k' }), begin(app, 'y', app, { key: 'k', type: 'other' })];
-    rivals.push(begin(app, 'z', twin, { key: 'k' }));
-    // By the end of these, which began later, each rival has had its chance.
-    for (const on of [app, twin]) await on.deliver(invoicePaid({ type: 'unhandled' }));
-    if (!isInline) {
-      await expect.poll(() => app.sql(`SELECT FROM ${app.schema}.events WHERE waits_for IS NOT NULL`)).not.toEqual([]);
-    }
+    const late = begin(on, 'x', { key: 'k', ...(rival === 'another handler' && { type: 'other' }) });
+    const tried = `SELECT FROM ${app.schema}.events WHERE id = 'x' AND ${setOnceTried} IS NOT NULL`;
+    if (!isInline) await expect.poll(() => app.sql(tried)).toHaveLength(1);
+    // By the end of these, which began later, it has had its chance.
+    for (const _ of [1, 2]) await on.deliver(invoicePaid({ type: 'unhandled' }));
     expect(app.runs()).toBe('ab');
     last.open();
-    await Promise.all([batch, ...rivals]);
+    await Promise.all([batch, late]);
     await app.hooks.drain();
-    await app.expectOnce('abxyz');
+    await app.expectOnce('abx');
   });
 
   test('an event whose lock is in other hands does not hold up its batch', async () => {
