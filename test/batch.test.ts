@@ -78,30 +78,29 @@ describe.runIf(databaseUrl).each([
     expect([await app.commits(), await app.balance()]).toEqual([['abcd', 'efgh', 'ij'], 10]);
   });
 
-  test.each([
-    ['another batch', 'leased_until'],
-    ['another handler', 'waits_for'],
-    ['another consumer', 'waits_for'],
-  ])('a batch holds all of its locks to its commit, against %s', async (rival, setOnceTried) => {
-    const app = await open();
-    const on = rival === 'another consumer' ? app.twin() : app;
-    const last = barrier();
-    for (const one of new Set([app, on])) app.on({ lock: key }, ({ event }) => event.id === 'b' && last.wait(), one);
-    app.hooks.on('stripe', 'other', { mode, lock: key }, app.handler());
-    const batch = app.play(lettered('ab', { a: { key: 'k' } }));
-    await last.reached;
+  test.each(['another batch', 'another handler', 'another consumer'])(
+    'a batch holds all of its locks to its commit, against %s',
+    async (rival) => {
+      const app = await open();
+      const on = rival === 'another consumer' ? app.twin() : app;
+      const last = barrier();
+      for (const one of new Set([app, on])) app.on({ lock: key }, ({ event }) => event.id === 'b' && last.wait(), one);
+      app.hooks.on('stripe', 'other', { mode, lock: key }, app.handler());
+      const batch = app.play(lettered('ab', { a: { key: 'k' } }));
+      await last.reached;
 
-    const late = begin(on, 'x', { key: 'k', ...(rival === 'another handler' && { type: 'other' }) });
-    const tried = `SELECT FROM ${app.schema}.events WHERE id = 'x' AND ${setOnceTried} IS NOT NULL`;
-    if (!isInline) await expect.poll(() => app.sql(tried)).toHaveLength(1);
-    // By the end of these, which began later, it has had its chance.
-    for (const _ of [1, 2]) await on.deliver(invoicePaid({ type: 'unhandled' }));
-    expect(app.runs()).toBe('ab');
-    last.open();
-    await Promise.all([batch, late]);
-    await app.hooks.drain();
-    await app.expectOnce('abx');
-  });
+      const late = begin(on, 'x', { key: 'k', ...(rival === 'another handler' && { type: 'other' }) });
+      const tried = `SELECT FROM ${app.schema}.events WHERE id = 'x' AND waits_for IS NOT NULL`;
+      if (!isInline) await expect.poll(() => app.sql(tried)).toHaveLength(1);
+      // By the end of these, which began later, it has had its chance.
+      for (const _ of [1, 2]) await on.deliver(invoicePaid({ type: 'unhandled' }));
+      expect(app.runs()).toBe('ab');
+      last.open();
+      await Promise.all([batch, late]);
+      await app.hooks.drain();
+      await app.expectOnce('abx');
+    },
+  );
 
   test('an event whose lock is in other hands does not hold up its batch', async () => {
     const app = await open();
@@ -165,6 +164,16 @@ describe.runIf(databaseUrl).each([
     await app.expectOnce('abc');
     expect(app.logs.filter(({ level }) => level !== 'debug')).toEqual([]);
   });
+
+  test.each(["SET LOCAL app.tenant = 'b'", "SELECT set_config('app.tenant', 'b', true)"])(
+    'after %s, no other handler joins the transaction',
+    async (sql) => {
+      const app = await open();
+      app.on({}, ({ event, tx }) => event.id === 'b' && tx.query(sql));
+      await app.play(lettered('abcd'));
+      expect([await app.commits(), app.runs()]).toEqual([['ab', 'cd'], 'abcd']);
+    },
+  );
 
   test('each of several culprits uses one attempt', async () => {
     const app = await open();

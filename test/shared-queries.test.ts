@@ -2,6 +2,7 @@ import pg from 'pg';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { PermanentFailure, Skip } from '../src/index.ts';
 import { stripe } from '../src/providers/index.ts';
+import { lockRows } from './drivers/conformance.ts';
 import { createApp, fail } from './support/app.ts';
 import { databaseUrl, pgBackend } from './support/backends.ts';
 import { lettered } from './support/batches.ts';
@@ -86,6 +87,18 @@ describe.runIf(databaseUrl)('deferred deliveries that wait together', () => {
     await app.hooks.drain();
     const paid = (await app.messages()).map(({ event_id }) => event_id);
     expect([paid.sort().join(''), await app.balance()]).toEqual(['cfnpr', 25_000]);
+  });
+
+  test('do not wait for one whose row is locked', async () => {
+    const app = await open();
+    app.on(DEFERRED, () => fail());
+    await app.together(lettered('b'));
+    await app.hooks.drain();
+    const release = await lockRows(`${app.schema}.events`);
+    const [a, b, c] = lettered('abc').map((event) => app.deliver(event));
+    expect(await Promise.all([a, c])).toMatchObject([{ status: 200 }, { status: 200 }]);
+    await release();
+    expect((await b).status).toBe(200);
   });
 
   test('get no reply before the commit', async () => {
