@@ -11,13 +11,21 @@ export const MAX_BATCH = 100;
 /** So that the statement which finishes a batch stays well within its deadline. */
 export const MAX_BATCH_BYTES: number = 4 * 1024 * 1024;
 
+/**
+ * How much longer the worker keeps an event that may have spoilt a batch. Put back before its run alone, it would spoil
+ * another, with no attempt counted. This outlasts a shared transaction, and ends within the event's lease.
+ */
+const SUSPECT_PATIENCE_MS = 5000;
+
 interface Member {
   readonly job: Job;
   /** Its locks, and its `place`, which likewise only one transaction has at a time. */
   readonly needs: readonly string[];
-  readonly patientUntil: number;
+  patientUntil: number;
   /** The largest batch that it may join. A batch that fails lowers this, until what fails is alone. */
   limit: number;
+  /** It may have spoilt a batch. */
+  isSuspect?: boolean;
   /** Resolves when the transaction that it is in has ended. */
   running?: Promise<void>;
   readonly resolve: (outcome: Outcome | Blocked) => void;
@@ -59,11 +67,11 @@ export class Batches {
   }
 
   async #pursue(member: Member): Promise<void> {
-    const { patientUntil } = member;
     // Requests that have arrived already are read in this turn of the event loop.
     await nextTurn();
     while (this.#members.has(member)) {
       const lock = this.#heldAgainst(member);
+      const { patientUntil } = member;
       if (member.running) await member.running;
       else if (lock === undefined) await this.#askForSlot(member);
       else if (performance.now() >= patientUntil) this.#settle(member, { kind: 'blocked', lock });
@@ -71,12 +79,17 @@ export class Batches {
     }
   }
 
+  /** Resolves as soon as there is a slot, since the batch that starts in it may not include `member`. */
   #askForSlot(member: Member): Promise<void> {
-    const use = async (slot: Slot<unknown>) => {
-      if (this.#canStart(member)) await this.#start(slot, this.#gather(member.job.place));
-    };
-    return this.#runtime.db.withHandlerSlot(use, PRIORITY[member.job.by]).catch((error: unknown) => {
-      if (!member.running) this.#fail(member, error);
+    return new Promise((answered) => {
+      const use = async (slot: Slot<unknown>) => {
+        answered();
+        if (this.#canStart(member)) await this.#start(slot, this.#gather(member.job.place));
+      };
+      this.#runtime.db.withHandlerSlot(use, PRIORITY[member.job.by]).catch((error: unknown) => {
+        if (!member.running) this.#fail(member, error);
+        answered();
+      });
     });
   }
 
@@ -136,9 +149,9 @@ export class Batches {
       // Those before it have run well, and are not put at risk a second time.
       const index = jobs.indexOf(result.suspect);
       for (const member of batch.slice(0, index)) member.limit = index;
-      (batch[index] as Member).limit = 1;
+      suspect(batch[index] as Member, 1);
     } else {
-      for (const member of batch) member.limit = Math.ceil(batch.length / 2);
+      for (const member of batch) suspect(member, Math.ceil(batch.length / 2));
     }
   }
 
@@ -157,4 +170,10 @@ export class Batches {
   #fail(member: Member, error: unknown): void {
     if (this.#members.delete(member)) member.reject(error);
   }
+}
+
+function suspect(member: Member, limit: number): void {
+  member.limit = limit;
+  if (member.job.place && !member.isSuspect) member.patientUntil += SUSPECT_PATIENCE_MS;
+  member.isSuspect = true;
 }
