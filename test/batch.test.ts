@@ -303,6 +303,37 @@ describe.runIf(databaseUrl)('inline', () => {
     expect(await Promise.all([a, b])).toMatchObject([{ status: 200 }, { status: 200 }]);
   });
 
+  test("a handler without batch has its turn at a lock before another's next batch", async () => {
+    const app = await batchApp();
+    const first = barrier();
+    app.on({ lock: () => 'hot' }, ({ event }) => event.id === 'a' && first.wait());
+    app.hooks.on('stripe', 'charge.refunded', { lock: () => 'hot' }, app.handler());
+    const replies = [app.deliver(invoicePaid({ id: 'a' }))];
+    await first.reached;
+    for (const event of lettered('rbc', { r: { type: 'charge.refunded' } })) {
+      replies.push(app.deliver(event));
+      await app.sql('SELECT');
+    }
+    first.open();
+    await Promise.all(replies);
+    expect(await app.commits()).toEqual(['a', 'r', 'bc']);
+  });
+
+  test('a batch gives up on a locked row, where an event alone waits for it', async () => {
+    const app = await batchApp();
+    const codes = [];
+    const note = (error) => codes.push(error.code);
+    app.on({}, ({ event, tx }) => event.id === 'b' && app.credit(tx).then(() => {}, note));
+    const holder = await app.db.connect();
+    await holder.query(`BEGIN; SELECT FROM ${app.accounts} FOR UPDATE`);
+    const replies = app.play(lettered('abc'));
+    await expect.poll(async () => (await app.commits()).sort().join('')).toBe('ac');
+    holder.release(true);
+    await replies;
+    expect(codes).toEqual(['55P03']);
+    await app.expectOnce('abc');
+  });
+
   test('no event is answered before its batch commits', async () => {
     const app = await batchApp();
     const last = barrier();
@@ -363,6 +394,35 @@ describe.runIf(databaseUrl)('the worker', () => {
       ['ac', 'b', 'd'],
       ['a: ac', 'c: ac'],
     ]);
+  });
+
+  test('gives a line for one key one place, so that other keys go on', async () => {
+    const app = await batchApp('deferred');
+    const first = barrier();
+    app.on(
+      { batch: 2, lock: (event) => (event.id === 'z' ? 'cold' : 'hot') },
+      ({ event }) => event.id !== 'z' && first.wait(),
+    );
+    await app.store(lettered('abcdefz'));
+    const drained = app.hooks.drain({ concurrency: 2 });
+    await expect.poll(app.commits).toEqual(['z']);
+    expect(app.runs().replace('z', '')).toHaveLength(1);
+    first.open();
+    expect(await drained).toEqual({ done: true });
+    await app.expectOnce('abcdefz');
+  });
+
+  test('leases no more than about 4 MiB of bodies to fill its batches', async () => {
+    const app = await batchApp('deferred');
+    const leased = [];
+    app.on(
+      {},
+      async () =>
+        void leased.push((await app.sql(`SELECT FROM ${app.schema}.events WHERE leased_until > now()`)).length),
+    );
+    await app.play([...'abcde'].map((id) => invoicePaid({ id, padding: 'x'.repeat(2_500_000) })));
+    expect(Math.max(...leased)).toBe(3);
+    await app.expectOnce('abcde');
   });
 
   test('stop() lets the running batch commit, and leaves the rest unleased', async () => {

@@ -1,6 +1,6 @@
 import { describe, expect, test } from 'vitest';
 import { barrier, createApp, fail, NO_BACKOFF, stopPolling, times } from './support/app.ts';
-import { databaseUrl } from './support/backends.ts';
+import { databaseUrl, pgBackend } from './support/backends.ts';
 import { invoicePaid } from './support/stripe.ts';
 
 const deferred = { mode: 'deferred' };
@@ -171,4 +171,16 @@ describe.runIf(databaseUrl)('with several connections', () => {
     await drained;
     expect(await app.balance()).toBe(5000);
   });
+});
+
+test.runIf(databaseUrl).each([
+  ['Europe/Berlin', 253_402_300_799_000],
+  ['Africa/Monrovia', 0],
+])('the worker runs an event whose time is awkward in the zone %s', async (zone, created) => {
+  const app = await createApp({ backend: pgBackend({ options: `-c TimeZone=${zone}` }) });
+  app.on({ mode: 'deferred' }, app.pay);
+  const event = invoicePaid({ created });
+  await app.deliver(event);
+  await app.hooks.drain();
+  expect(await app.record(event)).toMatchObject({ status: 'completed', occurredAt: new Date(created) });
 });

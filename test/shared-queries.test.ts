@@ -3,7 +3,7 @@ import { describe, expect, onTestFinished, test } from 'vitest';
 import { PermanentFailure, Skip } from '../src/index.ts';
 import { stripe } from '../src/providers/index.ts';
 import { lockRows } from './drivers/conformance.ts';
-import { createApp, fail } from './support/app.ts';
+import { barrier, createApp, fail } from './support/app.ts';
 import { databaseUrl, pgBackend } from './support/backends.ts';
 import { lettered } from './support/batches.ts';
 import { faultProxy } from './support/proxy.ts';
@@ -165,6 +165,19 @@ describe.runIf(databaseUrl)('a run of duplicates', () => {
     expect(exactly(read)).toEqual(exactly(claimed));
     expect(read).toMatchObject(Array(5).fill({ status: 200, replayed: true }));
     for (const event of events) expect((await app.record(event)).duplicates).toBe(2);
+  });
+
+  test('does not go ahead of events that are waiting for a connection', async () => {
+    const running = barrier();
+    const app = await afterDuplicate(({ event }) => event.id === 'a' && running.wait(), { connections: 1 });
+    const replies = lettered('zab').map((event) => app.deliver(event));
+    await running.reached;
+    replies.push(app.deliver(lettered('z')[0]));
+    await app.sql('SELECT');
+    app.queries();
+    running.open();
+    await Promise.all(replies);
+    expect(app.queries().filter((name) => name !== 'finish_events')).toEqual(['claim_events', 'find_finished']);
   });
 
   test('does not hide an event that is new, pending, failed or unhandled', async () => {

@@ -39,7 +39,8 @@ export class BusyLocks {
         if (use && --use.users === 0) this.#inUse.delete(lock);
       }
     });
-    if (outcome.kind === 'blocked') {
+    // What a slow batch has left over waits for no lock.
+    if (outcome.kind === 'blocked' && outcome.lock !== place.name) {
       this.#refusedAt.set(outcome.lock, performance.now());
       this.#refusals++;
     }
