@@ -104,10 +104,13 @@ export interface StoredDelivery {
 
 export interface EventRow extends EventSummaryRow, StoredDelivery {}
 
-export const SUMMARY_FIELDS = `
+// A payload can name any time, and in some time zones PostgreSQL writes that in a form that JavaScript cannot read.
+const OCCURRED_AT = `to_char(occurred_at AT TIME ZONE 'UTC', 'YYYY-MM-DD"T"HH24:MI:SS.MS"Z"')`;
+
+export const SUMMARY_FIELDS: string = `
   'source', source, 'id', id, 'type', type, 'status', status, 'reason', reason,
   'attempts', attempts, 'duplicates', duplicates, 'errors', errors, 'result', result,
-  'occurredAt', occurred_at, 'receivedAt', received_at, 'updatedAt', updated_at, 'dueAt', due_at`;
+  'occurredAt', ${OCCURRED_AT}, 'receivedAt', received_at, 'updatedAt', updated_at, 'dueAt', due_at`;
 
 export const ROW_FIELDS: string = `${SUMMARY_FIELDS}, 'headers', headers, 'body', encode(body, 'base64')`;
 

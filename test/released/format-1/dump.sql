@@ -167,12 +167,32 @@ CREATE FUNCTION "hookonce_released".try_lock_event(p_source text, p_id text) RET
   SELECT pg_try_advisory_xact_lock(hashtextextended(p_id, hashtextextended(p_source, hashtextextended('"hookonce_released"', 0))))
 $$;
 
-CREATE FUNCTION "hookonce_released".claim_keys(p_source text, p_keys jsonb) RETURNS json LANGUAGE plpgsql AS $$
+CREATE FUNCTION "hookonce_released".read_keys(p_source text, p_keys jsonb, p_busy text)
+RETURNS json LANGUAGE plpgsql SET enable_seqscan = off SET enable_bitmapscan = off SET enable_hashjoin = off SET enable_mergejoin = off SET jit = off
+  SET plan_cache_mode = force_generic_plan AS $$
 DECLARE
-  busy text;
   taken boolean;
   latest json;
   p_time numeric := p_keys #>> '{latest,time}';
+BEGIN
+  IF p_keys ? 'once' THEN
+    taken := EXISTS (SELECT FROM "hookonce_released".once_keys WHERE key = p_keys ->> 'once');
+  END IF;
+  IF p_time IS NOT NULL AND p_busy IS NULL THEN
+    SELECT json_build_object('version', l.version, 'isNewer', l.time_ns > p_time, 'ties', (
+      SELECT coalesce(json_agg(json_build_object(
+        'type', t.type, 'ran', t.ran, 'headers', e.headers, 'body', encode(e.body, 'base64'))), '[]')
+      FROM jsonb_to_recordset(l.events) AS t(id text, type text, ran boolean)
+      LEFT JOIN LATERAL (SELECT * FROM "hookonce_released".events WHERE source = l.source AND id = t.id LIMIT 1) e ON true
+      WHERE l.time_ns = p_time))
+    INTO latest FROM "hookonce_released".latest_keys l WHERE l.source = p_source AND l.key = p_keys #>> '{latest,key}';
+  END IF;
+  RETURN json_build_object('busy', p_busy, 'onceIsTaken', taken IS TRUE, 'latest', latest);
+END $$;
+
+CREATE FUNCTION "hookonce_released".claim_keys(p_source text, p_keys jsonb) RETURNS json LANGUAGE plpgsql AS $$
+DECLARE
+  busy text;
 BEGIN
   FOR place IN 0..jsonb_array_length(p_keys -> 'locks') - 1 LOOP
     CONTINUE WHEN pg_try_advisory_xact_lock(
@@ -180,22 +200,13 @@ BEGIN
     busy := p_keys -> 'locks' ->> place;
     EXIT;
   END LOOP;
-  IF p_keys ->> 'once' IS NOT NULL THEN
-    taken := EXISTS (SELECT FROM "hookonce_released".once_keys WHERE key = p_keys ->> 'once');
+  IF p_keys ?| '{once,latest}' THEN
+    RETURN "hookonce_released".read_keys(p_source, p_keys, busy);
   END IF;
-  IF p_time IS NOT NULL AND busy IS NULL THEN
-    SELECT json_build_object('version', l.version, 'isNewer', l.time_ns > p_time, 'ties', (
-      SELECT coalesce(json_agg(json_build_object(
-        'type', t.type, 'ran', t.ran, 'headers', e.headers, 'body', encode(e.body, 'base64'))), '[]')
-      FROM jsonb_to_recordset(l.events) AS t(id text, type text, ran boolean)
-      LEFT JOIN "hookonce_released".events e ON e.source = l.source AND e.id = t.id
-      WHERE l.time_ns = p_time))
-    INTO latest FROM "hookonce_released".latest_keys l WHERE l.source = p_source AND l.key = p_keys #>> '{latest,key}';
-  END IF;
-  RETURN json_build_object('busy', busy, 'onceIsTaken', taken IS TRUE, 'latest', latest);
+  RETURN json_build_object('busy', busy, 'onceIsTaken', false, 'latest', NULL);
 END $$;
 
-CREATE FUNCTION "hookonce_released".claim_events(p_source text, p_events jsonb) RETURNS text LANGUAGE plpgsql AS $$
+CREATE FUNCTION "hookonce_released".claim_events(p_source text, p_events jsonb) RETURNS text LANGUAGE plpgsql SET enable_seqscan = off AS $$
 DECLARE
   p_id text;
   won boolean;
@@ -263,8 +274,9 @@ BEGIN
   RETURN NULL;
 END $$;
 
-CREATE FUNCTION "hookonce_released".finish_stored_events(p_source text, p_events json, p_bodies bytea, p_inserted text[])
-RETURNS integer LANGUAGE plpgsql SET enable_seqscan = off SET enable_bitmapscan = off SET enable_hashjoin = off SET enable_mergejoin = off SET jit = off SET plan_cache_mode = force_generic_plan AS $$
+CREATE FUNCTION "hookonce_released".finish_stored_events(p_source text, p_events json, p_bodies bytea)
+RETURNS integer LANGUAGE plpgsql SET enable_seqscan = off SET enable_bitmapscan = off SET enable_hashjoin = off SET enable_mergejoin = off SET jit = off
+  SET plan_cache_mode = force_generic_plan AS $$
 DECLARE
   places tid[] := ARRAY(
     SELECT (SELECT ctid FROM "hookonce_released".events e WHERE e.source = p_source AND e.id = r.id FOR UPDATE) FROM json_to_recordset(p_events) AS r(
@@ -278,8 +290,7 @@ BEGIN
     updated_at = clock_timestamp()
   FROM (SELECT *, places[row_number() OVER ()] AS place FROM json_to_recordset(p_events) AS r(
     id text, type text, time timestamptz, headers text, start int, length int, status text, reason text, result text)) r
-  WHERE e.ctid = r.place AND r.id <> ALL (p_inserted)
-    AND NOT e.finished AND r.reason IS DISTINCT FROM 'unhandled';
+  WHERE e.ctid = r.place AND NOT e.finished AND r.reason IS DISTINCT FROM 'unhandled';
   GET DIAGNOSTICS updated = ROW_COUNT;
   RETURN updated;
 END $$;
@@ -289,17 +300,16 @@ CREATE FUNCTION "hookonce_released".finish_events(
 ) RETURNS text LANGUAGE plpgsql AS $$
 DECLARE
   unused text := "hookonce_released".confirm_claim(p_token);
-  inserted text[];
+  inserted integer;
 BEGIN
-  WITH added AS (
-    INSERT INTO "hookonce_released".events (source, id, type, occurred_at, headers, body, status, reason, result, attempts)
-    SELECT p_source, id, type, time, headers, substr(p_bodies, start + 1, length), status, reason, result, (status = 'completed')::int
-    FROM json_to_recordset(p_events) AS r(
+  INSERT INTO "hookonce_released".events (source, id, type, occurred_at, headers, body, status, reason, result, attempts)
+  SELECT p_source, id, type, time, headers, substr(p_bodies, start + 1, length), status, reason, result, (status = 'completed')::int
+  FROM json_to_recordset(p_events) AS r(
     id text, type text, time timestamptz, headers text, start int, length int, status text, reason text, result text) WHERE length IS NOT NULL
-    ON CONFLICT DO NOTHING RETURNING id)
-  SELECT ARRAY(SELECT id FROM added) INTO inserted;
-  IF cardinality(inserted) < p_count THEN
-    IF cardinality(inserted) + "hookonce_released".finish_stored_events(p_source, p_events, p_bodies, inserted) < p_count THEN
+  ON CONFLICT DO NOTHING;
+  GET DIAGNOSTICS inserted = ROW_COUNT;
+  IF inserted < p_count THEN
+    IF inserted + "hookonce_released".finish_stored_events(p_source, p_events, p_bodies) < p_count THEN
       RAISE 'Another attempt settled this event first.' USING ERRCODE = 'serialization_failure';
     END IF;
   END IF;
@@ -338,7 +348,7 @@ END $$;
 CREATE FUNCTION "hookonce_released".store_event(
   p_source text, p_id text, p_type text, p_occurred_at timestamptz, p_headers text, p_body bytea,
   p_reason text, p_leased_until timestamptz
-) RETURNS json LANGUAGE plpgsql AS $$
+) RETURNS json LANGUAGE plpgsql SET enable_seqscan = off AS $$
 DECLARE
   p_status text := CASE WHEN p_reason IS NULL THEN 'pending' ELSE 'skipped' END;
   stored record;
@@ -398,7 +408,8 @@ BEGIN
   RETURN to_json(answers);
 END $$;
 
-CREATE FUNCTION "hookonce_released".find_finished(p_source text, p_ids json) RETURNS text LANGUAGE plpgsql SET enable_seqscan = off SET enable_bitmapscan = off SET enable_hashjoin = off SET enable_mergejoin = off SET jit = off SET plan_cache_mode = force_generic_plan AS $$
+CREATE FUNCTION "hookonce_released".find_finished(p_source text, p_ids json) RETURNS text LANGUAGE plpgsql SET enable_seqscan = off SET enable_bitmapscan = off SET enable_hashjoin = off SET enable_mergejoin = off SET jit = off
+  SET plan_cache_mode = force_generic_plan AS $$
 BEGIN
   RETURN (
     SELECT json_agg((SELECT to_json(ARRAY[status, reason, result]) FROM "hookonce_released".events e
@@ -417,27 +428,32 @@ RETURNS boolean LANGUAGE sql AS $$
     ELSE "hookonce_released".try_lock_event(p_source, p_id) END
 $$;
 
-CREATE FUNCTION "hookonce_released".lease_events(p_limit integer, p_lease_ms float8, p_postponed_before timestamptz, p_crashes_to_suspect integer, p_patterns text[], p_busy_locks text[])
-RETURNS text LANGUAGE plpgsql SET enable_seqscan = off SET enable_bitmapscan = off SET enable_hashjoin = off SET enable_mergejoin = off SET jit = off SET plan_cache_mode = force_generic_plan SET enable_sort = off AS $$
+CREATE FUNCTION "hookonce_released".lease_events(p_limit integer, p_lease_ms float8, p_postponed_before timestamptz, p_crashes_to_suspect integer, p_patterns text[], p_busy_locks text[], p_max_bytes bigint)
+RETURNS text LANGUAGE plpgsql SET enable_seqscan = off SET enable_bitmapscan = off SET enable_hashjoin = off SET enable_mergejoin = off SET jit = off
+  SET plan_cache_mode = force_generic_plan SET enable_sort = off SET TimeZone = 'UTC' AS $$
 DECLARE
   due tid[] := ARRAY(
-    SELECT ctid FROM "hookonce_released".events
-    WHERE status = 'pending' AND due_at <= now()
+    SELECT place FROM (SELECT place, sum(size) OVER (ROWS UNBOUNDED PRECEDING) - size AS bytes_before FROM (
+      SELECT ctid AS place, octet_length(body) AS size FROM "hookonce_released".events
+      WHERE status = 'pending' AND due_at <= now()
       AND (postponements = 0 OR updated_at < coalesce(p_postponed_before, now() - interval '1 second')) AND "hookonce_released".nobody_has_event(source, id, leased_until)
-      AND (waits_for IS NULL OR waits_for <> ALL (p_busy_locks)) AND source || chr(10) || type LIKE ANY (p_patterns)
-    ORDER BY due_at LIMIT p_limit FOR UPDATE SKIP LOCKED);
+        AND (waits_for IS NULL OR waits_for <> ALL (p_busy_locks)) AND source || chr(10) || type LIKE ANY (p_patterns)
+      ORDER BY due_at LIMIT p_limit FOR UPDATE SKIP LOCKED) oldest) sized
+    WHERE p_max_bytes IS NULL OR bytes_before < p_max_bytes);
   answer text;
 BEGIN
   WITH leased AS (
     UPDATE "hookonce_released".events SET leased_until = clock_timestamp() + p_lease_ms * interval '1 millisecond', crashes = crashes + (leased_until IS NOT NULL AND (crashes < p_crashes_to_suspect OR ran_alone))::int, ran_alone = false WHERE ctid = ANY (due) RETURNING *)
   SELECT coalesce(json_agg(json_build_object(
     'source', source, 'id', id, 'type', type, 'occurredAt', occurred_at, 'headers', headers,
-    'body', encode(body, 'base64'), 'crashes', crashes) ORDER BY due_at), '[]') INTO answer FROM leased;
+    'body', encode(body, 'base64'), 'crashes', crashes, 'waitsFor', waits_for) ORDER BY due_at), '[]')
+  INTO answer FROM leased;
   RETURN answer;
 END $$;
 
 CREATE FUNCTION "hookonce_released".lease_messages(p_limit integer, p_lease_ms float8, p_postponed_before timestamptz, p_crashes_to_suspect integer, p_kinds text[])
-RETURNS text LANGUAGE plpgsql SET enable_seqscan = off SET enable_bitmapscan = off SET enable_hashjoin = off SET enable_mergejoin = off SET jit = off SET plan_cache_mode = force_generic_plan SET enable_sort = off AS $$
+RETURNS text LANGUAGE plpgsql SET enable_seqscan = off SET enable_bitmapscan = off SET enable_hashjoin = off SET enable_mergejoin = off SET jit = off
+  SET plan_cache_mode = force_generic_plan SET enable_sort = off AS $$
 DECLARE
   due tid[] := ARRAY(
     SELECT ctid FROM "hookonce_released".messages
@@ -551,65 +567,65 @@ INSERT INTO "hookonce_released".hookonce_migrations (version, name, breaking) VA
 
 ALTER TABLE hookonce_released.events DISABLE TRIGGER USER;
 INSERT INTO hookonce_released.events (source, id, type, status, reason, alerted, ran_alone, attempts, failures, duplicates, postponements, crashes, occurred_at, received_at, updated_at, due_at, backoff_until, leased_until, postponed_since, waits_for, errors, result, headers, body) OVERRIDING SYSTEM VALUE VALUES
-('github', 'due_github', 'issues.opened', 'pending', NULL, 'false', 'false', '0', '0', '0', '0', '0', NULL, '2025-01-13 12:00:04.440404+00', '2025-01-13 12:00:04.440951+00', '2025-01-13 12:00:04.440404+00', NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json","x-github-delivery":"due_github","x-github-event":"issues"}', E'\\x7b22616374696f6e223a226f70656e6564227d'),
-('gocardless', 'due_batch_1', 'payments.paid_out', 'pending', NULL, 'false', 'false', '0', '0', '0', '0', '0', '2025-01-10 00:00:00.123+00', '2025-01-13 12:00:04.44397+00', '2025-01-13 12:00:04.444358+00', '2025-01-13 12:00:04.44397+00', NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a226475655f62617463685f31222c227265736f757263655f74797065223a227061796d656e7473222c22616374696f6e223a22706169645f6f7574222c22637265617465645f6174223a22323032352d30312d31305430303a30303a30302e3132335a227d'),
-('gocardless', 'due_batch_2', 'payments.paid_out', 'pending', NULL, 'false', 'false', '0', '0', '0', '0', '0', '2025-01-10 00:00:00.123+00', '2025-01-13 12:00:04.44397+00', '2025-01-13 12:00:04.444514+00', '2025-01-13 12:00:04.44397+00', NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a226475655f62617463685f32222c227265736f757263655f74797065223a227061796d656e7473222c22616374696f6e223a22706169645f6f7574222c22637265617465645f6174223a22323032352d30312d31305430303a30303a30302e3132335a227d'),
-('stripe', 'awkward_bytes', 'inline', 'completed', NULL, 'false', 'false', '1', '0', '0', '0', '0', NULL, '2025-01-12 12:00:00.08007+00', '2025-01-12 12:00:00.081006+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, E'{"content-type":"application/json","x-note":"caf\U000000e9 \\\\ \\"''"}', E'\\x207b226964223a2261776b776172645f6279746573222c0d0a092274797065223a22696e6c696e65222c20226c6976656d6f6465223a66616c73652c2022626967223a31323334353637383930313233343536373839302c202265736361706564223a225c75303030305c75643833645c7530306539222c2022726177223a22c3a9f09f92b8222c20226e223a312e307d0a'),
-('stripe', 'backoff', 'inline', 'pending', NULL, 'false', 'false', '1', '1', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-12 12:00:00.095529+00', '2025-01-12 12:00:00.096824+00', '2113-01-10 07:45:34.903824+00', NULL, NULL, NULL, NULL, '[{"at": "2026-12-25T16:14:25.100825+00:00", "message": "the ledger is down"}]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a226261636b6f6666222c2274797065223a22696e6c696e65222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a226f626a5f31227d7d7d'),
-('stripe', 'completed', 'inline', 'completed', NULL, 'false', 'false', '1', '0', '1', '0', '0', '2025-01-10 00:00:00+00', '2025-01-12 12:00:00.00482+00', '2025-01-12 12:00:00.006983+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a22636f6d706c65746564222c2274797065223a22696e6c696e65222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a226f626a5f31227d7d7d'),
-('stripe', 'completed_with_result', 'inline', 'completed', NULL, 'false', 'false', '1', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-12 12:00:00.011151+00', '2025-01-12 12:00:00.012584+00', NULL, NULL, NULL, NULL, NULL, '[]', E'{"credited":5000,"list":[null,1.5,"\U000000e9"]}', '{"content-type":"application/json"}', E'\\x7b226964223a22636f6d706c657465645f776974685f726573756c74222c2274797065223a22696e6c696e65222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a226f626a5f31227d7d7d'),
-('stripe', 'due', 'deferred', 'pending', NULL, 'false', 'false', '0', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-13 12:00:04.430286+00', '2025-01-13 12:00:04.430893+00', '2025-01-13 12:00:04.430286+00', NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a22647565222c2274797065223a226465666572726564222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a226f626a5f31227d7d7d'),
-('stripe', 'failed', 'inline', 'failed', NULL, 'true', 'false', '1', '1', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-12 12:00:00.090153+00', '2025-01-12 12:00:00.091927+00', NULL, NULL, NULL, NULL, NULL, E'[{"at": "2026-12-25T16:14:25.095928+00:00", "code": "its_code", "message": "nul \U0000fffd half \U0000fffd whole \U0001f4b8 \U000000e9 '' \\" \\\\ \\\\x41 $$ $1 {schema} \\r\\n\\t\U00002028 -- ;"}]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a226661696c6564222c2274797065223a22696e6c696e65222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a226f626a5f31227d7d7d'),
-('stripe', 'failed_unreported', 'inline', 'failed', NULL, 'true', 'false', '1', '1', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-13 12:00:04.457476+00', '2025-01-13 12:00:04.459081+00', NULL, NULL, NULL, NULL, NULL, '[{"at": "2026-12-25T16:14:29.652081+00:00", "message": "no such plan"}]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a226661696c65645f756e7265706f72746564222c2274797065223a22696e6c696e65222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a226f626a5f31227d7d7d'),
-('stripe', 'imported', 'unknown', 'completed', NULL, 'false', 'false', '0', '0', '0', '0', '0', NULL, '2025-01-11 12:00:00.152097+00', '2025-01-11 12:00:00.152856+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, NULL, NULL),
-('stripe', 'keyed', 'inline', 'completed', NULL, 'false', 'false', '1', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-12 12:00:00.015701+00', '2025-01-12 12:00:00.017145+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a226b65796564222c2274797065223a22696e6c696e65222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a226f626a5f31227d7d7d'),
-('stripe', 'latest', 'customer.subscription.updated', 'completed', NULL, 'false', 'false', '1', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-12 12:00:00.054548+00', '2025-01-12 12:00:00.056805+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a226c6174657374222c2274797065223a22637573746f6d65722e737562736372697074696f6e2e75706461746564222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a227375625f31222c22737461747573223a22706173745f647565227d2c2270726576696f75735f61747472696275746573223a7b22737461747573223a22616374697665227d7d7d'),
-('stripe', 'leased', 'deferred', 'pending', NULL, 'false', 'false', '0', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-13 12:00:00.022693+00', '2025-01-13 12:00:00.02323+00', '2025-01-13 12:00:00.022693+00', NULL, '2025-01-13 12:00:14.375614+00', NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a226c6561736564222c2274797065223a226465666572726564222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a226f626a5f31227d7d7d'),
-('stripe', E'long long long long long long long long long long long long long long long long long long long long long long long long long long long long long long long long long long long long long long long long\U00002026#ffa229c8370dd4c5965a5e0032d4abca7e578fc9306ec8274f4be460c195e387', 'inline', 'completed', NULL, 'false', 'false', '1', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-12 12:00:00.075587+00', '2025-01-12 12:00:00.07658+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a226c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e6720222c2274797065223a22696e6c696e65222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a226f626a5f31227d7d7d'),
-('stripe', E'nul \U0000fffd half \U0000fffd whole \U0001f4b8 \U000000e9 '' " \\ \\x41 $$ $1 {schema} \U0000000d\U0000000a\U00000009\U00002028 -- ;#0f0a9990a1c2f431de440c06d0f4a54a79adcad69a90373797d25cafb4ba677b', 'inline', 'completed', NULL, 'false', 'false', '1', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-12 12:00:00.072133+00', '2025-01-12 12:00:00.073391+00', NULL, NULL, NULL, NULL, NULL, '[]', E'{"nul \\u0000 half \\ud83d whole \U0001f4b8 \U000000e9 '' \\" \\\\ \\\\x41 $$ $1 {schema} \\r\\n\\t\U00002028 -- ;":"nul \\u0000 half \\ud83d whole \U0001f4b8 \U000000e9 '' \\" \\\\ \\\\x41 $$ $1 {schema} \\r\\n\\t\U00002028 -- ;"}', '{"content-type":"application/json"}', E'\\x7b226964223a226e756c205c75303030302068616c66205c75643833642077686f6c6520f09f92b820c3a92027205c22205c5c205c5c783431202424202431207b736368656d617d205c725c6e5c74e280a8202d2d203b222c2274797065223a22696e6c696e65222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a226f626a5f31227d7d7d'),
-('stripe', 'postponed', 'inline', 'pending', NULL, 'false', 'false', '0', '0', '0', '1', '0', '2025-01-10 00:00:00+00', '2025-01-13 12:00:00.004216+00', '2025-01-13 12:00:00.005691+00', '2025-01-13 12:01:00.005691+00', NULL, NULL, '2025-01-13 12:00:00.005692+00', NULL, '[{"at": "2026-12-25T16:14:25.198692+00:00", "message": "no account yet"}]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a22706f7374706f6e6564222c2274797065223a22696e6c696e65222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a226f626a5f31227d7d7d'),
-('stripe', 'pruned', 'inline', 'completed', NULL, 'false', 'false', '1', '0', '1', '0', '0', '2025-01-10 00:00:00+00', '2025-01-11 12:00:00.071344+00', '2025-01-11 12:00:00.073124+00', NULL, NULL, NULL, NULL, NULL, '[]', '{"kept":true}', NULL, NULL),
-('stripe', 'skipped_handler', 'inline', 'skipped', 'handler', 'false', 'false', '1', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-12 12:00:00.022736+00', '2025-01-12 12:00:00.025163+00', NULL, NULL, NULL, NULL, NULL, '[{"at": "2026-12-25T16:14:25.029163+00:00", "message": "not paid"}]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a22736b69707065645f68616e646c6572222c2274797065223a22696e6c696e65222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a226f626a5f31227d7d7d'),
-('stripe', 'skipped_manual', 'deferred', 'skipped', 'manual', 'false', 'false', '0', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-12 12:00:00.036557+00', '2025-01-12 12:00:00.039744+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a22736b69707065645f6d616e75616c222c2274797065223a226465666572726564222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a226f626a5f31227d7d7d'),
-('stripe', 'skipped_mode', 'inline', 'skipped', 'mode', 'false', 'false', '0', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-12 12:00:00.0281+00', '2025-01-12 12:00:00.028994+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a22736b69707065645f6d6f6465222c2274797065223a22696e6c696e65222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a747275652c2264617461223a7b226f626a656374223a7b226964223a226f626a5f31227d7d7d'),
-('stripe', 'skipped_once', 'invoice.paid', 'skipped', 'once', 'false', 'false', '0', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-12 12:00:00.047174+00', '2025-01-12 12:00:00.048416+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a22736b69707065645f6f6e6365222c2274797065223a22696e766f6963652e70616964222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a22696e5f31227d7d7d'),
-('stripe', 'skipped_stale', 'customer.subscription.updated', 'skipped', 'stale', 'false', 'false', '0', '0', '0', '0', '0', '2025-01-09 23:59:59+00', '2025-01-12 12:00:00.060115+00', '2025-01-12 12:00:00.061388+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a22736b69707065645f7374616c65222c2274797065223a22637573746f6d65722e737562736372697074696f6e2e75706461746564222c2263726561746564223a313733363436373139392c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a227375625f31227d7d7d'),
-('stripe', 'skipped_unhandled', 'unknown', 'skipped', 'unhandled', 'false', 'false', '0', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-12 12:00:00.031963+00', '2025-01-12 12:00:00.0328+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a22736b69707065645f756e68616e646c6564222c2274797065223a22756e6b6e6f776e222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a226f626a5f31227d7d7d'),
-('stripe', 'tie_1', 'customer.subscription.updated', 'completed', NULL, 'false', 'false', '1', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-12 12:00:00.063727+00', '2025-01-12 12:00:00.06504+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a227469655f31222c2274797065223a22637573746f6d65722e737562736372697074696f6e2e75706461746564222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a227375625f32222c227365617473223a317d7d7d'),
-('stripe', 'tie_2', 'customer.subscription.updated', 'completed', NULL, 'false', 'false', '1', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-12 12:00:00.067412+00', '2025-01-12 12:00:00.069529+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a227469655f32222c2274797065223a22637573746f6d65722e737562736372697074696f6e2e75706461746564222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a227375625f32222c227365617473223a327d7d7d'),
-('stripe', 'took_once_key', 'invoice.paid', 'completed', NULL, 'false', 'false', '1', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-12 12:00:00.042005+00', '2025-01-12 12:00:00.043857+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a22746f6f6b5f6f6e63655f6b6579222c2274797065223a22696e766f6963652e70616964222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a22696e5f31227d7d7d'),
-('twilio', 'due_form', 'message.received', 'pending', NULL, 'false', 'false', '0', '0', '0', '0', '0', NULL, '2025-01-13 12:00:04.449179+00', '2025-01-13 12:00:04.449569+00', '2025-01-13 12:00:04.449179+00', NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/x-www-form-urlencoded","i-twilio-idempotency-token":"due_form"}', E'\\x4d6573736167655369643d534d3126536d735374617475733d726563656976656426426f64793d61253242622b2532362b254333254139');
+('github', 'due_github', 'issues.opened', 'pending', NULL, 'false', 'false', '0', '0', '0', '0', '0', NULL, '2025-01-13 12:00:01.404342+00', '2025-01-13 12:00:01.404613+00', '2025-01-13 12:00:01.404342+00', NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json","x-github-delivery":"due_github","x-github-event":"issues"}', E'\\x7b22616374696f6e223a226f70656e6564227d'),
+('gocardless', 'due_batch_1', 'payments.paid_out', 'pending', NULL, 'false', 'false', '0', '0', '0', '0', '0', '2025-01-10 00:00:00.123+00', '2025-01-13 12:00:01.406195+00', '2025-01-13 12:00:01.406438+00', '2025-01-13 12:00:01.406195+00', NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a226475655f62617463685f31222c227265736f757263655f74797065223a227061796d656e7473222c22616374696f6e223a22706169645f6f7574222c22637265617465645f6174223a22323032352d30312d31305430303a30303a30302e3132335a227d'),
+('gocardless', 'due_batch_2', 'payments.paid_out', 'pending', NULL, 'false', 'false', '0', '0', '0', '0', '0', '2025-01-10 00:00:00.123+00', '2025-01-13 12:00:01.406195+00', '2025-01-13 12:00:01.406563+00', '2025-01-13 12:00:01.406195+00', NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a226475655f62617463685f32222c227265736f757263655f74797065223a227061796d656e7473222c22616374696f6e223a22706169645f6f7574222c22637265617465645f6174223a22323032352d30312d31305430303a30303a30302e3132335a227d'),
+('stripe', 'awkward_bytes', 'inline', 'completed', NULL, 'false', 'false', '1', '0', '0', '0', '0', NULL, '2025-01-12 12:00:00.052858+00', '2025-01-12 12:00:00.053545+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, E'{"content-type":"application/json","x-note":"caf\U000000e9 \\\\ \\"''"}', E'\\x207b226964223a2261776b776172645f6279746573222c0d0a092274797065223a22696e6c696e65222c20226c6976656d6f6465223a66616c73652c2022626967223a31323334353637383930313233343536373839302c202265736361706564223a225c75303030305c75643833645c7530306539222c2022726177223a22c3a9f09f92b8222c20226e223a312e307d0a'),
+('stripe', 'backoff', 'inline', 'pending', NULL, 'false', 'false', '1', '1', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-12 12:00:00.066482+00', '2025-01-12 12:00:00.067574+00', '2113-01-10 07:12:53.088574+00', NULL, NULL, NULL, NULL, '[{"at": "2026-12-25T16:47:06.901574+00:00", "message": "the ledger is down"}]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a226261636b6f6666222c2274797065223a22696e6c696e65222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a226f626a5f31227d7d7d'),
+('stripe', 'completed', 'inline', 'completed', NULL, 'false', 'false', '1', '0', '1', '0', '0', '2025-01-10 00:00:00+00', '2025-01-12 12:00:00.003151+00', '2025-01-12 12:00:00.004932+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a22636f6d706c65746564222c2274797065223a22696e6c696e65222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a226f626a5f31227d7d7d'),
+('stripe', 'completed_with_result', 'inline', 'completed', NULL, 'false', 'false', '1', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-12 12:00:00.007465+00', '2025-01-12 12:00:00.00837+00', NULL, NULL, NULL, NULL, NULL, '[]', E'{"credited":5000,"list":[null,1.5,"\U000000e9"]}', '{"content-type":"application/json"}', E'\\x7b226964223a22636f6d706c657465645f776974685f726573756c74222c2274797065223a22696e6c696e65222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a226f626a5f31227d7d7d'),
+('stripe', 'due', 'deferred', 'pending', NULL, 'false', 'false', '0', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-13 12:00:01.40057+00', '2025-01-13 12:00:01.401009+00', '2025-01-13 12:00:01.40057+00', NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a22647565222c2274797065223a226465666572726564222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a226f626a5f31227d7d7d'),
+('stripe', 'failed', 'inline', 'failed', NULL, 'true', 'false', '1', '1', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-12 12:00:00.061069+00', '2025-01-12 12:00:00.062617+00', NULL, NULL, NULL, NULL, NULL, E'[{"at": "2026-12-25T16:47:06.896617+00:00", "code": "its_code", "message": "nul \U0000fffd half \U0000fffd whole \U0001f4b8 \U000000e9 '' \\" \\\\ \\\\x41 $$ $1 {schema} \\r\\n\\t\U00002028 -- ;"}]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a226661696c6564222c2274797065223a22696e6c696e65222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a226f626a5f31227d7d7d'),
+('stripe', 'failed_unreported', 'inline', 'failed', NULL, 'true', 'false', '1', '1', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-13 12:00:01.416117+00', '2025-01-13 12:00:01.417254+00', NULL, NULL, NULL, NULL, NULL, '[{"at": "2026-12-25T16:47:08.396255+00:00", "message": "no such plan"}]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a226661696c65645f756e7265706f72746564222c2274797065223a22696e6c696e65222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a226f626a5f31227d7d7d'),
+('stripe', 'imported', 'unknown', 'completed', NULL, 'false', 'false', '0', '0', '0', '0', '0', NULL, '2025-01-11 12:00:00.111895+00', '2025-01-11 12:00:00.112449+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, NULL, NULL),
+('stripe', 'keyed', 'inline', 'completed', NULL, 'false', 'false', '1', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-12 12:00:00.010187+00', '2025-01-12 12:00:00.011072+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a226b65796564222c2274797065223a22696e6c696e65222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a226f626a5f31227d7d7d'),
+('stripe', 'latest', 'customer.subscription.updated', 'completed', NULL, 'false', 'false', '1', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-12 12:00:00.036756+00', '2025-01-12 12:00:00.038564+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a226c6174657374222c2274797065223a22637573746f6d65722e737562736372697074696f6e2e75706461746564222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a227375625f31222c22737461747573223a22706173745f647565227d2c2270726576696f75735f61747472696275746573223a7b22737461747573223a22616374697665227d7d7d'),
+('stripe', 'leased', 'deferred', 'pending', NULL, 'false', 'false', '0', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-13 12:00:00.02368+00', '2025-01-13 12:00:00.024151+00', '2025-01-13 12:00:00.02368+00', NULL, '2025-01-13 12:00:11.366514+00', NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a226c6561736564222c2274797065223a226465666572726564222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a226f626a5f31227d7d7d'),
+('stripe', E'long long long long long long long long long long long long long long long long long long long long long long long long long long long long long long long long long long long long long long long long\U00002026#ffa229c8370dd4c5965a5e0032d4abca7e578fc9306ec8274f4be460c195e387', 'inline', 'completed', NULL, 'false', 'false', '1', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-12 12:00:00.050181+00', '2025-01-12 12:00:00.050953+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a226c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e6720222c2274797065223a22696e6c696e65222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a226f626a5f31227d7d7d'),
+('stripe', E'nul \U0000fffd half \U0000fffd whole \U0001f4b8 \U000000e9 '' " \\ \\x41 $$ $1 {schema} \U0000000d\U0000000a\U00000009\U00002028 -- ;#0f0a9990a1c2f431de440c06d0f4a54a79adcad69a90373797d25cafb4ba677b', 'inline', 'completed', NULL, 'false', 'false', '1', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-12 12:00:00.047818+00', '2025-01-12 12:00:00.048758+00', NULL, NULL, NULL, NULL, NULL, '[]', E'{"nul \\u0000 half \\ud83d whole \U0001f4b8 \U000000e9 '' \\" \\\\ \\\\x41 $$ $1 {schema} \\r\\n\\t\U00002028 -- ;":"nul \\u0000 half \\ud83d whole \U0001f4b8 \U000000e9 '' \\" \\\\ \\\\x41 $$ $1 {schema} \\r\\n\\t\U00002028 -- ;"}', '{"content-type":"application/json"}', E'\\x7b226964223a226e756c205c75303030302068616c66205c75643833642077686f6c6520f09f92b820c3a92027205c22205c5c205c5c783431202424202431207b736368656d617d205c725c6e5c74e280a8202d2d203b222c2274797065223a22696e6c696e65222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a226f626a5f31227d7d7d'),
+('stripe', 'postponed', 'inline', 'pending', NULL, 'false', 'false', '0', '0', '0', '1', '0', '2025-01-10 00:00:00+00', '2025-01-13 12:00:00.004986+00', '2025-01-13 12:00:00.006132+00', '2025-01-13 12:01:00.006132+00', NULL, NULL, '2025-01-13 12:00:00.006132+00', NULL, '[{"at": "2026-12-25T16:47:06.985133+00:00", "message": "no account yet"}]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a22706f7374706f6e6564222c2274797065223a22696e6c696e65222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a226f626a5f31227d7d7d'),
+('stripe', 'pruned', 'inline', 'completed', NULL, 'false', 'false', '1', '0', '1', '0', '0', '2025-01-10 00:00:00+00', '2025-01-11 12:00:00.047056+00', '2025-01-11 12:00:00.048443+00', NULL, NULL, NULL, NULL, NULL, '[]', '{"kept":true}', NULL, NULL),
+('stripe', 'skipped_handler', 'inline', 'skipped', 'handler', 'false', 'false', '1', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-12 12:00:00.014368+00', '2025-01-12 12:00:00.015981+00', NULL, NULL, NULL, NULL, NULL, '[{"at": "2026-12-25T16:47:06.849981+00:00", "message": "not paid"}]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a22736b69707065645f68616e646c6572222c2274797065223a22696e6c696e65222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a226f626a5f31227d7d7d'),
+('stripe', 'skipped_manual', 'deferred', 'skipped', 'manual', 'false', 'false', '0', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-12 12:00:00.023355+00', '2025-01-12 12:00:00.025733+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a22736b69707065645f6d616e75616c222c2274797065223a226465666572726564222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a226f626a5f31227d7d7d'),
+('stripe', 'skipped_mode', 'inline', 'skipped', 'mode', 'false', 'false', '0', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-12 12:00:00.017735+00', '2025-01-12 12:00:00.01847+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a22736b69707065645f6d6f6465222c2274797065223a22696e6c696e65222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a747275652c2264617461223a7b226f626a656374223a7b226964223a226f626a5f31227d7d7d'),
+('stripe', 'skipped_once', 'invoice.paid', 'skipped', 'once', 'false', 'false', '0', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-12 12:00:00.031454+00', '2025-01-12 12:00:00.032182+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a22736b69707065645f6f6e6365222c2274797065223a22696e766f6963652e70616964222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a22696e5f31227d7d7d'),
+('stripe', 'skipped_stale', 'customer.subscription.updated', 'skipped', 'stale', 'false', 'false', '0', '0', '0', '0', '0', '2025-01-09 23:59:59+00', '2025-01-12 12:00:00.040637+00', '2025-01-12 12:00:00.041351+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a22736b69707065645f7374616c65222c2274797065223a22637573746f6d65722e737562736372697074696f6e2e75706461746564222c2263726561746564223a313733363436373139392c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a227375625f31227d7d7d'),
+('stripe', 'skipped_unhandled', 'unknown', 'skipped', 'unhandled', 'false', 'false', '0', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-12 12:00:00.020357+00', '2025-01-12 12:00:00.021064+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a22736b69707065645f756e68616e646c6564222c2274797065223a22756e6b6e6f776e222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a226f626a5f31227d7d7d'),
+('stripe', 'tie_1', 'customer.subscription.updated', 'completed', NULL, 'false', 'false', '1', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-12 12:00:00.042761+00', '2025-01-12 12:00:00.043485+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a227469655f31222c2274797065223a22637573746f6d65722e737562736372697074696f6e2e75706461746564222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a227375625f32222c227365617473223a317d7d7d'),
+('stripe', 'tie_2', 'customer.subscription.updated', 'completed', NULL, 'false', 'false', '1', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-12 12:00:00.044976+00', '2025-01-12 12:00:00.046251+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a227469655f32222c2274797065223a22637573746f6d65722e737562736372697074696f6e2e75706461746564222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a227375625f32222c227365617473223a327d7d7d'),
+('stripe', 'took_once_key', 'invoice.paid', 'completed', NULL, 'false', 'false', '1', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-12 12:00:00.027248+00', '2025-01-12 12:00:00.028892+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a22746f6f6b5f6f6e63655f6b6579222c2274797065223a22696e766f6963652e70616964222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a22696e5f31227d7d7d'),
+('twilio', 'due_form', 'message.received', 'pending', NULL, 'false', 'false', '0', '0', '0', '0', '0', NULL, '2025-01-13 12:00:01.409437+00', '2025-01-13 12:00:01.409705+00', '2025-01-13 12:00:01.409437+00', NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/x-www-form-urlencoded","i-twilio-idempotency-token":"due_form"}', E'\\x4d6573736167655369643d534d3126536d735374617475733d726563656976656426426f64793d61253242622b2532362b254333254139');
 ALTER TABLE hookonce_released.events ENABLE TRIGGER USER;
 
 ALTER TABLE hookonce_released.messages DISABLE TRIGGER USER;
 INSERT INTO hookonce_released.messages (id, kind, key, source, event_id, status, ran_alone, attempts, postponements, crashes, created_at, updated_at, first_tried_at, due_at, lease, leased_until, errors, payload) OVERRIDING SYSTEM VALUE VALUES
-('0e01d8f8-74da-4e3c-986b-de0fdc75f3be', 'receipt', NULL, NULL, NULL, 'skipped', 'false', '1', '0', '0', '2025-01-12 12:00:00.081997+00', '2025-01-12 12:00:00.133928+00', '2025-01-12 12:00:00.104181+00', NULL, NULL, NULL, '[{"at": "2026-12-25T16:14:25.137928+00:00", "message": "unsubscribed"}]', '{"name":"skipped"}'),
-('21403b7e-25cf-4c3d-b59d-5448e2c7fe0c', 'receipt', NULL, NULL, NULL, 'pending', 'false', '1', '0', '0', '2025-01-13 12:00:00.024202+00', '2025-01-13 12:00:00.026416+00', '2025-01-13 12:00:04.391355+00', '2025-01-13 12:00:00.026414+00', '7b1d11e1-e4a9-4f51-9859-b6027a35c234', '2025-01-13 12:00:34.398095+00', '[]', '{"name":"leased"}'),
-('21f146e7-2a42-409f-af7d-76717b8267e8', 'receipt', NULL, NULL, NULL, 'pending', 'false', '1', '0', '0', '2025-01-12 12:00:00.085176+00', '2025-01-12 12:00:00.114424+00', '2025-01-12 12:00:00.104181+00', '2113-01-10 07:45:34.921424+00', NULL, NULL, '[{"at": "2026-12-25T16:14:25.118425+00:00", "message": "the mail service is down"}]', '{"name":"backoff"}'),
-('341dc9ce-fabf-83ce-8e3d-8cfaaebe5176', 'receipt', E'nul \U0000fffd half \U0000fffd whole \U0001f4b8 \U000000e9 '' " \\ \\x41 $$ $1 {schema} \U0000000d\U0000000a\U00000009\U00002028 -- ;#0f0a9990a1c2f431de440c06d0f4a54a79adcad69a90373797d25cafb4ba677b', 'stripe', E'nul \U0000fffd half \U0000fffd whole \U0001f4b8 \U000000e9 '' " \\ \\x41 $$ $1 {schema} \U0000000d\U0000000a\U00000009\U00002028 -- ;#0f0a9990a1c2f431de440c06d0f4a54a79adcad69a90373797d25cafb4ba677b', 'sent', 'false', '1', '0', '0', '2025-01-12 12:00:00.072133+00', '2025-01-12 12:00:00.136746+00', '2025-01-12 12:00:00.104181+00', NULL, NULL, NULL, '[]', E'{"name":"awkward","nul \\u0000 half \\ud83d whole \U0001f4b8 \U000000e9 '' \\" \\\\ \\\\x41 $$ $1 {schema} \\r\\n\\t\U00002028 -- ;":"nul \\u0000 half \\ud83d whole \U0001f4b8 \U000000e9 '' \\" \\\\ \\\\x41 $$ $1 {schema} \\r\\n\\t\U00002028 -- ;"}'),
-('52741d29-faac-813c-8ce3-fa6059d55454', 'receipt', 'pruned', 'stripe', 'pruned', 'sent', 'false', '1', '0', '0', '2025-01-11 12:00:00.071344+00', '2025-01-11 12:00:00.099067+00', '2025-01-11 12:00:00.089199+00', NULL, NULL, NULL, '[]', NULL),
-('67e5f1a0-3f9a-4c2a-b351-9b1b3e90d5d2', 'receipt', NULL, NULL, NULL, 'pending', 'false', '0', '1', '0', '2025-01-13 12:00:00.006752+00', '2025-01-13 12:00:00.01662+00', '2025-01-13 12:00:00.011705+00', '2025-01-13 12:01:00.01662+00', NULL, NULL, '[{"at": "2026-12-25T16:14:25.209621+00:00", "message": "rate limited"}]', '{"name":"postponed"}'),
-('78fdf3d9-f8cb-40bd-93ef-a8c5d0587805', 'receipt', NULL, 'stripe', 'completed', 'sent', 'false', '1', '0', '0', '2025-01-12 12:00:00.00482+00', '2025-01-12 12:00:00.111513+00', '2025-01-12 12:00:00.104181+00', NULL, NULL, NULL, '[]', '{"name":"sent"}'),
-('9a33d871-dc56-4d5c-a5e1-fc84fd8a84b5', 'receipt', NULL, NULL, NULL, 'pending', 'false', '0', '0', '0', '2025-01-12 12:00:00.086409+00', '2025-01-12 12:00:00.087166+00', NULL, '2113-01-10 07:45:34.894165+00', NULL, NULL, '[]', '{"name":"delayed"}'),
-('b28d9987-0666-4f90-88b7-1ba0375247cb', 'receipt', NULL, NULL, NULL, 'sent', 'false', '1', '0', '0', '2025-01-12 12:00:00.050138+00', '2025-01-12 12:00:00.127223+00', '2025-01-12 12:00:00.104181+00', NULL, NULL, NULL, '[]', '{"name":"from hooks.once"}'),
-('b2ef1848-8160-4fad-9f1c-feb7a497e2b8', 'receipt', NULL, NULL, NULL, 'pending', 'false', '0', '0', '0', '2025-01-13 12:00:04.434759+00', '2025-01-13 12:00:04.43652+00', NULL, '2025-01-13 12:00:04.436517+00', NULL, NULL, '[]', '{"name":"due"}'),
-('b84ac2c3-6856-4698-b223-62f8b5dcd1fb', 'receipt', NULL, NULL, NULL, 'failed', 'false', '1', '0', '0', '2025-01-12 12:00:00.083599+00', '2025-01-12 12:00:00.137395+00', '2025-01-12 12:00:00.104181+00', NULL, NULL, NULL, '[{"at": "2026-12-25T16:14:25.141395+00:00", "message": "no such mailbox"}]', '{"name":"failed"}'),
-('d093b7ec-3608-8102-84c3-ee5a65391b8a', 'receipt', 'in_1', 'stripe', 'keyed', 'sent', 'false', '1', '0', '0', '2025-01-12 12:00:00.015701+00', '2025-01-12 12:00:00.113846+00', '2025-01-12 12:00:00.104181+00', NULL, NULL, NULL, '[]', '{"name":"keyed"}'),
-('ea4e8819-e914-4e00-b19a-f417f177da6d', 'receipt', NULL, 'stripe', 'pruned', 'sent', 'false', '1', '0', '0', '2025-01-11 12:00:00.071344+00', '2025-01-11 12:00:00.098287+00', '2025-01-11 12:00:00.089199+00', NULL, NULL, NULL, '[]', NULL);
+('0d8ff663-6bbb-4b1a-bae8-95737828b5e7', 'receipt', NULL, NULL, NULL, 'pending', 'false', '1', '0', '0', '2025-01-12 12:00:00.056805+00', '2025-01-12 12:00:00.085776+00', '2025-01-12 12:00:00.073346+00', '2113-01-10 07:12:53.106776+00', NULL, NULL, '[{"at": "2026-12-25T16:47:06.919777+00:00", "message": "the mail service is down"}]', '{"name":"backoff"}'),
+('1d224a55-b2af-4ebc-8587-4055cadb07b0', 'receipt', NULL, NULL, NULL, 'pending', 'false', '0', '0', '0', '2025-01-12 12:00:00.058015+00', '2025-01-12 12:00:00.058728+00', NULL, '2113-01-10 07:12:53.079727+00', NULL, NULL, '[]', '{"name":"delayed"}'),
+('2ea616cb-426b-40c0-94cb-e5498366fb19', 'receipt', NULL, 'stripe', 'completed', 'sent', 'false', '1', '0', '0', '2025-01-12 12:00:00.003151+00', '2025-01-12 12:00:00.081666+00', '2025-01-12 12:00:00.073346+00', NULL, NULL, NULL, '[]', '{"name":"sent"}'),
+('341dc9ce-fabf-83ce-8e3d-8cfaaebe5176', 'receipt', E'nul \U0000fffd half \U0000fffd whole \U0001f4b8 \U000000e9 '' " \\ \\x41 $$ $1 {schema} \U0000000d\U0000000a\U00000009\U00002028 -- ;#0f0a9990a1c2f431de440c06d0f4a54a79adcad69a90373797d25cafb4ba677b', 'stripe', E'nul \U0000fffd half \U0000fffd whole \U0001f4b8 \U000000e9 '' " \\ \\x41 $$ $1 {schema} \U0000000d\U0000000a\U00000009\U00002028 -- ;#0f0a9990a1c2f431de440c06d0f4a54a79adcad69a90373797d25cafb4ba677b', 'sent', 'false', '1', '0', '0', '2025-01-12 12:00:00.047818+00', '2025-01-12 12:00:00.10716+00', '2025-01-12 12:00:00.073346+00', NULL, NULL, NULL, '[]', E'{"name":"awkward","nul \\u0000 half \\ud83d whole \U0001f4b8 \U000000e9 '' \\" \\\\ \\\\x41 $$ $1 {schema} \\r\\n\\t\U00002028 -- ;":"nul \\u0000 half \\ud83d whole \U0001f4b8 \U000000e9 '' \\" \\\\ \\\\x41 $$ $1 {schema} \\r\\n\\t\U00002028 -- ;"}'),
+('4b11e600-cf2a-4b57-8bfb-c23b3e43b1e5', 'receipt', NULL, NULL, NULL, 'pending', 'false', '0', '1', '0', '2025-01-13 12:00:00.006879+00', '2025-01-13 12:00:00.016755+00', '2025-01-13 12:00:00.012125+00', '2025-01-13 12:01:00.016755+00', NULL, NULL, '[{"at": "2026-12-25T16:47:06.995755+00:00", "message": "rate limited"}]', '{"name":"postponed"}'),
+('509544f6-4e37-4b6c-9ab3-0b12517e4625', 'receipt', NULL, NULL, NULL, 'skipped', 'false', '1', '0', '0', '2025-01-12 12:00:00.054254+00', '2025-01-12 12:00:00.10734+00', '2025-01-12 12:00:00.073346+00', NULL, NULL, NULL, '[{"at": "2026-12-25T16:47:06.941341+00:00", "message": "unsubscribed"}]', '{"name":"skipped"}'),
+('52741d29-faac-813c-8ce3-fa6059d55454', 'receipt', 'pruned', 'stripe', 'pruned', 'sent', 'false', '1', '0', '0', '2025-01-11 12:00:00.047056+00', '2025-01-11 12:00:00.079698+00', '2025-01-11 12:00:00.067679+00', NULL, NULL, NULL, '[]', NULL),
+('a6f5d1a4-42ad-4c88-91a6-94e8b32386f0', 'receipt', NULL, NULL, NULL, 'failed', 'false', '1', '0', '0', '2025-01-12 12:00:00.055519+00', '2025-01-12 12:00:00.084716+00', '2025-01-12 12:00:00.073346+00', NULL, NULL, NULL, '[{"at": "2026-12-25T16:47:06.918717+00:00", "message": "no such mailbox"}]', '{"name":"failed"}'),
+('b7b110be-f87e-40e2-b3ad-effca9a8c812', 'receipt', NULL, NULL, NULL, 'pending', 'false', '0', '0', '0', '2025-01-13 12:00:01.402072+00', '2025-01-13 12:00:01.402848+00', NULL, '2025-01-13 12:00:01.402847+00', NULL, NULL, '[]', '{"name":"due"}'),
+('bebc206e-458a-45b6-bb1d-e9e8447b7c75', 'receipt', NULL, 'stripe', 'pruned', 'sent', 'false', '1', '0', '0', '2025-01-11 12:00:00.047056+00', '2025-01-11 12:00:00.074235+00', '2025-01-11 12:00:00.067679+00', NULL, NULL, NULL, '[]', NULL),
+('caa54a82-c831-488b-a095-d20acbebf763', 'receipt', NULL, NULL, NULL, 'pending', 'false', '1', '0', '0', '2025-01-13 12:00:00.025354+00', '2025-01-13 12:00:00.027418+00', '2025-01-13 12:00:01.374629+00', '2025-01-13 12:00:00.027417+00', '627a8253-47cc-472f-ad75-5a32e1752c42', '2025-01-13 12:00:31.382839+00', '[]', '{"name":"leased"}'),
+('d093b7ec-3608-8102-84c3-ee5a65391b8a', 'receipt', 'in_1', 'stripe', 'keyed', 'sent', 'false', '1', '0', '0', '2025-01-12 12:00:00.010187+00', '2025-01-12 12:00:00.102662+00', '2025-01-12 12:00:00.073346+00', NULL, NULL, NULL, '[]', '{"name":"keyed"}'),
+('de19ceba-e3f4-4282-8c7f-4465d67a8d8b', 'receipt', NULL, NULL, NULL, 'sent', 'false', '1', '0', '0', '2025-01-12 12:00:00.033431+00', '2025-01-12 12:00:00.102439+00', '2025-01-12 12:00:00.073346+00', NULL, NULL, NULL, '[]', '{"name":"from hooks.once"}');
 ALTER TABLE hookonce_released.messages ENABLE TRIGGER USER;
 
 ALTER TABLE hookonce_released.once_keys DISABLE TRIGGER USER;
 INSERT INTO hookonce_released.once_keys (key, source, event_id, taken_at) OVERRIDING SYSTEM VALUE VALUES
-('["backoff"]', NULL, NULL, '2025-01-12 12:00:00.085176+00'),
-('["credit","42"]', NULL, NULL, '2025-01-12 12:00:00.050138+00'),
-('["credit","in_1"]', 'stripe', 'took_once_key', '2025-01-12 12:00:00.042005+00'),
-(E'["credit","nul \\u0000 half \\ud83d whole \U0001f4b8 \U000000e9 '' \\" \\\\ \\\\x41 $$ $1 {schema} \\r\\n\\t\U00002028 -- ;","long long long long long long long long long long long long long long long long long long long long long long \U00002026#979c13ea72accc5fb5a3722e29cf847084be27399c65ada5f156e1413880d1af', NULL, NULL, '2025-01-12 12:00:00.052171+00'),
-('["delayed"]', NULL, NULL, '2025-01-12 12:00:00.086409+00'),
-('["due"]', NULL, NULL, '2025-01-13 12:00:04.434759+00'),
-('["failed"]', NULL, NULL, '2025-01-12 12:00:00.083599+00'),
-('["leased"]', NULL, NULL, '2025-01-13 12:00:00.024202+00'),
-('["postponed"]', NULL, NULL, '2025-01-13 12:00:00.006752+00'),
-('["skipped"]', NULL, NULL, '2025-01-12 12:00:00.081997+00');
+('["backoff"]', NULL, NULL, '2025-01-12 12:00:00.056805+00'),
+('["credit","42"]', NULL, NULL, '2025-01-12 12:00:00.033431+00'),
+('["credit","in_1"]', 'stripe', 'took_once_key', '2025-01-12 12:00:00.027248+00'),
+(E'["credit","nul \\u0000 half \\ud83d whole \U0001f4b8 \U000000e9 '' \\" \\\\ \\\\x41 $$ $1 {schema} \\r\\n\\t\U00002028 -- ;","long long long long long long long long long long long long long long long long long long long long long long \U00002026#979c13ea72accc5fb5a3722e29cf847084be27399c65ada5f156e1413880d1af', NULL, NULL, '2025-01-12 12:00:00.035032+00'),
+('["delayed"]', NULL, NULL, '2025-01-12 12:00:00.058015+00'),
+('["due"]', NULL, NULL, '2025-01-13 12:00:01.402072+00'),
+('["failed"]', NULL, NULL, '2025-01-12 12:00:00.055519+00'),
+('["leased"]', NULL, NULL, '2025-01-13 12:00:00.025354+00'),
+('["postponed"]', NULL, NULL, '2025-01-13 12:00:00.006879+00'),
+('["skipped"]', NULL, NULL, '2025-01-12 12:00:00.054254+00');
 ALTER TABLE hookonce_released.once_keys ENABLE TRIGGER USER;
 
 ALTER TABLE hookonce_released.latest_keys DISABLE TRIGGER USER;
@@ -620,15 +636,15 @@ ALTER TABLE hookonce_released.latest_keys ENABLE TRIGGER USER;
 
 ALTER TABLE hookonce_released.alerts DISABLE TRIGGER USER;
 INSERT INTO hookonce_released.alerts (id, attempts, due_at, alert) OVERRIDING SYSTEM VALUE VALUES
-('4', '0', '2025-01-13 12:00:04.457476+00', E'{"kind":"event_failed","message":"The stripe event \\"failed_unreported\\" has failed and will not be retried by itself.","source":"stripe","eventId":"failed_unreported","type":"inline","error":"no such plan"}');
+('4', '0', '2025-01-13 12:00:01.416117+00', E'{"kind":"event_failed","message":"The stripe event \\"failed_unreported\\" has failed and will not be retried by itself.","source":"stripe","eventId":"failed_unreported","type":"inline","error":"no such plan"}');
 ALTER TABLE hookonce_released.alerts ENABLE TRIGGER USER;
 
 ALTER TABLE hookonce_released.marks DISABLE TRIGGER USER;
 INSERT INTO hookonce_released.marks (name, at) OVERRIDING SYSTEM VALUE VALUES
-('archive', '2025-01-11 12:00:00.140449+00'),
+('archive', '2025-01-11 12:00:00.102553+00'),
 ('forgotten stripe', '2025-01-10 00:00:00+00'),
-('imported stripe', '2025-01-11 12:00:00.15508+00'),
-('unhandled stripe unknown', '2025-01-12 12:00:00.031963+00');
+('imported stripe', '2025-01-11 12:00:00.115188+00'),
+('unhandled stripe unknown', '2025-01-12 12:00:00.020357+00');
 ALTER TABLE hookonce_released.marks ENABLE TRIGGER USER;
 
 ALTER TABLE hookonce_released.hourly_counts DISABLE TRIGGER USER;
