@@ -9,7 +9,7 @@ export async function openSender(ports) {
   const sockets = Array.from({ length: CONNECTIONS }, (_, index) =>
     connect({ host: '127.0.0.1', port: ports[index % ports.length], noDelay: true }),
   );
-  await Promise.all(sockets.map((socket) => once(socket, 'connect')));
+  await Promise.all(sockets.map((socket) => once(socket.resume(), 'connect')));
   return {
     /** Resolves to each request's milliseconds. Rejects at any reply but 200. */
     async send(requests) {
@@ -44,6 +44,7 @@ function sendOn(socket, unsent, latencies) {
       sendNext();
     };
     const hungUp = () => reject(new Error('The server hung up.'));
+    if (socket.destroyed) return hungUp();
     socket.on('data', read).on('error', reject).on('end', hungUp);
     sendNext();
   });

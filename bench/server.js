@@ -8,7 +8,7 @@ const connection = { connectionString: url, max: 10, idleTimeoutMillis: 0, appli
 const { start } = await import(new URL(module, import.meta.url));
 const side = await start({ pool: new pg.Pool(connection), connection, schema, ...options });
 
-const server = createServer({ keepAliveTimeout: 0 }, side.handle);
+const server = createServer({ keepAliveTimeout: 0, headersTimeout: 0, requestTimeout: 0 }, side.handle);
 server.listen(0, '127.0.0.1', () => process.send(server.address().port));
 process.on('message', async (step) => {
   await side[step]?.();
