@@ -1,6 +1,7 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { within } from '../common/deadline.ts';
 import type { Slot } from '../store/database.ts';
+import { SHARED_MS } from './claim-run-finish.ts';
 import type { Blocked, Job, Outcome, Place, Route, Runtime } from './job.ts';
 import type { LockQueue } from './lock-queue.ts';
 import { PRIORITY, runAlone, runTogether } from './run-attempt.ts';
@@ -13,13 +14,13 @@ export const MAX_BATCH_BYTES: number = 4 * 1024 * 1024;
 
 /**
  * How much longer the worker keeps an event that may have spoilt a batch. Put back before its run alone, it would spoil
- * another, with no attempt counted. This outlasts a shared transaction, and ends within the event's lease.
+ * another, with no attempt counted. This outlasts a shared transaction.
  */
 const SUSPECT_PATIENCE_MS = 5000;
 
 interface Member {
   readonly job: Job;
-  /** Its locks, and its `place`, which likewise only one transaction has at a time. */
+  /** Its `place` and its locks, each for one transaction at a time. The place is first: its own batch is no rival. */
   readonly needs: readonly string[];
   patientUntil: number;
   /** The largest batch that it may join. A batch that fails lowers this, until what fails is alone. */
@@ -52,7 +53,7 @@ export class Batches {
   /** An event that a lock still holds back at `patientUntil`, by `performance.now()`, is `blocked`. */
   run(job: Job, patientUntil: number): Promise<Outcome | Blocked> {
     return new Promise((resolve, reject) => {
-      const needs = job.place ? [...job.keys.locks, job.place.name] : job.keys.locks;
+      const needs = job.place ? [job.place.name, ...job.keys.locks] : job.keys.locks;
       const member: Member = {
         job,
         needs,
@@ -137,6 +138,7 @@ export class Batches {
   /** A member that gets no outcome here goes on waiting, in its old place in the line. */
   async #attempt(slot: Slot<unknown>, batch: readonly Member[]): Promise<void> {
     const jobs = batch.map(({ job }) => job);
+    const start = performance.now();
     const result =
       jobs.length === 1
         ? [await runAlone(this.#runtime, slot, jobs[0] as Job)]
@@ -149,6 +151,9 @@ export class Batches {
       // Those before it have run well, and are not put at risk a second time.
       const index = jobs.indexOf(result.suspect);
       for (const member of batch.slice(0, index)) member.limit = index;
+      // If all are slow, those after it would otherwise find that out one by one.
+      const wasSlow = performance.now() - start > SHARED_MS;
+      if (wasSlow) for (const member of batch.slice(index)) member.limit = Math.max(1, index);
       suspect(batch[index] as Member, 1);
     } else {
       for (const member of batch) suspect(member, Math.ceil(batch.length / 2));

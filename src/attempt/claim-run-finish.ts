@@ -11,7 +11,7 @@ import type { Run } from './record-failure.ts';
 import { resultText, runHandler } from './run-handler.ts';
 
 /** After this long, a shared transaction starts no further handler, and commits what it has. */
-const SHARED_MS = 1000;
+export const SHARED_MS = 1000;
 
 /** How far a transaction got, for whoever has to deal with its failure. */
 export interface Progress {

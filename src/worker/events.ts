@@ -48,8 +48,10 @@ export function eventChore(parts: EventChoreParts): Chore<LeasedEvent[]> {
     const busy = busyLocks.find(job.keys.locks, place);
     if (busy !== undefined) return void (await db.run(putEventBack(event, busy), 'urgent'));
     const outcome = await busyLocks.use(job.keys.locks, place, () => attempts.run({ ...job, place }));
-    // Last, so that however many locks are in other hands, the events behind them get their turn.
-    if (outcome.kind === 'blocked') await db.run(putEventBack(event, outcome.lock, 'last'), 'urgent');
+    if (outcome.kind === 'blocked') {
+      // Last, so that however many locks are in other hands, the events behind them get their turn.
+      await db.run(putEventBack(event, outcome.lock, outcome.lock === place.name ? 'same' : 'last'), 'urgent');
+    }
     if (outcome.kind === 'settled' && outcome.state.status === 'failed') onAlertStored();
   }
 

@@ -29,6 +29,14 @@ describe.runIf(databaseUrl).each([
 });
 
 describe.runIf(databaseUrl)('inline', () => {
+  test('events that are all slow lose 2 s once, and not once each', async () => {
+    const app = await batchApp();
+    app.on({}, () => sleep(2100));
+    await app.play(lettered('abcdefgh'));
+    expect([...app.runs()].sort().join('')).toBe('aabcdefgh');
+    await app.expectOnce('abcdefgh');
+  });
+
   test.each(['its own handler', 'another consumer'])(
     'an event whose lock %s keeps busy is stored pending after about 2 s',
     async (who) => {
@@ -50,6 +58,22 @@ describe.runIf(databaseUrl)('inline', () => {
 });
 
 describe.runIf(databaseUrl)('the worker', () => {
+  test("a drain does not take its own slow batch's lock for one in other hands", async () => {
+    const app = await batchApp('deferred');
+    app.on({ lock: () => 'hot' }, () => sleep(520));
+    await app.store(Array.from({ length: 92 }, () => invoicePaid()));
+    expect(await app.hooks.drain({ concurrency: 1 })).toEqual({ done: true });
+    expect(await app.sql(`SELECT FROM ${app.schema}.events WHERE status = 'pending'`)).toEqual([]);
+  });
+
+  test('a slow event that a short drain gives back is first in the next', async () => {
+    const app = await batchApp('deferred');
+    app.on({}, ({ event }) => event.id === 'b' && sleep(2100));
+    await app.store(lettered('abc'));
+    for (const _ of [1, 2]) await app.hooks.drain({ concurrency: 1, budgetMs: 1500 });
+    expect(await app.record({ id: 'b' })).toMatchObject({ status: 'completed', attempts: 1 });
+  });
+
   test('counts the attempt of an event that hangs, instead of putting it back to spoil another batch', async () => {
     const app = await batchApp('deferred');
     app.on({ timeoutMs: 2100, lock: () => 'hot' }, ({ event }) => event.id === 'c' && forever());
