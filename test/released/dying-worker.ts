@@ -1,12 +1,13 @@
 import pg from 'pg';
 import { createShop, SCHEMA } from './shop.ts';
 
-// Dies once it holds one event and one message.
+const [connectionString, count] = process.argv.slice(2);
+
 let held = 0;
 function hold() {
-  if (++held === 2) process.kill(process.pid, 'SIGKILL');
+  if (++held === Number(count)) process.kill(process.pid, 'SIGKILL');
   return new Promise(() => {});
 }
 
-const db = new pg.Pool({ connectionString: process.argv[2] });
+const db = new pg.Pool({ connectionString });
 await createShop({ db, schema: SCHEMA, run: hold, send: hold }).hooks.drain();

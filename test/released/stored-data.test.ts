@@ -10,7 +10,10 @@ import { defaultBackend } from '../support/backends.ts';
 import { FORMATS } from './formats.ts';
 import { AWKWARD, asJson, CREATED, createShop, LONG, readRecords, SCHEMA } from './shop.ts';
 
-const DUE_EVENTS = ['due', 'due_batch_1', 'due_batch_2', 'due_form', 'due_github', 'leased', 'postponed'];
+const DUE_EVENTS = ['due', 'due_batch_1', 'due_batch_2', 'due_form', 'due_github', 'early', 'leased', 'postponed'];
+
+/** Also due, but their handlers will not run. */
+const ENDING_EVENTS = ['crashing', 'waiting'];
 
 test('each format has a dump, and each dump its migration', () => {
   const dumps = readdirSync(import.meta.dirname).filter((name) => name.startsWith('format-'));
@@ -64,9 +67,10 @@ describe.each(FORMATS.filter(({ folder }) => existsSync(folder)))('format $versi
       big: '12345678901234567890',
       escaped: '\0\ud83dé',
     });
+    const due = DUE_EVENTS.length + ENDING_EVENTS.length;
     expect((await hooks.stats()).backlog).toMatchObject({
-      events: { pending: DUE_EVENTS.length + 1, due: DUE_EVENTS.length, failed: 2 },
-      messages: { pending: 5, due: 3, failed: 1 },
+      events: { pending: due + 1, due, failed: 2 },
+      messages: { pending: 6, due: 4, failed: 1 },
     });
   });
 
@@ -132,15 +136,39 @@ describe.each(FORMATS.filter(({ folder }) => existsSync(folder)))('format $versi
     expect(sent.toSorted((a, b) => a.payload.name.localeCompare(b.payload.name))).toMatchObject(
       Object.entries(attempts).map(([name, attempt]) => ({ idempotencyKey: message(name).id, attempt })),
     );
-    expect(alerts).toMatchObject([
+    expect(alerts.filter(({ error }) => !error.includes('workers in a row'))).toMatchObject([
       { kind: 'event_failed', source: 'stripe', eventId: 'failed_unreported', type: 'inline', error: 'no such plan' },
     ]);
     const { totals } = released.stats;
     expect((await hooks.stats()).totals).toMatchObject({
       ...totals,
       completed: totals.completed + DUE_EVENTS.length,
+      skipped: totals.skipped + 1,
+      failed: totals.failed + 1,
+      failedAttempts: totals.failedAttempts + 1,
       pending: 1,
     });
+  });
+
+  test("the count of workers' deaths goes on from where it was", async () => {
+    const { hooks, record } = await restore();
+    await hooks.drain();
+    const { messages } = await readRecords(hooks);
+    for (const { status, errors } of [
+      await record('crashing'),
+      messages.find(({ id }) => id === message('crashing').id),
+    ]) {
+      expect({ status, errors }).toMatchObject({ status: 'failed', errors: [{ code: 'crashed' }] });
+    }
+  });
+
+  test('a run that a redelivery brought forward still uses no attempt', async () => {
+    const { hooks, record } = await restore({
+      retry: { maxAttempts: 2 },
+      run: () => Promise.reject(new Error('down')),
+    });
+    await hooks.drain();
+    expect(await record('early')).toMatchObject({ status: 'pending', attempts: 1, errors: [{}, { message: 'down' }] });
   });
 
   test('the limits on postponing an event and on resending a message count from the stored times', async () => {

@@ -3,7 +3,7 @@ import { once } from 'node:events';
 import { join } from 'node:path';
 import { PermanentFailure, RetryLater, Skip } from '../../src/index.ts';
 import { AWKWARD, CREATED, createShop, LONG, SCHEMA } from './shop.ts';
-import { moveTimes } from './tables.ts';
+import { endLeases, moveTimes } from './tables.ts';
 
 const MINUTE_MS = 60_000;
 
@@ -123,22 +123,50 @@ async function settled({ hooks, post, deliver, run, options }) {
   await later.drain();
 }
 
+/** Runs a worker that dies once it holds `count` events and messages. */
+async function killWorker(db, count) {
+  const args = ['--import', 'jiti/register', join(import.meta.dirname, 'dying-worker.ts')];
+  const worker = spawn(process.execPath, [...args, db.options.connectionString, count], { stdio: 'inherit' });
+  const [, signal] = await once(worker, 'exit');
+  if (signal !== 'SIGKILL') throw new Error('The worker did not die holding its work.');
+}
+
+/** Leaves the table's one due row a step short of being failed for its crashes. */
+async function keepCrashing(db, table) {
+  for (let deaths = 0; deaths < 4; deaths++) {
+    await endLeases(db, table, 'now');
+    await killWorker(db, 1);
+  }
+  await endLeases(db, table, 'later');
+}
+
 async function unfinished({ hooks, post, deliver, run, options }) {
-  await run('postponed', throwing(new RetryLater('no account yet', { delayMs: MINUTE_MS })));
-  await hooks.once(['postponed'], adding('postponed'));
-  await hooks.drain();
+  const { db } = options;
+  await deliver('crashing', 'deferred');
+  await keepCrashing(db, 'events');
+  await hooks.once(['crashing'], adding('crashing'));
+  await keepCrashing(db, 'messages');
 
   await deliver('leased', 'deferred');
   await hooks.once(['leased'], adding('leased'));
-  const args = [
-    '--import',
-    'jiti/register',
-    join(import.meta.dirname, 'dying-worker.ts'),
-    options.db.options.connectionString,
-  ];
-  const [, signal] = await once(spawn(process.execPath, args, { stdio: 'inherit' }), 'exit');
-  if (signal !== 'SIGKILL') throw new Error('The worker did not die holding its work.');
+  await killWorker(db, 2);
+  for (const table of ['events', 'messages']) await endLeases(db, table, 'later');
 
+  await run('postponed', throwing(new RetryLater('no account yet', { delayMs: MINUTE_MS })));
+  await hooks.once(['postponed'], adding('postponed'));
+  await run('early', throwing(new Error('the ledger is down')), 'deferred');
+  await hooks.drain();
+
+  // A receiver with no `onAlert` leaves the alert stored, and so does a worker whose `onAlert` fails.
+  await run('failed_unreported', throwing(new PermanentFailure('no such plan')));
+  const worker = createShop({ ...options, onAlert: throwing(new Error('the pager is down')) }).hooks;
+  await hooks.once(['credit', 'in_held'], async () => {
+    await deliver('waiting', 'invoice.paid', { object: { id: 'in_held' } });
+    await worker.drain();
+  });
+
+  // A redelivery makes it due before its backoff is over.
+  await deliver('early', 'deferred');
   await deliver('due', 'deferred');
   await hooks.once(['due'], adding('due'));
   // Events whose id is in a header, that came in a batch, and that are a form.
@@ -158,7 +186,4 @@ async function unfinished({ hooks, post, deliver, run, options }) {
 
   // It changes an hour that has been counted.
   await deliver('completed');
-
-  // With no `onAlert`, a receiver leaves the alert stored.
-  await run('failed_unreported', throwing(new PermanentFailure('no such plan')));
 }

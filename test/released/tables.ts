@@ -27,6 +27,15 @@ export async function moveTimes(db, start, to) {
   }
 }
 
+/** Makes a table's leases run out `now`, or `later` than the story's end. */
+export async function endLeases(db, table, when) {
+  const text = `UPDATE ${SCHEMA}.${table} SET leased_until = now() + $1::interval WHERE leased_until IS NOT NULL`;
+  await db.query(text, [{ now: '0', later: '10 minutes' }[when]]);
+}
+
+/** A migration could lose a column that holds nothing else, and no test would notice. */
+const BLANK = [null, '0', 'false', '[]'];
+
 /** The schema and its rows, as plain SQL. Triggers are off for the rows, which already include what those wrote. */
 export async function dump(db) {
   const parts = [migrationSql({ schema: SCHEMA })];
@@ -34,7 +43,8 @@ export async function dump(db) {
     const names = columns.map(({ name }) => name);
     const text = `SELECT ${names.map((name) => `${name}::text`)} FROM ${table} ORDER BY 1, 2`;
     const { rows } = await db.query({ text, rowMode: 'array' });
-    if (rows.length === 0) throw new Error(`${table} is empty. Give it a row in test/released/story.ts.`);
+    const unused = names.filter((_, index) => rows.every((row) => BLANK.includes(row[index])));
+    if (unused.length > 0) throw new Error(`No row of ${table} uses ${unused}. Add one in test/released/story.ts.`);
     parts.push(`ALTER TABLE ${table} DISABLE TRIGGER USER;
 INSERT INTO ${table} (${names.join(', ')}) OVERRIDING SYSTEM VALUE VALUES
 ${rows.map((row) => `(${row.map(literalOf).join(', ')})`).join(',\n')};
