@@ -1,8 +1,8 @@
 export { type KeyPart, keyFromFields, type OnceKey } from './attempt/keys.ts';
 export { HookonceError } from './common/errors.ts';
+export { PermanentFailure, RetryLater, Skip } from './common/handler-errors.ts';
 export type { Logger } from './common/log.ts';
 export type { Message } from './common/message.ts';
-export { PermanentFailure, RetryLater, Skip } from './common/verdicts.ts';
 export type { Consumer, OnceResult } from './consumer/consumer.ts';
 export { createConsumer } from './consumer/create-consumer.ts';
 export type { HandlerContext, HandlerOptions, OnceContext, Outbox, WebhookEvent } from './consumer/handler-types.ts';

@@ -1,9 +1,9 @@
 import { within } from '../common/deadline.ts';
 import { HookonceError } from '../common/errors.ts';
-import { isLockTimeout } from '../drivers/sql-state.ts';
+import { isLockTimeout } from '../common/sql-state.ts';
 import { EVENT_LEASE_MS, putEventBack } from '../store/event-queue.ts';
 import { eventName, isFinished, type StoredState } from '../store/events.ts';
-import { beginShared } from '../store/preamble.ts';
+import { beginShared } from '../store/transaction-settings.ts';
 import { Batches } from './batches.ts';
 import { whileRunning } from './claim-run-finish.ts';
 import { createJob, type Routed } from './create-job.ts';
@@ -46,7 +46,7 @@ export class Attempts {
     this.#runtime = runtime;
     this.#finished = new FinishedEvents(runtime.db);
     this.#stores = new Groups(runtime.db, (slot, members) =>
-      storeArrivals(runtime, slot, members, { preamble: beginShared }),
+      storeArrivals(runtime, slot, members, { settings: beginShared }),
     );
   }
 

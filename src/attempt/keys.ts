@@ -1,6 +1,6 @@
 import { checkValue, isRecord, kindOf } from '../common/check.ts';
 import { HookonceError, ignore } from '../common/errors.ts';
-import { RetryLater, Skip } from '../common/verdicts.ts';
+import { RetryLater, Skip } from '../common/handler-errors.ts';
 import type { Keys } from '../store/keys.ts';
 import { storableName } from '../store/text.ts';
 

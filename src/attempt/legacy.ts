@@ -1,7 +1,7 @@
 import { describeError } from '../common/describe-error.ts';
 import { HookonceError } from '../common/errors.ts';
-import { PermanentFailure, RetryLater } from '../common/verdicts.ts';
-import { sqlState } from '../drivers/sql-state.ts';
+import { PermanentFailure, RetryLater } from '../common/handler-errors.ts';
+import { sqlState } from '../common/sql-state.ts';
 import { markImported } from '../store/backfill.ts';
 import type { Database } from '../store/database.ts';
 import type { RawEvent } from '../store/events.ts';

@@ -1,7 +1,7 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { HookonceError, hasCode, ignore } from '../common/errors.ts';
+import { isConflict, sqlState } from '../common/sql-state.ts';
 import type { Loan } from '../drivers/driver.ts';
-import { isConflict, sqlState } from '../drivers/sql-state.ts';
 import type { NewMessage } from '../store/messages.ts';
 import { NestedTransactions } from './nested-transactions.ts';
 import { OwnTransaction } from './own-transaction.ts';

@@ -1,6 +1,6 @@
 import { within } from '../common/deadline.ts';
 import { HookonceError } from '../common/errors.ts';
-import { UnderWay } from '../common/under-way.ts';
+import { PendingSet } from '../common/pending-set.ts';
 import { CRASHES_TO_SUSPECT, type Leased } from '../store/leases.ts';
 
 const MAX_CRASHES_ALONE = 2;
@@ -13,8 +13,8 @@ const MAX_WAIT_MS = 10_000;
  * else in the process, so that a further death has one cause, and its neighbours are never blamed.
  */
 export class Quarantine {
-  readonly #others = new UnderWay();
-  readonly #suspects = new UnderWay();
+  readonly #others = new PendingSet();
+  readonly #suspects = new PendingSet();
 
   /** While it is, no new work should start. */
   get isOccupied(): boolean {

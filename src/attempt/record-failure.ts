@@ -1,6 +1,6 @@
 import { hasCode } from '../common/errors.ts';
+import { RetryLater, Skip } from '../common/handler-errors.ts';
 import { errorFields, type Logger } from '../common/log.ts';
-import { RetryLater, Skip } from '../common/verdicts.ts';
 import { alertEventFailed } from '../store/alerts.ts';
 import type { Slot } from '../store/database.ts';
 import { endClaim } from '../store/event-claims.ts';

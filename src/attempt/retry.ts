@@ -1,8 +1,8 @@
 import { aDelay } from '../common/check.ts';
 import { hasCode } from '../common/errors.ts';
+import { PermanentFailure, type RetryLater } from '../common/handler-errors.ts';
 import { errorFields, type Logger } from '../common/log.ts';
-import { PermanentFailure, type RetryLater } from '../common/verdicts.ts';
-import { isConflict } from '../drivers/sql-state.ts';
+import { isConflict } from '../common/sql-state.ts';
 
 export interface RetryPolicy {
   /** How many attempts there are in all, the first included. */

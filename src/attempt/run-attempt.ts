@@ -1,8 +1,8 @@
 import { hasCode } from '../common/errors.ts';
 import type { Slot } from '../store/database.ts';
 import type { Priority } from '../store/gate.ts';
-import { beginShared } from '../store/preamble.ts';
 import type { Limits } from '../store/transaction.ts';
+import { beginShared } from '../store/transaction-settings.ts';
 import { claimRunFinish, type Progress } from './claim-run-finish.ts';
 import type { Blocked, Job, Outcome, Route, Runtime } from './job.ts';
 import { endIfAbandoned, recordFailure } from './record-failure.ts';
@@ -53,7 +53,7 @@ export async function runTogether(
   const progress: Progress = {};
   try {
     const handlerMs = Math.min(route.timeoutMs, SHARED_HANDLER_MS);
-    return await commitAttempts(runtime, slot, jobs, { handlerMs, preamble: beginShared }, progress);
+    return await commitAttempts(runtime, slot, jobs, { handlerMs, settings: beginShared }, progress);
   } catch (error) {
     if (progress.run) await endIfAbandoned(runtime.log, slot, progress.run);
     else if (hasCode(error, 'database_unavailable', 'not_migrated')) throw error;

@@ -1,8 +1,8 @@
 import type { Slot } from '../store/database.ts';
 import { type Arrival, type Stored, storeEvents } from '../store/event-arrivals.ts';
 import { byEventId, PENDING, skipped } from '../store/events.ts';
-import { beginWork, type Preamble } from '../store/preamble.ts';
 import type { Transaction } from '../store/transaction.ts';
+import { beginWork, type TransactionSettings } from '../store/transaction-settings.ts';
 import type { Routed } from './create-job.ts';
 import type { Outcome, Runtime } from './job.ts';
 import { rerunConflicts } from './retry.ts';
@@ -18,7 +18,7 @@ export async function storeArrivals(
   { wake }: Runtime,
   slot: Slot<unknown>,
   routed: readonly Routed[],
-  { leaseMs, preamble = beginWork }: { leaseMs?: number; preamble?: Preamble },
+  { leaseMs, settings = beginWork }: { leaseMs?: number; settings?: TransactionSettings },
 ): Promise<Outcome[]> {
   const arrivals = routed.map(({ event, route }, index): Arrival & { index: number } => ({
     event,
@@ -41,7 +41,7 @@ export async function storeArrivals(
     return outcomes;
   }
 
-  const outcomes = await rerunConflicts(() => slot.transaction(store, { preamble }));
+  const outcomes = await rerunConflicts(() => slot.transaction(store, { settings }));
   const isDue = (outcome: Outcome) => 'state' in outcome && outcome.state.status === 'pending';
   if (leaseMs === undefined && outcomes.some(isDue)) wake('events');
   return outcomes;

@@ -3,7 +3,7 @@ import { EVENT_RETRY, overrideRetry } from '../attempt/retry.ts';
 import type { Work } from '../attempt/run-handler.ts';
 import { aFunction, checkOptions, checkValue, invalidOption } from '../common/check.ts';
 import type { Message, Sender } from '../common/message.ts';
-import { UnderWay } from '../common/under-way.ts';
+import { PendingSet } from '../common/pending-set.ts';
 import type { Driver } from '../drivers/driver.ts';
 import type { EventShape, Provider } from '../providers/provider.ts';
 import { incomingOf, responseOf } from '../receive/fetch.ts';
@@ -54,7 +54,7 @@ export function createConsumer(options: ConsumerOptions): object {
   const { attempts, receiver, duplicates, worker, pruner, backfills } = parts;
   const routeDefaults = { retry: overrideRetry(EVENT_RETRY, options.retry, log), timeoutMs, log };
   /** Calls that `stop` waits for. */
-  const calls = new UnderWay();
+  const calls = new PendingSet();
 
   return {
     [PARTS]: () => parts,

@@ -1,8 +1,8 @@
 import { untilAborted } from '../common/deadline.ts';
 import { describeError } from '../common/describe-error.ts';
 import { HookonceError } from '../common/errors.ts';
+import { endsSession, isServerRefusal, sqlState } from '../common/sql-state.ts';
 import type { Answer, DriverTransaction, Loan, Statement } from './driver.ts';
-import { endsSession, isServerRefusal, sqlState } from './sql-state.ts';
 
 export type Work<Tx, T> = (transaction: DriverTransaction<Tx>) => Promise<T>;
 

@@ -1,8 +1,8 @@
 import { isRecord } from '../common/check.ts';
 import { within } from '../common/deadline.ts';
 import { ignore } from '../common/errors.ts';
+import { PermanentFailure, RetryLater } from '../common/handler-errors.ts';
 import { retryAfterMs } from '../common/retry-after.ts';
-import { PermanentFailure, RetryLater } from '../common/verdicts.ts';
 import { excerpt } from './sender.ts';
 
 /** A service's HTTP response. */

@@ -1,6 +1,6 @@
 import { checkOptions, invalidOption, isRecord, type Rule } from '../common/check.ts';
 import { hasCode } from '../common/errors.ts';
-import { PermanentFailure } from '../common/verdicts.ts';
+import { PermanentFailure } from '../common/handler-errors.ts';
 import { type Mailbox, oneLine, parseMailbox } from './mailbox.ts';
 
 /** What `outbox.add` takes for an email: at least `to`, `subject`, and `text` or `html`. */

@@ -1,4 +1,4 @@
-import { PermanentFailure } from '../common/verdicts.ts';
+import { PermanentFailure } from '../common/handler-errors.ts';
 import { type Answer, failureByStatus } from './answer.ts';
 import { aString } from './email.ts';
 import { type HttpSenderOptions, httpSender } from './http-sender.ts';

@@ -1,5 +1,5 @@
+import { PermanentFailure, RetryLater } from '../common/handler-errors.ts';
 import { headerMs } from '../common/retry-after.ts';
-import { PermanentFailure, RetryLater } from '../common/verdicts.ts';
 import { type Answer, failureByStatus, MAX_WAIT_MS } from './answer.ts';
 import { type HttpSenderOptions, httpSender } from './http-sender.ts';
 import { formatMailbox } from './mailbox.ts';

@@ -1,7 +1,7 @@
 import { domainToASCII } from 'node:url';
 import { checkOptions, type Rule } from '../common/check.ts';
 import { describeError } from '../common/describe-error.ts';
-import { PermanentFailure } from '../common/verdicts.ts';
+import { PermanentFailure } from '../common/handler-errors.ts';
 import { aMailbox, type CheckedEmail, checkEmail } from './email.ts';
 import type { Mailbox } from './mailbox.ts';
 import { type EmailSender, excerpt, type SenderOptions } from './sender.ts';

@@ -6,8 +6,8 @@ import { within } from '../common/deadline.ts';
 import { HookonceError } from '../common/errors.ts';
 import { errorFields, type LogFields, type Logger } from '../common/log.ts';
 import type { DeliveryOutcome, Observers } from '../common/observers.ts';
+import { PendingSet } from '../common/pending-set.ts';
 import { Refusal } from '../common/refusal.ts';
-import { UnderWay } from '../common/under-way.ts';
 import type { Contents, Provider, UnpackedEvent } from '../providers/provider.ts';
 import type { DuplicateCounter } from './duplicate-counter.ts';
 import { Endpoint } from './endpoint.ts';
@@ -44,7 +44,7 @@ export interface ReceiverParts {
 export class Receiver {
   readonly #parts: ReceiverParts;
   readonly #endpoints: ReadonlyMap<string, Endpoint>;
-  readonly #waiting = new UnderWay();
+  readonly #waiting = new PendingSet();
   /** Apart, so that a flood which will come again cannot crowd out events that will not. */
   readonly #loads = { retried: { count: 0, bytes: 0 }, sentOnce: { count: 0, bytes: 0 } };
 

@@ -1,8 +1,8 @@
 import type { Driver } from '../drivers/driver.ts';
 import { Gate, type Priority } from './gate.ts';
-import { beginUnmigrated, beginWork } from './preamble.ts';
 import type { Query } from './query.ts';
 import { type Limits, runTransaction, type Transaction } from './transaction.ts';
+import { beginUnmigrated, beginWork } from './transaction-settings.ts';
 
 /** The right to use one connection, for one transaction after another. */
 export interface Slot<Tx> {
@@ -34,7 +34,7 @@ export class Database<Tx = unknown> {
     const stepMs = Math.min(Math.max(timeoutMs, MIN_STEP_MS), MAX_STEP_MS);
     this.#slot = {
       transaction: (work, limits) =>
-        runTransaction(driver, schema, { stepMs, handlerMs: 0, preamble: beginWork, ...limits }, work),
+        runTransaction(driver, schema, { stepMs, handlerMs: 0, settings: beginWork, ...limits }, work),
       run: (query) => this.#slot.transaction((transaction) => transaction.commit(query)),
     };
   }
@@ -66,6 +66,6 @@ export class Database<Tx = unknown> {
 
   /** Runs a query that reads, and needs none of our functions. */
   inspect<T>(query: Query<T>): Promise<T> {
-    return this.withSlot((slot) => slot.transaction(({ commit }) => commit(query), { preamble: beginUnmigrated }));
+    return this.withSlot((slot) => slot.transaction(({ commit }) => commit(query), { settings: beginUnmigrated }));
   }
 }

@@ -12,7 +12,7 @@ export interface ServerFacts {
   readonly settings: Readonly<Record<'fsync' | 'full_page_writes' | 'synchronous_commit', string>>;
 }
 
-/** The preamble has raised `synchronous_commit` by now. `reset_val` is what the session began with. */
+/** The settings has raised `synchronous_commit` by now. `reset_val` is what the session began with. */
 export const inspectServer: Query<ServerFacts> = query(`
   SELECT json_build_object(
     'database', current_database(), 'role', current_user,

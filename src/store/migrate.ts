@@ -1,10 +1,10 @@
 import { HookonceError } from '../common/errors.ts';
-import { sqlState } from '../drivers/sql-state.ts';
+import { sqlState } from '../common/sql-state.ts';
 import type { Database } from './database.ts';
 import { MIGRATIONS } from './migrations/index.ts';
-import { beginUnmigrated } from './preamble.ts';
 import { inSchema, query } from './query.ts';
 import { notMigrated } from './transaction.ts';
+import { beginUnmigrated } from './transaction-settings.ts';
 
 /** Each statement's deadline, which includes waiting for another process that is migrating. */
 const STEP_MS = 10 * 60_000;
@@ -49,7 +49,7 @@ export async function migrate(db: Database): Promise<void> {
           refuseNewerSchema(db.schema, versions);
           for (const statement of statementsAfter(versions.applied)) await run(query(statement));
         },
-        { stepMs: STEP_MS, preamble: beginUnmigrated },
+        { stepMs: STEP_MS, settings: beginUnmigrated },
       ),
     );
   } catch (cause) {

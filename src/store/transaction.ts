@@ -1,16 +1,16 @@
 import { MovingDeadline } from '../common/deadline.ts';
 import { HookonceError } from '../common/errors.ts';
+import { isServerRefusal, sqlState } from '../common/sql-state.ts';
 import type { Driver, Loan } from '../drivers/driver.ts';
-import { isServerRefusal, sqlState } from '../drivers/sql-state.ts';
-import type { Preamble } from './preamble.ts';
 import { inSchema, type Query } from './query.ts';
+import type { TransactionSettings } from './transaction-settings.ts';
 
 export interface Limits {
   /** The deadline for each step of ours: connecting, a round trip, rolling back. */
   readonly stepMs: number;
   /** The deadline for the handler, if one runs. */
   readonly handlerMs: number;
-  readonly preamble: Preamble;
+  readonly settings: TransactionSettings;
 }
 
 export interface Transaction<Tx> {
@@ -36,7 +36,7 @@ const NOT_MIGRATED = new Set<string | undefined>(['3F000', '42P01', '42883']);
 export async function runTransaction<Tx, T>(
   driver: Driver<Tx>,
   schema: string,
-  { stepMs, handlerMs, preamble }: Limits,
+  { stepMs, handlerMs, settings }: Limits,
   work: (transaction: Transaction<Tx>) => Promise<T>,
 ): Promise<T> {
   const abort = new AbortController();
@@ -44,7 +44,7 @@ export async function runTransaction<Tx, T>(
   const stepTimedOut = () => abort.abort(unavailable(new Error(`no answer in ${stepMs} ms`)));
   const nextStep = () => deadline.set(stepMs, stepTimedOut);
   // Sent along with the first queries.
-  let opening = [preamble(Math.max(stepMs, handlerMs) + SERVER_MARGIN_MS)];
+  let opening = [settings(Math.max(stepMs, handlerMs) + SERVER_MARGIN_MS)];
   let thrownByWork: { error: unknown } | undefined;
 
   nextStep();

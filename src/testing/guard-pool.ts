@@ -3,10 +3,10 @@ import type { Pool, QueryConfig } from 'pg';
 import type { Interceptor } from '../attempt/run-handler.ts';
 import { aBoolean, checkOptions, invalidOption, type Rule } from '../common/check.ts';
 import { ignore } from '../common/errors.ts';
+import { sqlState } from '../common/sql-state.ts';
 import type { AnyConsumer } from '../consumer/parts.ts';
 import { partsOf } from '../consumer/parts.ts';
 import { isPool } from '../drivers/libraries.ts';
-import { sqlState } from '../drivers/sql-state.ts';
 import { replaceMethod } from './replace-method.ts';
 
 export interface GuardOptions {

@@ -2,10 +2,10 @@ import { crashVerdict, type Quarantine } from '../attempt/quarantine.ts';
 import { isPermanent, MESSAGE_WINDOW_MS, postponementMs, type Retries } from '../attempt/retry.ts';
 import { withDeadline } from '../common/deadline.ts';
 import { ignore } from '../common/errors.ts';
+import { RetryLater, Skip } from '../common/handler-errors.ts';
 import { errorFields, type Logger } from '../common/log.ts';
 import type { Sender } from '../common/message.ts';
 import type { Observers, SendOutcome, Watched } from '../common/observers.ts';
-import { RetryLater, Skip } from '../common/verdicts.ts';
 import { alertMessageFailed } from '../store/alerts.ts';
 import type { Database } from '../store/database.ts';
 import {

@@ -1,7 +1,7 @@
 import type { PoolClient, QueryConfig, QueryResult, Submittable } from 'pg';
 import { hasCode, ignore } from '../../common/errors.ts';
+import { endsSession } from '../../common/sql-state.ts';
 import type { Loan } from '../driver.ts';
-import { endsSession } from '../sql-state.ts';
 
 type Callback = (error: unknown, result?: QueryResult) => void;
 

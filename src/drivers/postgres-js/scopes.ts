@@ -1,4 +1,4 @@
-import { endsSession } from '../sql-state.ts';
+import { endsSession } from '../../common/sql-state.ts';
 
 /** `sql.begin` or `sql.savepoint`. */
 type Open<Sql> = (callback: (sql: Sql) => Promise<void>) => Promise<unknown>;

@@ -1,7 +1,7 @@
 import { invalidOption } from '../../common/check.ts';
 import { HookonceError } from '../../common/errors.ts';
 import { errorFields } from '../../common/log.ts';
-import { UnderWay } from '../../common/under-way.ts';
+import { PendingSet } from '../../common/pending-set.ts';
 import type { Provider } from '../../providers/provider.ts';
 import { type BackfillOptions, checkBackfillOptions } from './options.ts';
 import { type BackfillReport, howFar } from './report.ts';
@@ -15,7 +15,7 @@ export interface BackfillParts extends RunParts {
 /** The backfills of one consumer: starts them, stops them, and says how each ended. */
 export class Backfills {
   readonly #parts: BackfillParts;
-  readonly #running = new UnderWay();
+  readonly #running = new PendingSet();
   #stopping = new AbortController();
 
   constructor(parts: BackfillParts) {

@@ -1,5 +1,5 @@
-/** Work that has begun and not ended. */
-export class UnderWay {
+/** The promises that have not settled yet. */
+export class PendingSet {
   readonly #work = new Set<Promise<unknown>>();
 
   get size(): number {
@@ -14,7 +14,7 @@ export class UnderWay {
     return work;
   }
 
-  /** Resolves when all that is under way now has ended, however it ends. */
+  /** Resolves when all that are pending now have settled. */
   async settled(): Promise<void> {
     await Promise.allSettled(this.#work);
   }

@@ -1,19 +1,19 @@
 import { type Query, query } from './query.ts';
 
 /** Makes a transaction's commit synchronous, and has the server end it if a statement or a pause outlasts `deadlineMs`. */
-export type Preamble = (deadlineMs: number) => Query<unknown>;
+export type TransactionSettings = (deadlineMs: number) => Query<unknown>;
 
-export const beginWork: Preamble = (deadlineMs) => query('SELECT {schema}.begin_work($1::text)', deadlineMs);
+export const beginWork: TransactionSettings = (deadlineMs) => query('SELECT {schema}.begin_work($1::text)', deadlineMs);
 
 /**
  * For a transaction that several events share. One event's wait for a row would hold up the rest, and two such
  * transactions can reach their rows in opposite orders, so it soon gives up instead.
  */
-export const beginShared: Preamble = (deadlineMs) =>
+export const beginShared: TransactionSettings = (deadlineMs) =>
   query(`SELECT concat({schema}.begin_work($1::text), set_config('lock_timeout', '50', true))`, deadlineMs);
 
 /** For when our functions may not exist. PGlite is left alone, as `begin_work` leaves it. */
-export const beginUnmigrated: Preamble = (deadlineMs) =>
+export const beginUnmigrated: TransactionSettings = (deadlineMs) =>
   query(
     `SELECT string_agg(set_config(name, CASE name WHEN 'synchronous_commit' THEN replace(setting, 'off', 'on')
        ELSE least($1::text::int, nullif(setting::int, 0))::text END, true), '')

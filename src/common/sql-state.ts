@@ -1,4 +1,4 @@
-import { causesOf } from '../common/describe-error.ts';
+import { causesOf } from './describe-error.ts';
 
 const SQL_STATE = /^(?:\d[\dA-Z]|F0|HV|P0|XX)[\dA-Z]{3}$/;
 
