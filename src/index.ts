@@ -5,13 +5,21 @@ export type { Logger } from './common/log.ts';
 export type { Message } from './common/message.ts';
 export type { Consumer, OnceResult } from './consumer/consumer.ts';
 export { createConsumer } from './consumer/create-consumer.ts';
-export type { HandlerContext, HandlerOptions, OnceContext, Outbox, WebhookEvent } from './consumer/handler-types.ts';
+export type {
+  CurrentContext,
+  HandlerContext,
+  HandlerOptions,
+  OnceContext,
+  Outbox,
+  WebhookEvent,
+} from './consumer/handler-types.ts';
 export { migrationSql } from './consumer/migration-sql.ts';
 export type { ConsumerOptions } from './consumer/options.ts';
 export type { Page } from './consumer/paging.ts';
 export type { ArchivedRow, EventRecord, EventSummary, MessageRecord } from './consumer/records.ts';
 export type { Stats } from './consumer/stats.ts';
 export type { Driver } from './drivers/driver.ts';
+export { outsideTransaction } from './guard/context.ts';
 export type { Provider } from './providers/provider.ts';
 export type { Alert } from './store/alerts.ts';
 export type { ImportCounts } from './store/legacy.ts';

@@ -37,6 +37,7 @@ test('imports point one way', () => {
     ['attempt'],
     ['store'],
     ['drivers', 'providers', 'email'],
+    ['guard'],
     ['common'],
   ];
   const depth = (folder) => layers.findIndex((layer) => layer.includes(folder));

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { transactionControlIn } from '../src/attempt/transaction-control.ts';
+import { transactionControlIn } from '../src/guard/transaction-control.ts';
 
 const cases = {
   begin: ['BEGIN', 'begin work;', 'START TRANSACTION', 'BEGIN ISOLATION LEVEL READ COMMITTED, READ WRITE'],

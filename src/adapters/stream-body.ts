@@ -1,6 +1,8 @@
 /// <reference types="node" preserve="true" />
+
 import type { IncomingMessage } from 'node:http';
 import type { Readable } from 'node:stream';
+import { backgroundTimer } from '../common/deadline.ts';
 import { type Chunks, chunksOf, type Incoming } from '../receive/incoming.ts';
 
 /** How long the rest of a refused body is discarded. Closing at once would reset the connection and lose the reply. */
@@ -40,6 +42,6 @@ function bytesOf(chunk: Uint8Array | string): Uint8Array {
 /** To be called after the reply. */
 export function discardRest(request: IncomingMessage): void {
   if (request.complete || request.readableEnded) return;
-  const linger = setTimeout(() => request.destroy(), LINGER_MS).unref();
+  const linger = backgroundTimer(() => request.destroy(), LINGER_MS);
   request.once('end', () => clearTimeout(linger)).resume();
 }

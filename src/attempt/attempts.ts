@@ -50,12 +50,14 @@ export class Attempts {
     );
   }
 
-  run(job: Job): Promise<Outcome | Blocked> {
+  async run(job: Job): Promise<Outcome | Blocked> {
     const key = eventName(job.event);
     const flight = this.#flights.get(key);
-    if (!flight) return this.#lead(key, job);
     // The worker's event may have come due because that very attempt has just failed, so it looks for itself.
-    return job.by === 'worker' ? observeAttempt(this.#runtime, job, this.#runAlone) : follow(flight);
+    if (flight && job.by !== 'worker') return follow(flight);
+    const outcome = await (flight ? observeAttempt(this.#runtime, job, this.#runAlone) : this.#lead(key, job));
+    if (outcome.kind === 'settled' && outcome.callbacks) await this.#runtime.afterCommit.run(outcome.callbacks);
+    return outcome;
   }
 
   /** Does with an event that has arrived what its handler and its provider call for. */
@@ -86,7 +88,9 @@ export class Attempts {
       const problem = `Other work with this key was still running after ${waitMs} ms, so this did not run.`;
       throw new HookonceError('timeout', `${problem} It is safe to call once() again.`);
     }
-    if (outcome.kind === 'ran') this.#runtime.wake('messages');
+    if (outcome.kind === 'taken') return outcome;
+    this.#runtime.wake('messages');
+    if (outcome.callbacks) await this.#runtime.afterCommit.run(outcome.callbacks);
     return outcome;
   }
 

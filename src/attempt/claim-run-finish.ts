@@ -2,13 +2,13 @@ import { setMaxListeners } from 'node:events';
 import { type Claim, claimEvents, type Finish, finishEvents } from '../store/event-claims.ts';
 import { completed, type EventState, isFinished, PENDING, type StoredState, skipped } from '../store/events.ts';
 import { recordLatest, takeOnceKey } from '../store/keys.ts';
-import type { NewMessage } from '../store/messages.ts';
 import type { Query } from '../store/query.ts';
 import type { Transaction } from '../store/transaction.ts';
 import { admit } from './admit.ts';
+import { callbacksIn } from './after-commit.ts';
 import type { Blocked, Job, Outcome, Runtime } from './job.ts';
 import type { Run } from './record-failure.ts';
-import { resultText, runHandler } from './run-handler.ts';
+import { type Effect, messagesIn, resultText, runHandler } from './run-handler.ts';
 
 /** After this long, a shared transaction starts no further handler, and commits what it has. */
 export const SHARED_MS = 1000;
@@ -60,15 +60,14 @@ export async function claimRunFinish(
 
     const about = { source: event.source, eventId: event.id };
     const attempt = (claim.stored?.attempts ?? 0) + 1;
-    const { returned, messages, hasChangedSettings } = await runHandler(
-      runtime,
-      transaction,
-      { about, isShared: jobs.length > 1 },
-      async ({ tx, outbox, signal }) => route.handler({ event: await job.open(), tx, outbox, signal, attempt, tied }),
-    );
+    const open = async () => ({ event: await job.open(), attempt, tied });
+    const setting = { about, history: route.history, event, open };
+    const { returned, effects, guard } = await runHandler(runtime, transaction, setting, route.handler);
     // A tenant or a role that one handler has set must not apply to the next.
-    if (hasChangedSettings) until = 0;
-    return finishing(job, claim, 'settled', completed(resultText(runtime, about, returned)), messages);
+    if (jobs.length > 1 && guard.hasChangedSettings) until = 0;
+    const state = completed(resultText(runtime, about, returned));
+    const outcome = { kind: 'settled', state, callbacks: callbacksIn(effects, about) } as const;
+    return { ...finishing(job, claim, 'settled', state, effects), outcome };
   }
 
   // Each handler listens, and Node would take that for a leak.
@@ -88,18 +87,19 @@ export async function claimRunFinish(
   return turns.map(({ outcome }) => outcome);
 }
 
-/** Only an event whose handler has run has `messages`, and takes its `once` key. */
+/** Only an event whose handler has run has `effects`, and takes its `once` key, unless `hooks.once` has. */
 function finishing(
   { event, keys, by }: Job,
   claim: Claim,
   kind: 'settled' | 'duplicate',
   state: EventState,
-  messages?: readonly NewMessage[],
+  effects?: readonly Effect[],
 ): Turn {
-  const once = messages && keys.once !== undefined ? [takeOnceKey(keys.once, event)] : [];
+  const isFree = (key: string) => effects?.every(({ onceKey }) => onceKey !== key);
+  const once = keys.once !== undefined && isFree(keys.once) ? [takeOnceKey(keys.once, event)] : [];
   return {
     outcome: { kind, state },
-    finish: { event, isStored: by === 'worker', state, messages: messages ?? [] },
+    finish: { event, isStored: by === 'worker', state, messages: messagesIn(effects ?? []) },
     keys: [...recordLatest(event, keys, claim.keys, state.status === 'completed'), ...once],
   };
 }

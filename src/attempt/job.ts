@@ -1,15 +1,17 @@
 import type { Logger } from '../common/log.ts';
 import type { Observers } from '../common/observers.ts';
+import type { Isolation } from '../guard/isolation.ts';
 import type { Provider } from '../providers/provider.ts';
 import type { Database } from '../store/database.ts';
 import type { EventState, RawEvent, SkipReason, StoredState } from '../store/events.ts';
 import type { Keys } from '../store/keys.ts';
+import type { AfterCommit, Callbacks } from './after-commit.ts';
 import type { KeyFunctions } from './keys.ts';
 import type { Legacy } from './legacy.ts';
 import type { StandardSchema } from './payload.ts';
 import type { Quarantine } from './quarantine.ts';
 import type { RetryPolicy } from './retry.ts';
-import type { Interceptor } from './run-handler.ts';
+import type { HandlerHistory, Interceptor } from './run-handler.ts';
 
 /** What attempts need from the consumer that they run in. */
 export interface Runtime {
@@ -17,6 +19,9 @@ export interface Runtime {
   readonly log: Logger;
   readonly observers: Observers;
   readonly interceptors: ReadonlySet<Interceptor>;
+  /** In a test's copy of a consumer: the original's database. Its `once` and `current` then work in the copy. */
+  readonly copiedFrom: ReadonlySet<Database>;
+  readonly afterCommit: AfterCommit;
   readonly outboxKinds: ReadonlySet<string>;
   readonly quarantine: Quarantine;
   /** By source. */
@@ -33,6 +38,8 @@ export interface Route extends KeyFunctions {
   readonly mode: 'inline' | 'deferred';
   /** How many events may share a transaction. */
   readonly batch: number;
+  readonly isolation: Isolation;
+  readonly history: HandlerHistory;
   readonly payload?: StandardSchema;
   readonly retry: RetryPolicy;
   readonly timeoutMs: number;
@@ -75,7 +82,7 @@ export interface Blocked {
 
 export type Outcome =
   /** This attempt gave the event its state. */
-  | { readonly kind: 'settled'; readonly state: EventState }
+  | { readonly kind: 'settled'; readonly state: EventState; readonly callbacks?: Callbacks | undefined }
   /** The event was on record already, and this attempt left it alone. */
   | { readonly kind: 'duplicate'; readonly state: EventState }
   /** The handler did not succeed. That is stored, and the event is `pending`. */

@@ -24,7 +24,7 @@ async function observe(runtime: Runtime, job: Job, route: Route, run: Attempt): 
     ...job,
     route: { ...route, handler: (context) => watch().run(() => route.handler(context)) },
     onRun(stored) {
-      // Only a deadlock, a serialization failure or a batch that was rolled back starts the handler a second time.
+      // Only `rerunConflicts`, or a batch that was rolled back, starts the handler a second time.
       watched?.end('conflict');
       watched = undefined;
       attempt = (stored?.attempts ?? 0) + 1;

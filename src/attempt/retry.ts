@@ -3,6 +3,7 @@ import { hasCode } from '../common/errors.ts';
 import { PermanentFailure, type RetryLater } from '../common/handler-errors.ts';
 import { errorFields, type Logger } from '../common/log.ts';
 import { isConflict } from '../common/sql-state.ts';
+import { NeedsSavepoints } from '../guard/failure.ts';
 
 export interface RetryPolicy {
   /** How many attempts there are in all, the first included. */
@@ -38,13 +39,18 @@ function doubling(firstMs: number, maxMs: number): RetryPolicy['backoffMs'] {
   return (attempt) => Math.min(firstMs * 2 ** (attempt - 1), maxMs) * (1 - Math.random() / 5);
 }
 
-/** Runs a transaction again at once after a deadlock or a serialization failure, before that counts as a failure. */
+/**
+ * Runs a transaction again at once after a deadlock or a serialization failure, before that counts as a failure. A run
+ * that only showed that its handler needs savepoints is repeated too.
+ */
 export async function rerunConflicts<T>(transaction: () => Promise<T>): Promise<T> {
-  for (let reruns = 0; ; reruns++) {
+  let hasSavepoints = false;
+  for (let reruns = 0; ; ) {
     try {
       return await transaction();
     } catch (error) {
-      if (!isConflict(error) || reruns === MAX_RERUNS) throw error;
+      if (error instanceof NeedsSavepoints && !hasSavepoints) hasSavepoints = true;
+      else if (!isConflict(error) || reruns++ === MAX_RERUNS) throw error;
     }
   }
 }

@@ -21,12 +21,13 @@ export function runAttempt(runtime: Runtime, job: Job): Promise<Outcome | Blocke
 
 /** A failure here is the event's own, and is stored. Rejects only when its fate could not be stored, or is unknown. */
 export async function runAlone(runtime: Runtime, slot: Slot<unknown>, job: Job): Promise<Outcome | Blocked> {
-  const handlerMs = typeof job.route === 'string' ? 0 : job.route.timeoutMs;
+  const limits =
+    typeof job.route === 'string' ? {} : { handlerMs: job.route.timeoutMs, isolation: job.route.isolation };
   let progress: Progress = {};
   try {
     const [outcome] = await rerunConflicts(() => {
       progress = {};
-      return commitAttempts(runtime, slot, [job], { handlerMs }, progress);
+      return commitAttempts(runtime, slot, [job], limits, progress);
     });
     return outcome as Outcome | Blocked;
   } catch (error) {
@@ -53,7 +54,13 @@ export async function runTogether(
   const progress: Progress = {};
   try {
     const handlerMs = Math.min(route.timeoutMs, SHARED_HANDLER_MS);
-    return await commitAttempts(runtime, slot, jobs, { handlerMs, settings: beginShared }, progress);
+    return await commitAttempts(
+      runtime,
+      slot,
+      jobs,
+      { handlerMs, isolation: route.isolation, settings: beginShared },
+      progress,
+    );
   } catch (error) {
     if (progress.run) await endIfAbandoned(runtime.log, slot, progress.run);
     else if (hasCode(error, 'database_unavailable', 'not_migrated')) throw error;

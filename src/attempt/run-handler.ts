@@ -1,71 +1,166 @@
+import { aFunction, checkValue } from '../common/check.ts';
 import { untilAborted } from '../common/deadline.ts';
 import { HookonceError, hasCode, ignore } from '../common/errors.ts';
 import { errorFields, type LogFields } from '../common/log.ts';
+import { currentContext, inContext, NO_SCOPES } from '../guard/context.ts';
+import type { TxGuard } from '../guard/tx-guard.ts';
+import { holdsUnsentQuery, UNSENT_QUERY } from '../guard/unsent-query.ts';
+import type { EventKey } from '../store/events.ts';
 import type { NewMessage } from '../store/messages.ts';
 import type { Transaction } from '../store/transaction.ts';
 import type { Runtime } from './job.ts';
-import { HandlerLoan } from './loan.ts';
 import { createMessage } from './outbox.ts';
 
 const LEFT_RUNNING =
-  'The handler returned, but a query of its own was still open at timeoutMs. Await each query, and close each cursor.';
+  'The handler returned, but a query or a transaction of its own was still open at timeoutMs. Await each query, end ' +
+  'each transaction, and close each cursor. Work that should outlive the handler needs afterCommit or outsideTransaction.';
+const WAITED =
+  "A query was still waiting for the event's connection, which all of a handler's queries share. None can run inside " +
+  'the loop of a cursor, and a transaction cannot await one that was opened beside it.';
+
+/** How many runs keep their savepoints after the last one that needed them. */
+const SAVEPOINT_RUNS = 100;
+
+export interface WorkContext {
+  readonly tx: unknown;
+  readonly outbox: object;
+  readonly signal: AbortSignal;
+  readonly afterCommit: (work: () => unknown) => void;
+}
 
 /** The user's code, as it is called inside a transaction. */
-export type Work = (context: { tx: unknown; outbox: object; signal: AbortSignal }) => unknown;
+export type Work = (context: WorkContext) => unknown;
 
 /** Stands between hookonce and the user's code. Unlike an observer it can fail the attempt, so only tests have one. */
 export type Interceptor = (work: Work) => Work;
 
-export interface HandlerOutput {
-  readonly returned: unknown;
-  readonly messages: readonly NewMessage[];
-  readonly hasChangedSettings: boolean;
+/** What a handler adds to its commit. A rollback to a savepoint drops those that came after it. */
+export interface Effect {
+  readonly message?: NewMessage;
+  readonly afterCommit?: () => unknown;
+  /** A key that `hooks.once` has taken. */
+  readonly onceKey?: string;
 }
 
-/** Runs a handler and takes `tx` back. Resolves only if the handler returned and every query that it sent succeeded. */
-export function runHandler(
-  { log, outboxKinds, interceptors }: Runtime,
-  transaction: Transaction<unknown>,
-  { about, isShared }: { about: LogFields; isShared: boolean },
-  work: Work,
-): Promise<HandlerOutput> {
-  for (const intercept of interceptors) work = intercept(work);
-  const loan = new HandlerLoan((error) => {
-    log.error({ ...about, ...errorFields(error) }, 'A handler used tx or outbox after it had ended. That was refused.');
-  });
-  const outbox = {
-    add: (kind: string, payload: unknown, options?: object) =>
-      loan.addMessage(createMessage(outboxKinds, kind, payload, options)),
-  };
+/** What a handler's runs have shown about it. */
+export interface HandlerHistory {
+  /** Above 0 if it has lately met a unique violation on the instance, and so needs a savepoint around each write. */
+  savepointRuns: number;
+}
 
-  const { signal } = transaction;
-  return transaction.lend(loan, async (tx) => {
-    const takeBack = () => {
-      const answered = loan.revoke();
-      return answered && untilAborted(answered, signal);
+export interface HandlerSetting {
+  readonly about: LogFields;
+  readonly history: HandlerHistory;
+  readonly event?: EventKey;
+  /** Makes what the handler's context has beyond a `WorkContext`. */
+  readonly open?: () => Promise<object>;
+}
+
+export interface RunningHandler {
+  readonly runtime: Runtime;
+  readonly transaction: Transaction<unknown>;
+  readonly guard: TxGuard<Effect>;
+  readonly event: EventKey | undefined;
+  /** As the handler got it. */
+  readonly context: WorkContext;
+}
+
+export interface HandlerOutput {
+  readonly returned: unknown;
+  readonly effects: readonly Effect[];
+  readonly guard: TxGuard<Effect>;
+}
+
+const running = new WeakMap<TxGuard, RunningHandler>();
+
+/** The handler that the calling code is inside, if it is one of this consumer's. */
+export function runningHandler({ db }: Pick<Runtime, 'db'>): RunningHandler | undefined {
+  const context = currentContext();
+  const guard = context?.joining?.guard;
+  const found = guard?.isOpen && !context?.isOutside ? running.get(guard) : undefined;
+  return found?.runtime.db === db || found?.runtime.copiedFrom.has(db) ? found : undefined;
+}
+
+/** Runs a handler, with all that it calls joined to `transaction`. Resolves only if all of its work has succeeded. */
+export function runHandler(
+  runtime: Runtime,
+  transaction: Transaction<unknown>,
+  { about, history, event, open }: HandlerSetting,
+  handler: Work,
+): Promise<HandlerOutput> {
+  const { log, outboxKinds, interceptors } = runtime;
+  const hasStatementSavepoints = history.savepointRuns > 0;
+
+  return transaction.withGuard<Effect, HandlerOutput>({ log, about, hasStatementSavepoints }, async (guard, tx) => {
+    let work: Work = async (given) => {
+      const context = { ...(await open?.()), ...given };
+      running.set(guard, { runtime, transaction, guard, event, context });
+      return handler(context);
     };
-    let returned: unknown;
+    for (const intercept of interceptors) work = intercept(work);
+
+    const outbox = {
+      add: (kind: string, payload: unknown, options?: object) =>
+        guard.addEffect('outbox', { message: createMessage(outboxKinds, kind, payload, options) }),
+    };
+    const afterCommit = (callback: () => unknown) => {
+      checkValue('afterCommit', 'work', callback, aFunction);
+      guard.addEffect('afterCommit', { afterCommit: callback });
+    };
+
     try {
-      signal.throwIfAborted();
-      returned = await new Promise((resolve, reject) => {
-        // Ahead of the handler's own listeners, which may react to the signal with a query.
-        signal.addEventListener('abort', () => {
-          void loan.revoke();
-          reject(signal.reason);
-        });
-        Promise.resolve(work({ tx, outbox, signal })).then(resolve, reject);
-      });
-    } catch (thrown) {
-      await takeBack()?.catch(ignore);
-      throw loan.causeOf(thrown);
+      const returned = await callAndDrain(guard, transaction.signal, (signal) =>
+        work({ tx, outbox, signal, afterCommit }),
+      );
+      if (holdsUnsentQuery(returned)) guard.refuse(UNSENT_QUERY);
+      guard.failure.throwIfAny();
+      return { returned, effects: guard.effects, guard };
+    } finally {
+      history.savepointRuns = guard.hasMetCatchableError ? SAVEPOINT_RUNS : Math.max(0, history.savepointRuns - 1);
     }
-    await takeBack()?.catch((reason: unknown) => {
-      throw hasCode(reason, 'timeout') ? new HookonceError('timeout', LEFT_RUNNING) : reason;
-    });
-    // A savepoint's name may be that of an earlier handler's, whose writes would then be gone.
-    if (isShared && loan.hasRolledBack) loan.refuse('A handler that rolls back cannot share its transaction.');
-    return { returned, messages: loan.settle(returned), hasChangedSettings: loan.hasChangedSettings };
   });
+}
+
+/** Calls the handler in its own async context, and waits for it and for what it left running. */
+async function callAndDrain(
+  guard: TxGuard,
+  signal: AbortSignal,
+  call: (signal: AbortSignal) => unknown,
+): Promise<unknown> {
+  const { joining } = guard;
+  const inside = { joining, scopes: NO_SCOPES };
+  const own = new AbortController();
+  let returned: unknown;
+  try {
+    signal.throwIfAborted();
+    returned = await new Promise((resolve, reject) => {
+      signal.addEventListener('abort', () => {
+        const { reason } = signal;
+        reject(
+          guard.hasWaiting && hasCode(reason, 'timeout')
+            ? new HookonceError('timeout', `${reason.message} ${WAITED}`)
+            : reason,
+        );
+        void guard.close();
+        // In the handler's context, so that a query from one of its listeners is refused.
+        inContext(inside, () => own.abort(reason));
+      });
+      const settled = inContext(inside, async () => call(own.signal));
+      settled.finally(() => joining.noteHandlerSettled()).catch(ignore);
+      settled.then(resolve, reject);
+    });
+  } catch (thrown) {
+    await untilAborted(guard.close(), signal).catch(ignore);
+    throw guard.failure.causeOf(thrown);
+  }
+  await untilAborted(guard.drain(), signal).catch((reason: unknown) => {
+    throw hasCode(reason, 'timeout') ? new HookonceError('timeout', LEFT_RUNNING) : reason;
+  });
+  return returned;
+}
+
+export function messagesIn(effects: readonly Effect[]): NewMessage[] {
+  return effects.flatMap(({ message }) => message ?? []);
 }
 
 /** A handler's result as JSON text. The work is done, and a result that cannot be kept is no reason to undo it. */

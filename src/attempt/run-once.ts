@@ -1,12 +1,15 @@
 import { claimKeys, confirmClaim, type Keys, takeOnceKey } from '../store/keys.ts';
 import { addMessages } from '../store/messages.ts';
 import type { Transaction } from '../store/transaction.ts';
+import { type Callbacks, callbacksIn } from './after-commit.ts';
 import type { Blocked, Runtime } from './job.ts';
 import { type Claimed, endIfAbandoned } from './record-failure.ts';
 import { rerunConflicts } from './retry.ts';
-import { runHandler, type Work } from './run-handler.ts';
+import { messagesIn, runHandler, type Work } from './run-handler.ts';
 
-export type OnceOutcome = { readonly kind: 'ran'; readonly result: unknown } | { readonly kind: 'taken' };
+export type OnceOutcome =
+  | { readonly kind: 'ran'; readonly result: unknown; readonly callbacks?: Callbacks | undefined }
+  | { readonly kind: 'taken' };
 
 /**
  * Runs work that has a `once` key and no event. The key commits with the work's writes, as an event's does. Nothing
@@ -18,6 +21,7 @@ export function runOnce(
   handlerMs: number,
   work: Work,
 ): Promise<OnceOutcome | Blocked> {
+  const setting = { about: { key: keys.once }, history: { savepointRuns: 0 } };
   let claimed: Claimed | undefined;
 
   async function claimRunFinish(transaction: Transaction<unknown>): Promise<OnceOutcome | Blocked> {
@@ -26,14 +30,9 @@ export function runOnce(
     if (found.busy) return { kind: 'blocked', lock: found.busy };
 
     claimed = { token, abandoned: transaction.signal };
-    const { returned, messages } = await runHandler(
-      runtime,
-      transaction,
-      { about: { key: keys.once }, isShared: false },
-      work,
-    );
-    await transaction.commit(confirmClaim(token), takeOnceKey(keys.once), ...addMessages(messages));
-    return { kind: 'ran', result: returned };
+    const { returned, effects } = await runHandler(runtime, transaction, setting, work);
+    await transaction.commit(confirmClaim(token), takeOnceKey(keys.once), ...addMessages(messagesIn(effects)));
+    return { kind: 'ran', result: returned, callbacks: callbacksIn(effects, setting.about) };
   }
 
   return runtime.db.withHandlerSlot(async (slot) => {

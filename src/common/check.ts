@@ -46,6 +46,10 @@ export function isRecord(value: unknown): value is Record<string, unknown> {
   return typeof value === 'object' && value !== null && !Array.isArray(value);
 }
 
+export function hasMethods(value: unknown, ...names: readonly string[]): boolean {
+  return names.every((name) => typeof Object(value)[name] === 'function');
+}
+
 export function invalidOption(where: string, problem: string): HookonceError {
   return new HookonceError('invalid_option', `${where}: ${problem}`);
 }

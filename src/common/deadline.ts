@@ -40,6 +40,13 @@ export async function within<T>(ms: number, work: Promise<T>): Promise<T | undef
   }
 }
 
+/** A timer that does not keep the process alive. On a Workers runtime none does, and a timer has no `unref`. */
+export function backgroundTimer(callback: () => void, ms: number): NodeJS.Timeout {
+  const timer = setTimeout(callback, ms);
+  timer.unref?.();
+  return timer;
+}
+
 /** A deadline that is moved often. Its timer is set again only when it must fire sooner, or has fired too soon. */
 export class MovingDeadline {
   #timer: NodeJS.Timeout | undefined;

@@ -1,3 +1,4 @@
+import { AfterCommit } from '../attempt/after-commit.ts';
 import { Attempts } from '../attempt/attempts.ts';
 import { Quarantine } from '../attempt/quarantine.ts';
 import { MESSAGE_RETRY, overrideRetry } from '../attempt/retry.ts';
@@ -41,6 +42,8 @@ export function assemble(options: ConsumerOptions): Parts {
     quarantine: new Quarantine(),
     observers: new Observers(log),
     interceptors: new Set<Interceptor>(),
+    copiedFrom: new Set<Database>(),
+    afterCommit: new AfterCommit(log),
     deliverAlerts: () => worker.deliverAlerts(),
   };
   const attempts = new Attempts({ ...base, wake: (work) => worker.wake(work) });

@@ -7,7 +7,15 @@ import type { BackfillReport } from '../worker/backfill/report.ts';
 import type { Ages, Pruned } from '../worker/pruner.ts';
 import type { DrainOptions, WorkerOptions } from '../worker/worker.ts';
 import type { Events } from './events-api.ts';
-import type { Checked, EventOf, Handler, HandlerOptions, OnceContext, PatternOf } from './handler-types.ts';
+import type {
+  Checked,
+  CurrentContext,
+  EventOf,
+  Handler,
+  HandlerOptions,
+  OnceContext,
+  PatternOf,
+} from './handler-types.ts';
 import type { Messages } from './messages-api.ts';
 import type { Stats, StatsOptions } from './stats.ts';
 
@@ -49,12 +57,15 @@ export interface Consumer<
 
   /**
    * Runs `work` in a transaction, unless a handler's `once` or another call has taken the key. If `work` throws, this
-   * rejects and the key stays free. Do not call it inside a handler.
+   * rejects and the key stays free. Inside a handler, the key and the work commit with the event.
    */
   once<Result>(
     key: OnceKey,
     work: (context: OnceContext<Tx, Payloads>) => Result,
   ): Promise<OnceResult<Awaited<Result>>>;
+
+  /** The context of the handler that the calling code runs inside, or `undefined`. */
+  current(): CurrentContext<Tx, Payloads> | undefined;
 
   /** Answers one webhook request. Whatever goes wrong becomes a reply and a log line. `ip` is the caller's address. */
   handle(

@@ -1,6 +1,8 @@
 import type { Pool, PoolClient } from 'pg';
+import { onceKeys } from '../attempt/keys.ts';
+import { runNestedOnce } from '../attempt/nested-once.ts';
 import { EVENT_RETRY, overrideRetry } from '../attempt/retry.ts';
-import type { Work } from '../attempt/run-handler.ts';
+import { runningHandler, type Work } from '../attempt/run-handler.ts';
 import { aFunction, checkOptions, checkValue, invalidOption } from '../common/check.ts';
 import type { Message, Sender } from '../common/message.ts';
 import { PendingSet } from '../common/pending-set.ts';
@@ -14,6 +16,7 @@ import type { Consumer } from './consumer.ts';
 import { createRoute, eventTypes } from './create-route.ts';
 import { eventsApi } from './events-api.ts';
 import type { HandlerOptions } from './handler-types.ts';
+import { needingConnection, outcomeOfEndedHandler } from './inside-handler.ts';
 import { messagesApi } from './messages-api.ts';
 import { type ConsumerOptions, checkConsumerOptions, DRAIN_RULES, WORKER_RULES } from './options.ts';
 import { PARTS, providerOf } from './parts.ts';
@@ -56,23 +59,8 @@ export function createConsumer(options: ConsumerOptions): object {
   /** Calls that `stop` waits for. */
   const calls = new PendingSet();
 
-  return {
-    [PARTS]: () => parts,
-
-    on(source: string, type: string | string[], ...rest: unknown[]) {
-      const [own = {}, handler] = (rest.length < 2 ? [{}, ...rest] : rest) as [HandlerOptions, unknown];
-      const provider = providerOf('on', parts, source);
-      checkValue('on', 'type', type, eventTypes);
-      const patterns = [type].flat();
-      routes.add(source, patterns, createRoute(provider, own, handler, routeDefaults));
-      for (const pattern of patterns) observers.tell((observer) => observer.handlerAdded?.(source, pattern));
-    },
-
-    async once(key: unknown, work: Work) {
-      checkValue('once', 'work', work, aFunction);
-      const outcome = await calls.add(attempts.once(key, timeoutMs, work));
-      return outcome.kind === 'ran' ? { ran: true, result: outcome.result } : { ran: false, result: undefined };
-    },
+  const methods = needingConnection(parts, '', {
+    once: (key: unknown, work: Work) => calls.add(attempts.once(key, timeoutMs, work)),
 
     async handle(source: string, request: Request, given?: unknown) {
       return responseOf(await receiver.receive(source, incomingOf(request, given)));
@@ -101,22 +89,13 @@ export function createConsumer(options: ConsumerOptions): object {
     async stop() {
       await Promise.all([worker.stop(), backfills.stop(), receiver.settled(), calls.settled()]);
       // A delivery that has just ended may have left an alert under way.
-      await worker.settled();
+      await Promise.all([worker.settled(), parts.afterCommit.settled()]);
     },
 
     async drain(given = {}) {
       checkOptions('drain', given, DRAIN_RULES);
       return { done: await calls.add(worker.drain(given, duplicates.flush())) };
     },
-
-    events: eventsApi({
-      db,
-      providerOf: (where, source) => providerOf(where, parts, source),
-      flush: () => duplicates.flush(),
-      onDue: () => worker.wake('events'),
-    }),
-
-    messages: messagesApi(db, () => worker.wake('messages')),
 
     async stats(given = {}) {
       await duplicates.flush();
@@ -127,5 +106,49 @@ export function createConsumer(options: ConsumerOptions): object {
       checkOptions('prune', given, AGE_RULES);
       return calls.add(duplicates.flush().then(() => pruner.prune(overrideAges(ages, given))));
     },
+  });
+
+  return {
+    ...methods,
+    [PARTS]: () => parts,
+
+    on(source: string, type: string | string[], ...rest: unknown[]) {
+      const [own = {}, handler] = (rest.length < 2 ? [{}, ...rest] : rest) as [HandlerOptions, unknown];
+      const provider = providerOf('on', parts, source);
+      checkValue('on', 'type', type, eventTypes);
+      const patterns = [type].flat();
+      routes.add(source, patterns, createRoute(provider, own, handler, routeDefaults));
+      for (const pattern of patterns) observers.tell((observer) => observer.handlerAdded?.(source, pattern));
+    },
+
+    async once(key: unknown, work: Work) {
+      checkValue('once', 'work', work, aFunction);
+      const handler = runningHandler(parts);
+      // Called by a handler that has ended, it is treated as a query would be.
+      if (!handler) await outcomeOfEndedHandler(parts);
+      const outcome = await (handler
+        ? runNestedOnce(handler, onceKeys('The key', key), work)
+        : methods.once(key, work));
+      return outcome.kind === 'ran' ? { ran: true, result: outcome.result } : { ran: false, result: undefined };
+    },
+
+    current: () => runningHandler(parts)?.context,
+
+    events: needingConnection(
+      parts,
+      'events.',
+      eventsApi({
+        db,
+        providerOf: (where, source) => providerOf(where, parts, source),
+        flush: () => duplicates.flush(),
+        onDue: () => worker.wake('events'),
+      }),
+    ),
+
+    messages: needingConnection(
+      parts,
+      'messages.',
+      messagesApi(db, () => worker.wake('messages')),
+    ),
   };
 }

@@ -2,6 +2,7 @@ import type { Route } from '../attempt/job.ts';
 import { overrideRetry } from '../attempt/retry.ts';
 import { aFunction, aWholeNumber, checkOptions, checkValue, invalidOption, oneOf, type Rule } from '../common/check.ts';
 import type { Logger } from '../common/log.ts';
+import { ISOLATION_LEVELS } from '../guard/isolation.ts';
 import type { Provider } from '../providers/provider.ts';
 import type { HandlerOptions } from './handler-types.ts';
 import { ATTEMPT_RULES, checkRetry } from './options.ts';
@@ -14,6 +15,7 @@ const RULES: Record<keyof HandlerOptions, Rule> = {
   lock: aKeyFunction,
   latest: aKeyFunction,
   batch: aWholeNumber(1),
+  isolation: oneOf(ISOLATION_LEVELS),
   payload: {
     test: (value) => typeof Object(value)['~standard']?.validate === 'function',
     expected: 'a Standard Schema, such as one of Zod 3.24 or Valibot 1, or later',
@@ -53,5 +55,17 @@ export function createRoute(
     throw invalidOption('on', `${problem} Use "lock", and fetch the object's present state in the handler.`);
   }
   const policy = overrideRetry(defaults.retry, retry, defaults.log);
-  return { handler: handler as Route['handler'], mode, batch, once, lock, latest, payload, retry: policy, timeoutMs };
+  return {
+    handler: handler as Route['handler'],
+    mode,
+    batch,
+    once,
+    lock,
+    latest,
+    payload,
+    retry: policy,
+    timeoutMs,
+    isolation: options.isolation ?? 'read committed',
+    history: { savepointRuns: 0 },
+  };
 }

@@ -25,11 +25,16 @@ export interface Outbox<Payloads> {
 
 /** What `hooks.once` gives its work. */
 export interface OnceContext<Tx = unknown, Payloads = Record<string, unknown>> {
-  /** The transaction that also records the event or the key. Only writes through it happen exactly once. */
+  /** The transaction that also records the event or the key. Queries on your own pool or ORM run in it too. */
   readonly tx: Tx;
   readonly outbox: Outbox<Payloads>;
   /** Fires at `timeoutMs`, or when the connection is lost. From then on, `tx` refuses all queries. */
   readonly signal: AbortSignal;
+  /**
+   * Runs `work` after the commit, and never for a run that is rolled back. An error is logged. A crash can lose it, so
+   * it is for caches and analytics: receipts go in the outbox.
+   */
+  readonly afterCommit: (work: () => unknown) => void;
 }
 
 export interface HandlerContext<Event = WebhookEvent, Tx = unknown, Payloads = Record<string, unknown>>
@@ -40,6 +45,10 @@ export interface HandlerContext<Event = WebhookEvent, Tx = unknown, Payloads = R
   /** With `latest`: an event of the same time has been committed, and their order is unknown. Fetch the object. */
   readonly tied: boolean;
 }
+
+/** What `hooks.current()` gives. In a `hooks.once` that no handler called, there is no event. */
+export type CurrentContext<Tx = unknown, Payloads = Record<string, unknown>> = OnceContext<Tx, Payloads> &
+  Partial<HandlerContext<WebhookEvent, Tx, Payloads>>;
 
 /** Returns any JSON value, or nothing. It may run more than once for an event; only one run commits. */
 export type Handler<Event, Tx, Payloads> = (context: HandlerContext<Event, Tx, Payloads>) => unknown;
@@ -59,6 +68,8 @@ export interface HandlerOptions<Event = WebhookEvent, Schema = StandardSchema> {
    * again alone, and costs the others no attempt. Default: 1.
    */
   readonly batch?: number;
+  /** The isolation level of the event's transaction. A serialization failure runs again. Default: `'read committed'`. */
+  readonly isolation?: 'read committed' | 'repeatable read' | 'serializable';
   /** A Standard Schema, whose output becomes `event.payload`. An event that does not fit ends `failed`. */
   readonly payload?: Schema;
   /** Overrides the consumer's, for this handler's events. */

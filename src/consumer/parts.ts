@@ -1,3 +1,4 @@
+import type { AfterCommit } from '../attempt/after-commit.ts';
 import type { Attempts } from '../attempt/attempts.ts';
 import type { Legacy } from '../attempt/legacy.ts';
 import type { Routes } from '../attempt/routes.ts';
@@ -27,6 +28,8 @@ export interface Parts {
   readonly routes: Routes;
   readonly observers: Observers;
   readonly interceptors: Set<Interceptor>;
+  readonly copiedFrom: Set<Database>;
+  readonly afterCommit: AfterCommit;
   readonly attempts: Attempts;
   readonly receiver: Receiver;
   readonly duplicates: DuplicateCounter;

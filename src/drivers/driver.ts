@@ -1,3 +1,6 @@
+import type { Isolation } from '../guard/isolation.ts';
+import type { Session } from '../guard/session.ts';
+
 /** One SQL statement of ours. It yields at most one row, with one text column. */
 export interface Statement {
   readonly text: string;
@@ -20,50 +23,33 @@ export interface Driver<Tx> {
 
 /** @internal */
 export interface Driver<Tx> {
+  /** The parts of the application's pool or ORM whose queries join, as its seams name them to `destinationOf`. */
+  instances(): readonly unknown[];
   /**
-   * Runs `work` in one READ COMMITTED transaction, which commits if `work` resolves and rolls back if it rejects.
-   * The driver, or its ORM, owns BEGIN, COMMIT and ROLLBACK, and an error from `work` outranks one from ROLLBACK.
+   * Runs `work` in one transaction, which commits if `work` resolves and rolls back if it rejects. The driver, or its
+   * ORM, owns BEGIN, COMMIT and ROLLBACK, and an error from `work` outranks one from ROLLBACK.
    *
    * `abort` works both ways. When it fires, the driver gives the transaction up and settles without waiting for the
    * server. When the driver finds its connection dead, it fires `abort`.
    */
-  transaction<T>(work: (transaction: DriverTransaction<Tx>) => Promise<T>, abort: AbortController): Promise<T>;
+  transaction<T>(work: Work<Tx, T>, abort: AbortController, isolation: Isolation): Promise<T>;
 }
 
+/** @internal */
+export type Work<Tx, T> = (transaction: DriverTransaction<Tx>) => Promise<T>;
+
+/** @internal */
 export interface DriverTransaction<Tx> {
+  /** Becomes `TxGuard.connection`: what the driver's seams need to send a joined query in this transaction. */
+  readonly connection: unknown;
   /**
    * Runs the statements in order and stops at the first error. A driver may send BEGIN along with the first call,
    * and COMMIT along with the call marked `last`, after which nothing else is run.
    */
   run(statements: readonly Statement[], last: boolean): Promise<Answer[]>;
   /**
-   * Makes a handler's `tx`, which must send everything through `loan`. A batch calls this once for each of its handlers,
-   * in turn. So each `tx` is a new object, and whatever is made from it stays with its own loan, never a later one.
+   * Makes a handler's `tx`, which must send everything through `session`. A batch calls this once for each of its
+   * handlers, in turn. So each `tx` is a new object, and whatever is made from it stays with its own session.
    */
-  lend(loan: Loan): Tx;
-}
-
-/** The terms on which a handler uses the transaction. */
-export interface Loan {
-  /**
-   * Calls `send` with the SQL to run in place of `sql`, unless `tx` is revoked or `sql` would end the transaction.
-   * Queries, streams and savepoints must reach the server in the order of these calls.
-   */
-  query<T>(sql: string, send: (sql: string) => Promise<T>): Promise<T>;
-  /** For a cursor or the like, whose SQL cannot be rewritten: throws at once, or calls `submit` and awaits its end. */
-  stream(sql: string, submit: () => Promise<void>): void;
-  /**
-   * Runs one of the library's own nested transactions, which has rolled back to its savepoint if it rejects. A library
-   * that pipelines calls `rollingBack` first, since a query sent behind the rollback may be answered along with it.
-   */
-  nest<T>(run: (rollingBack: () => void) => PromiseLike<T>): Promise<T>;
-  /**
-   * For a library that sends a query a few promises after the call, or several for one call. What the handler started
-   * before it settled is let in, unless `signal` has fired, and a call that is cut off halfway fails the attempt.
-   */
-  allowForLag(signal: AbortSignal): void;
-  /** Resolves when the queries that are in flight have been answered. */
-  answered(): Promise<unknown>;
-  /** Fails the attempt because of `problem`, and returns the error to hand to the caller. */
-  refuse(problem: string): Error;
+  guardTx(session: Session): Tx;
 }

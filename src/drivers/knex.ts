@@ -3,10 +3,12 @@ import { invalidOption } from '../common/check.ts';
 import { untilAborted } from '../common/deadline.ts';
 import { ignore } from '../common/errors.ts';
 import type { Driver } from './driver.ts';
-import { ASSUMED_CONNECTIONS, type Nesting } from './hosted.ts';
-import { lendKnex, type Transaction } from './knex-lend.ts';
-import { checkLibrary } from './libraries.ts';
-import { hostedOnClient } from './pg/hosted.ts';
+import { joinKnex } from './knex/join.ts';
+import { type Transaction, wrapKnexTx } from './knex/wrap-tx.ts';
+import { checkLibrary, isPool } from './libraries.ts';
+import { ASSUMED_CONNECTIONS } from './orm-transaction.ts';
+import { runInOrmTransactionOn } from './pg/orm-transaction.ts';
+import { pgDriver } from './pg.ts';
 
 interface Knex<Tx> {
   transaction<T>(scope: (trx: Tx) => Promise<T>): Promise<T>;
@@ -24,18 +26,22 @@ export function knexDriver<Tx>(knex: Knex<Tx>): Driver<Tx> {
   if (client.dialect !== 'postgresql' || client.driverName !== 'pg') {
     throw invalidOption('knexDriver', `this Knex instance uses ${client.driverName}. Write \`client: 'pg'\`.`);
   }
+  joinKnex(client);
+  const { connectionPool } = client.config;
+  const onPool = isPool(connectionPool) ? pgDriver(connectionPool, 'knexDriver') : undefined;
   return {
-    connections: client.config.connectionPool?.options?.max ?? client.pool?.max ?? ASSUMED_CONNECTIONS,
-    transaction: (work, abort) =>
+    connections: onPool?.connections ?? client.pool?.max ?? ASSUMED_CONNECTIONS,
+    instances: () => [client.pool ?? client, ...(onPool?.instances() ?? [])],
+    transaction: (work, abort, isolationLevel) =>
       withConnection(client, abort, (connection) =>
-        hostedOnClient(connection, work, abort, (body) => {
+        runInOrmTransactionOn(connection, work, abort, (body) => {
           const scope = (trx: Transaction) => {
             // Knex calls it even after a BEGIN that failed.
             if (trx.isCompleted()) return;
-            body((lent, loan) => lendKnex(trx, lent, loan) as Tx).then(trx.commit, trx.rollback);
+            body((guarded, session) => wrapKnexTx(trx, guarded, session) as Tx).then(trx.commit, trx.rollback);
           };
-          const config = { connection, isolationLevel: 'read committed', doNotRejectOnRollback: false };
-          return (knex as Nesting).transaction(scope, config);
+          const config = { connection, isolationLevel, doNotRejectOnRollback: false };
+          return (knex as Pick<Transaction, 'transaction'>).transaction(scope, config);
         }),
       ),
   };

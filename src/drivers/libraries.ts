@@ -1,5 +1,5 @@
 import type { Pool } from 'pg';
-import { invalidOption, kindOf } from '../common/check.ts';
+import { hasMethods, invalidOption, kindOf } from '../common/check.ts';
 
 interface Library {
   readonly name: string;
@@ -20,10 +20,6 @@ const LIBRARIES = {
 } as const;
 
 const NEW_POOL = '`db: new pg.Pool({ connectionString })`';
-
-export function hasMethods(value: unknown, ...names: readonly string[]): boolean {
-  return names.every((name) => typeof Object(value)[name] === 'function');
-}
 
 export function isPool(value: unknown): value is Pool {
   return hasMethods(value, 'connect', 'on') && typeof Object(value).totalCount === 'number';

@@ -1,26 +1,30 @@
 import type { Pool, PoolClient } from 'pg';
 import { untilAborted } from '../common/deadline.ts';
 import { ignore } from '../common/errors.ts';
-import type { Answer, Driver, DriverTransaction, Statement } from './driver.ts';
+import type { Isolation } from '../guard/isolation.ts';
+import type { Answer, Driver, Statement, Work } from './driver.ts';
 import { withClient } from './pg/connect.ts';
-import { lendClient } from './pg/lend.ts';
+import { guardClient } from './pg/guard-client.ts';
+import { joinPool } from './pg/join-pool.ts';
 import { sendStatements } from './pg/send.ts';
 
-const BEGIN: Statement = { text: 'BEGIN ISOLATION LEVEL READ COMMITTED', values: [] };
 const COMMIT: Statement = { text: 'COMMIT', values: [] };
 const ROLLBACK: Statement = { text: 'ROLLBACK', values: [] };
 
 const drivers = new WeakMap<Pool, Driver<PoolClient>>();
 
 /** One driver for each pool, so that consumers which share a pool share its limit. */
-export function pgDriver(pool: Pool): Driver<PoolClient> {
+export function pgDriver(pool: Pool, where = 'createConsumer'): Driver<PoolClient> {
   let driver = drivers.get(pool);
   if (!driver) {
+    joinPool(where, pool);
     // An idle connection that dies would otherwise end the process. The pool has already dropped it.
     pool.on('error', ignore);
     driver = {
       connections: pool.options?.max ?? 10,
-      transaction: (work, abort) => withClient(pool, abort, (client) => transaction(client, work, abort)),
+      instances: () => [pool],
+      transaction: (work, abort, isolation) =>
+        withClient(pool, abort, (client) => transaction(client, work, abort, isolation)),
     };
     drivers.set(pool, driver);
   }
@@ -29,8 +33,9 @@ export function pgDriver(pool: Pool): Driver<PoolClient> {
 
 async function transaction<T>(
   client: PoolClient,
-  work: (transaction: DriverTransaction<PoolClient>) => Promise<T>,
+  work: Work<PoolClient, T>,
   abort: AbortController,
+  isolation: Isolation,
 ): Promise<T> {
   const lose = (error: unknown) => abort.abort(error);
   let state = 'unopened' as 'unopened' | 'open' | 'closed';
@@ -41,7 +46,8 @@ async function transaction<T>(
   };
 
   const run = async (statements: readonly Statement[], last: boolean): Promise<Answer[]> => {
-    const opening = state === 'unopened' ? [BEGIN] : [];
+    const opening =
+      state === 'unopened' ? [{ text: `BEGIN ISOLATION LEVEL ${isolation.toUpperCase()}`, values: [] }] : [];
     state = 'open';
     const { answers, lastCommand } = await send([...opening, ...statements, ...(last ? [COMMIT] : [])]);
     if (last) {
@@ -53,7 +59,8 @@ async function transaction<T>(
   };
 
   try {
-    const value = await work({ run, lend: (loan) => lendClient(client, loan, lose) });
+    const connection = { client, lose };
+    const value = await work({ connection, run, guardTx: (session) => guardClient(connection, session) });
     if (state === 'open') await run([], true);
     return value;
   } catch (error) {

@@ -1,7 +1,11 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { untilAborted } from '../common/deadline.ts';
-import type { Answer, Driver, Loan, Statement } from './driver.ts';
+import { inEmptyContext } from '../guard/context.ts';
+import { destinationOf, handled } from '../guard/joining.ts';
+import type { Session } from '../guard/session.ts';
+import type { Answer, Driver, Statement } from './driver.ts';
 import { checkLibrary } from './libraries.ts';
+import { addSeam, refusal } from './seams.ts';
 
 /** The parts of PGlite's `Transaction` that we use. Describing them keeps PGlite out of every other user's build. */
 interface PGliteTransaction {
@@ -15,7 +19,7 @@ interface PGlite<Tx> {
   transaction<T>(work: (tx: Tx) => Promise<T>): Promise<T>;
 }
 
-const READ_COMMITTED = 'SET TRANSACTION ISOLATION LEVEL READ COMMITTED';
+const LIBRARY = { where: 'pgliteDriver', versions: 'PGlite 0.6' };
 
 // The instance's own parsers and serializers are for its owner's queries.
 const TEXT = 25;
@@ -26,15 +30,14 @@ const UNCONVERTED = {
   serializers: { [TEXT]: String, [BYTEA]: (bytes: Uint8Array) => `\\x${Buffer.from(bytes).toString('hex')}` },
 };
 
-/**
- * Runs hookonce on PGlite, PostgreSQL inside the process, for demos and tests. `tx` is PGlite's `Transaction`.
- * It has one connection, so a handler that queries `db` instead of `tx` waits until its deadline.
- */
+/** Runs hookonce on PGlite, PostgreSQL inside the process, for demos and tests. `tx` is PGlite's `Transaction`. */
 export function pgliteDriver<Tx extends PGliteTransaction>(db: PGlite<Tx>): Driver<Tx> {
   checkLibrary('pgliteDriver', db);
+  joinPglite(db);
   return {
     connections: 1,
-    async transaction(work, { signal }) {
+    instances: () => [db],
+    async transaction(work, { signal }, isolation) {
       let opened = () => {};
       const open = new Promise<void>((resolve) => {
         opened = resolve;
@@ -42,8 +45,12 @@ export function pgliteDriver<Tx extends PGliteTransaction>(db: PGlite<Tx>): Driv
       const ended = db.transaction(async (tx) => {
         signal.throwIfAborted();
         opened();
-        await tx.query(READ_COMMITTED);
-        return work({ run: (statements) => run(tx, statements), lend: (loan) => lend(tx, loan) });
+        await tx.query(`SET TRANSACTION ISOLATION LEVEL ${isolation}`);
+        return work({
+          connection: tx,
+          run: (statements) => run(tx, statements),
+          guardTx: (session) => guardTx(tx, session) as Tx,
+        });
       });
       // Only the wait for the connection can hang: once open, `work` itself heeds the signal.
       await untilAborted(Promise.race([open, ended]), signal);
@@ -62,27 +69,44 @@ async function run(tx: PGliteTransaction, statements: readonly Statement[]): Pro
   return answers;
 }
 
-function lend<Tx extends PGliteTransaction>(tx: Tx, loan: Loan): Tx {
-  const refuse = (problem: string) => () => {
-    throw loan.refuse(problem);
-  };
-  const send = <T>(sql: string, run: (allowed: string) => Promise<T>) =>
-    loan.query(sql, (allowed) => run(allowed).finally(letTimersRun));
-  const lent: PGliteTransaction = {
-    query: (sql, values, options) => send(sql, (allowed) => tx.query(allowed, values, options)),
-    exec: (sql, options) => send(sql, (allowed) => tx.exec(allowed, options)),
+function guardTx(tx: PGliteTransaction, session: Session): PGliteTransaction {
+  const send = <T>(sql: string, values: unknown, run: (allowed: string) => Promise<T>) =>
+    session.query(sql, (allowed) => run(allowed).finally(letTimersRun), { values });
+  const guarded: PGliteTransaction = {
+    query: (sql, values, options) => send(sql, values, (allowed) => tx.query(allowed, values, options)),
+    exec: (sql, options) => send(sql, [], (allowed) => tx.exec(allowed, options)),
     sql(parts, ...values) {
       const sql = templateText(parts, values);
-      return send(sql, (allowed) => (allowed === sql ? tx.sql(parts, ...values) : tx.query(allowed)));
+      return send(sql, values, (allowed) => (allowed === sql ? tx.sql(parts, ...values) : tx.query(allowed)));
     },
     get closed() {
       return tx.closed;
     },
   };
-  return Object.assign(lent, {
-    rollback: refuse('tx.rollback() is not allowed: throw to roll the event back.'),
-    listen: refuse('tx.listen() is not allowed: it would outlive the event. Listen on the PGlite instance.'),
-  }) as PGliteTransaction as Tx;
+  return Object.assign(guarded, {
+    rollback: refusal(session, 'rollback', 'Throw to roll back.'),
+    listen: refusal(session, 'listen', 'It would outlive the event. Listen on the PGlite instance.'),
+  });
+}
+
+/** Sends the instance's own queries and transactions, when a handler makes them, through the event's transaction. */
+function joinPglite(db: object): void {
+  for (const name of ['query', 'exec', 'sql', 'transaction'] as const) {
+    addSeam(LIBRARY, db, name, (_self, args, proceed) => {
+      const destination = destinationOf(db);
+      const onInstance = () => inEmptyContext(() => proceed(args));
+      if (!destination) return proceed(args);
+      if (destination instanceof Promise) return handled(destination.then(onInstance));
+
+      const session = destination.checkOut();
+      const tx = guardTx(destination.connection as PGliteTransaction, session);
+      const result: Promise<unknown> =
+        name === 'transaction'
+          ? session.transaction(() => (args[0] as (tx: unknown) => unknown)(tx))
+          : Reflect.apply(tx[name], tx, args);
+      return handled(result.finally(() => session.release()));
+    });
+  }
 }
 
 /** PGlite never yields to the event loop, so a handler's deadline could not fire. Timers run between two turns. */

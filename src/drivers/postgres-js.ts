@@ -1,6 +1,6 @@
 import type { Driver } from './driver.ts';
-import { hosted, inTurn } from './hosted.ts';
 import { checkLibrary } from './libraries.ts';
+import { oneAtATime, runInOrmTransaction } from './orm-transaction.ts';
 import { lendSql, type Sql } from './postgres-js/lend.ts';
 import { Scopes } from './postgres-js/scopes.ts';
 
@@ -14,16 +14,18 @@ export function postgresJsDriver<Tx>(sql: PostgresJs<Tx>): Driver<Tx> {
   checkLibrary('postgresJsDriver', sql);
   return {
     connections: Number(sql.options.max),
-    transaction: (work, abort) =>
-      hosted(work, abort, (body) => {
+    instances: () => [sql],
+    transaction: (work, abort, isolation) =>
+      runInOrmTransaction(work, abort, (body) => {
         const scopes = new Scopes(abort);
         return scopes.outermost<Sql>(
-          (callback) => sql.begin('isolation level read committed', (tx) => callback(tx as Sql)),
+          (callback) => sql.begin(`isolation level ${isolation}`, (tx) => callback(tx as Sql)),
           (tx) =>
             body({
+              connection: tx,
               // `unsafe` prepares no named statement, and `raw` skips the user's parsers and transforms.
-              run: inTurn(abort.signal, (text, values) => scopes.watch(tx.unsafe(text, [...values]).raw())),
-              lend: (loan) => lendSql(tx, loan, scopes) as Tx,
+              run: oneAtATime(abort.signal, (text, values) => scopes.watch(tx.unsafe(text, [...values]).raw())),
+              guardTx: (session) => lendSql(tx, session, scopes) as Tx,
             }),
         );
       }),

@@ -1,6 +1,5 @@
-import type { Loan } from './driver.ts';
-import { heedingLoss } from './hosted.ts';
-import type { Turns } from './turns.ts';
+import type { Session as Loan } from '../guard/session.ts';
+import { abortIfDisconnected } from './orm-transaction.ts';
 
 /** The parts of a Prisma client, and of its `tx`, that we use. */
 export interface Client {
@@ -28,7 +27,6 @@ export async function guardQuery(
   { model, args, query }: Operation,
   plain: Client,
   loan: Loan,
-  turns: Turns,
   abort: AbortController,
 ): Promise<unknown> {
   // Raw SQL comes as a list that starts with the text, or as a template. A model's own SQL never ends a transaction.
@@ -44,46 +42,15 @@ export async function guardQuery(
     }
   };
   const ping = () => plain.$executeRawUnsafe('SELECT 1');
-  const result = await loan.query(sql, (allowed) =>
-    turns.run(abort.signal, () => heedingLoss(send(allowed), abort, ping)),
-  );
+  const result = await loan.query(sql, (allowed) => abortIfDisconnected(send(allowed), abort, ping));
   if (notFound) throw notFound;
   return result;
 }
 
-/** `$transaction`, which takes a turn to open and one to close, so that neither falls inside an operation. */
-export async function transactionInTurn<T>(
-  client: Client,
-  turns: Turns,
-  work: (tx: Client) => Promise<T>,
-  options?: object,
-): Promise<T> {
-  let endTurn = await turns.take();
-  try {
-    return await client.$transaction(async (tx) => {
-      endTurn();
-      try {
-        return await work(tx);
-      } finally {
-        endTurn = await turns.take();
-      }
-    }, options);
-  } finally {
-    endTurn();
-  }
-}
-
 /** `tx`, with its nested transactions going through `loan`. A list of operations becomes one too. */
-export function lendPrisma(tx: Client, loan: Loan, turns: Turns): Client {
-  const $transaction = (work: ((tx: Client) => Promise<unknown>) | PromiseLike<unknown>[], options?: object) =>
-    loan.nest(() =>
-      transactionInTurn(
-        tx,
-        turns,
-        (inner) => (Array.isArray(work) ? inOrder(work) : work(lendPrisma(inner, loan, turns))),
-        options,
-      ),
-    );
+export function lendPrisma(tx: Client, loan: Loan): Client {
+  const $transaction = (work: ((tx: Client) => Promise<unknown>) | PromiseLike<unknown>[]) =>
+    loan.transaction(() => (Array.isArray(work) ? inOrder(work) : work(lendPrisma(tx, loan))));
   return new Proxy(tx, { get: (target, key) => (key === '$transaction' ? $transaction : Reflect.get(target, key)) });
 }
 

@@ -1,10 +1,9 @@
 import { aWholeNumber, checkOptions, invalidOption } from '../common/check.ts';
 import type { Driver } from './driver.ts';
-import { ASSUMED_CONNECTIONS, hosted, inTurn } from './hosted.ts';
 import { checkLibrary } from './libraries.ts';
+import { ASSUMED_CONNECTIONS, oneAtATime, runInOrmTransaction } from './orm-transaction.ts';
 import { TransactionCopies } from './prisma-copies.ts';
-import { type Client, guardQuery, lendPrisma, type Operation, transactionInTurn } from './prisma-lend.ts';
-import { Turns } from './turns.ts';
+import { type Client, guardQuery, lendPrisma, type Operation } from './prisma-lend.ts';
 
 interface Prisma<Tx> {
   $transaction<T>(work: (tx: Tx) => Promise<T>): Promise<T>;
@@ -32,21 +31,22 @@ export function prismaDriver<Tx>(prisma: Prisma<Tx>, options: PrismaOptions = {}
 
   return {
     connections: options.connections ?? ASSUMED_CONNECTIONS,
+    instances: () => [client],
     transaction: (work, abort) =>
-      hosted(work, abort, (body) => {
-        const turns = new Turns();
+      runInOrmTransaction(work, abort, (body) => {
         const copies = new TransactionCopies(client);
         const use = (tx: Client) => {
           const plain = withoutExtensions(tx, client);
           return body({
-            run: inTurn(abort.signal, (text, values) => plain.$queryRawUnsafe(text, ...values)),
-            lend(loan) {
-              const $allOperations = (operation: Operation) => guardQuery(operation, plain, loan, turns, abort);
-              return lendPrisma(copies.next({ query: { $allOperations } }), loan, turns) as Tx;
+            connection: tx,
+            run: oneAtATime(abort.signal, (text, values) => plain.$queryRawUnsafe(text, ...values)),
+            guardTx(loan) {
+              const $allOperations = (operation: Operation) => guardQuery(operation, plain, loan, abort);
+              return lendPrisma(copies.next({ query: { $allOperations } }), loan) as Tx;
             },
           });
         };
-        return transactionInTurn(copies.opener, turns, use, SETTINGS);
+        return copies.opener.$transaction(use, SETTINGS);
       }),
   };
 }

@@ -1,11 +1,12 @@
 import type { PoolClient } from 'pg';
-import { invalidOption } from '../common/check.ts';
+import { hasMethods, invalidOption } from '../common/check.ts';
 import { HookonceError } from '../common/errors.ts';
 import type { Driver } from './driver.ts';
-import { type Nesting, watchNesting } from './hosted.ts';
 import { checkLibrary, isPool } from './libraries.ts';
 import { withClient } from './pg/connect.ts';
-import { hostedOnClient } from './pg/hosted.ts';
+import { joinPool } from './pg/join-pool.ts';
+import { runInOrmTransactionOn } from './pg/orm-transaction.ts';
+import { checkShape, scopeCallbacks } from './seams.ts';
 
 interface DataSource<Tx> {
   readonly manager: Tx;
@@ -13,11 +14,13 @@ interface DataSource<Tx> {
 }
 
 interface QueryRunner {
-  readonly manager: Nesting;
+  readonly manager: { transaction(isolation: string, work: () => Promise<void>): Promise<void> };
   /** Where subscribers keep their notes until the commit. */
   readonly data: object;
   release(): Promise<void>;
 }
+
+const LIBRARY = { where: 'typeormDriver', versions: 'TypeORM 1' };
 
 /**
  * Runs hookonce on TypeORM. `tx` is an `EntityManager` in the event's transaction.
@@ -30,27 +33,40 @@ export function typeormDriver<Tx>(dataSource: DataSource<Tx>): Driver<Tx> {
     throw invalidOption('typeormDriver', `this DataSource has the type "${type}", but hookonce needs "postgres".`);
   }
 
+  const { driver, manager } = Object(dataSource);
+  checkShape(LIBRARY, hasMethods(driver, 'obtainMasterConnection'), 'a driver of a known shape');
+  scopeCallbacks(LIBRARY, Object.getPrototypeOf(manager), 'transaction');
+  // `initialize` makes a new pool each time.
+  const joinedPool = () => {
+    const pool: unknown = Object(dataSource).driver.master;
+    if (!isPool(pool)) return undefined;
+    joinPool(LIBRARY.where, pool);
+    return pool;
+  };
+  joinedPool();
+
   /** A runner sends everything to what its `connect` resolves to. */
   const runnerOn = (client: PoolClient) =>
     Object.assign(dataSource.createQueryRunner() as QueryRunner, { connect: async () => client });
 
   /** The handler has a runner of its own, so that subscribers can still query at the commit, when it is revoked. */
-  const joining = ({ data }: QueryRunner, lent: PoolClient) =>
-    Object.assign(runnerOn(lent), { data, isTransactionActive: true, transactionDepth: 1, release: async () => {} });
+  const handlerRunner = ({ data }: QueryRunner, guarded: PoolClient) =>
+    Object.assign(runnerOn(guarded), { data, isTransactionActive: true, transactionDepth: 1, release: async () => {} });
 
   return {
     connections: Number(extra?.max ?? poolSize) || 10,
-    async transaction(work, abort) {
-      const pool: unknown = Object(dataSource).driver.master;
-      if (!isPool(pool)) {
+    instances: () => [Object(dataSource).driver.master ?? dataSource],
+    async transaction(work, abort, isolation) {
+      const pool = joinedPool();
+      if (!pool) {
         throw invalidOption('typeormDriver', 'the DataSource is not connected. Run `await dataSource.initialize()`.');
       }
       return withClient(pool, abort, async (client) => {
         const host = runnerOn(checkingCommit(client));
         try {
-          return await hostedOnClient(client, work, abort, (body) =>
-            host.manager.transaction('READ COMMITTED', () =>
-              body((lent, loan) => watchNesting(joining(host, lent).manager, loan) as Tx),
+          return await runInOrmTransactionOn(client, work, abort, (body) =>
+            host.manager.transaction(isolation.toUpperCase(), () =>
+              body((guarded) => handlerRunner(host, guarded).manager as Tx),
             ),
           );
         } catch (error) {

@@ -8,6 +8,7 @@ import { errorFields, type LogFields, type Logger } from '../common/log.ts';
 import type { DeliveryOutcome, Observers } from '../common/observers.ts';
 import { PendingSet } from '../common/pending-set.ts';
 import { Refusal } from '../common/refusal.ts';
+import { inEmptyContext } from '../guard/context.ts';
 import type { Contents, Provider, UnpackedEvent } from '../providers/provider.ts';
 import type { DuplicateCounter } from './duplicate-counter.ts';
 import { Endpoint } from './endpoint.ts';
@@ -57,7 +58,12 @@ export class Receiver {
   }
 
   /** Never rejects. */
-  async receive(source: string, incoming: Incoming): Promise<Reply> {
+  receive(source: string, incoming: Incoming): Promise<Reply> {
+    // A delivery may go on to run other events, and its socket may have been made inside a handler.
+    return inEmptyContext(() => this.#receive(source, incoming));
+  }
+
+  async #receive(source: string, incoming: Incoming): Promise<Reply> {
     const endpoint = this.#endpoints.get(source);
     let contents: Contents;
     try {

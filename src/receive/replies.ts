@@ -2,6 +2,7 @@ import type { Outcome } from '../attempt/job.ts';
 import { hasCode } from '../common/errors.ts';
 import type { DeliveryOutcome } from '../common/observers.ts';
 import type { Refusal, RefusalCode } from '../common/refusal.ts';
+import { sqlState } from '../common/sql-state.ts';
 import type { Provider, ReplyBody } from '../providers/provider.ts';
 import { completed, type EventState, isFinished, PENDING } from '../store/events.ts';
 import type { Reply } from './incoming.ts';
@@ -57,7 +58,9 @@ export function refusalReply({ code, fields: { retryAfterMs } }: Refusal, provid
 /** The error to reply with for an event whose fate could not be stored, or is unknown. */
 export function failureCode(error: unknown): ReplyCode & DeliveryOutcome {
   if (hasCode(error, 'not_migrated')) return 'not_migrated';
-  return hasCode(error, 'overloaded') ? 'overloaded' : 'database_unavailable';
+  if (hasCode(error, 'overloaded')) return 'overloaded';
+  // A server that turns our own SQL down is full, read-only or starting up.
+  return hasCode(error, 'database_unavailable') || sqlState(error) ? 'database_unavailable' : 'internal_error';
 }
 
 export function okReply({ contentType, body }: ReplyBody, replayed = false): Reply {

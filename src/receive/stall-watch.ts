@@ -1,3 +1,4 @@
+import { backgroundTimer } from '../common/deadline.ts';
 import { errorFields, type Logger } from '../common/log.ts';
 import { alertWorkerStalled } from '../store/alerts.ts';
 import type { Database } from '../store/database.ts';
@@ -25,9 +26,9 @@ export class StallWatch {
   }
 
   noteDelivery(): void {
-    this.#timer ??= setTimeout(() => {
+    this.#timer ??= backgroundTimer(() => {
       this.#checked = this.#tryCheck().finally(() => this.#reset());
-    }, CHECK_AFTER_MS).unref();
+    }, CHECK_AFTER_MS);
   }
 
   /** In place of `noteDelivery` where no timer would fire. A reply waits for it, so most calls do nothing. */

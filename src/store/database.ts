@@ -1,4 +1,5 @@
 import type { Driver } from '../drivers/driver.ts';
+import type { Joinable } from '../guard/joining.ts';
 import { Gate, type Priority } from './gate.ts';
 import type { Query } from './query.ts';
 import { type Limits, runTransaction, type Transaction } from './transaction.ts';
@@ -20,23 +21,34 @@ const handlerGates = new WeakMap<Gate, Gate>();
 /** One consumer's way into the database: its schema, its deadlines and its share of the connections. */
 export class Database<Tx = unknown> {
   readonly schema: string;
-  /** One connection fewer than the pool has, so that the application, and a handler that reads from it, get one. */
-  readonly #slots: number;
+  /** One connection fewer than the pool has, so that the rest of the application gets one. */
+  readonly slots: number;
+  readonly #driver: Driver<Tx>;
   readonly #gate: Gate;
   readonly #slot: Slot<Tx>;
 
   constructor(driver: Driver<Tx>, schema: string, timeoutMs: number) {
     this.schema = schema;
-    this.#slots = Math.max(1, driver.connections - 1);
-    this.#gate = gates.get(driver) ?? new Gate(this.#slots);
+    this.#driver = driver;
+    this.slots = Math.max(1, driver.connections - 1);
+    this.#gate = gates.get(driver) ?? new Gate(this.slots);
     gates.set(driver, this.#gate);
 
     const stepMs = Math.min(Math.max(timeoutMs, MIN_STEP_MS), MAX_STEP_MS);
     this.#slot = {
       transaction: (work, limits) =>
-        runTransaction(driver, schema, { stepMs, handlerMs: 0, settings: beginWork, ...limits }, work),
+        runTransaction(
+          driver,
+          schema,
+          { stepMs, handlerMs: 0, settings: beginWork, isolation: 'read committed', ...limits },
+          work,
+        ),
       run: (query) => this.#slot.transaction((transaction) => transaction.commit(query)),
     };
+  }
+
+  sharesPoolWith(other: Joinable): boolean {
+    return this.#driver.instances().some((instance) => other.instances().includes(instance));
   }
 
   /** Waits for a slot, holding no connection. `work` must not ask for a second one. */
@@ -52,12 +64,12 @@ export class Database<Tx = unknown> {
 
   /** Keeps one slot, if there are several, from every handler on this pool, so that slow ones cannot hold up a write. */
   reserveSlot(): void {
-    if (this.#slots > 1 && !handlerGates.has(this.#gate)) handlerGates.set(this.#gate, new Gate(this.#slots - 1));
+    if (this.slots > 1 && !handlerGates.has(this.#gate)) handlerGates.set(this.#gate, new Gate(this.slots - 1));
   }
 
   /** How many handlers can run at once. */
   get handlerSlots(): number {
-    return this.#slots - Number(handlerGates.has(this.#gate));
+    return this.slots - Number(handlerGates.has(this.#gate));
   }
 
   run<T>(query: Query<T>, priority?: Priority): Promise<T> {

@@ -54,6 +54,25 @@ export function takeOnceKey(key: string, by?: EventKey): Query<null> {
   );
 }
 
+/** Waits for the lock that `claim_keys` only tries to take. */
+export function waitForOnceLock(key: string): Query<null> {
+  return query(
+    `SELECT NULL::text FROM pg_advisory_xact_lock(hashtextextended($1::text, hashtextextended('{schema}', 1)))`,
+    key,
+  );
+}
+
+/** Answers `true`, or `null` if the key is taken. */
+export function takeOnceKeyIfFree(key: string, by?: EventKey): Query<true | null> {
+  return query(
+    `INSERT INTO {schema}.once_keys (key, source, event_id) VALUES ($1::text, $2::text, $3::text)
+     ON CONFLICT DO NOTHING RETURNING 'true'::text`,
+    key,
+    by?.source,
+    by && storableName(by.id),
+  );
+}
+
 /**
  * What a finishing event writes to its `latest` key, if anything. It raises if the key has changed since `found`. An event
  * that has not `ran` is kept only if it lost a tie, since it may yet link two others.

@@ -22,7 +22,7 @@ const BACKOFF_MS = 3_600_000;
  * A consumer with the same handlers, and with nothing that reaches the world outside. Options are taken over by name,
  * so that senders, `onAlert`, the archive, a legacy table and any later option are left behind.
  */
-export function copyConsumer({ options, routes }: Parts, { interceptors, sources, ...place }: CopyParts): Copy {
+export function copyConsumer({ options, routes, db }: Parts, { interceptors, sources, ...place }: CopyParts): Copy {
   const { timeoutMs, respondWithResult, outbox = {} } = options;
   const copy = createConsumer({
     ...place,
@@ -34,6 +34,7 @@ export function copyConsumer({ options, routes }: Parts, { interceptors, sources
     logger: SILENT,
   });
   const inside = partsOf('createTestConsumer', copy);
+  inside.copiedFrom.add(db);
   for (const { source, route } of routes.all()) {
     inside.routes.add(source, [route.pattern], { ...route, retry: { ...route.retry, backoffMs: () => BACKOFF_MS } });
   }

@@ -3,11 +3,11 @@ import type { Pool, QueryConfig } from 'pg';
 import type { Interceptor } from '../attempt/run-handler.ts';
 import { aBoolean, checkOptions, invalidOption, type Rule } from '../common/check.ts';
 import { ignore } from '../common/errors.ts';
+import { replaceMethod } from '../common/replace-method.ts';
 import { sqlState } from '../common/sql-state.ts';
 import type { AnyConsumer } from '../consumer/parts.ts';
 import { partsOf } from '../consumer/parts.ts';
 import { isPool } from '../drivers/libraries.ts';
-import { replaceMethod } from './replace-method.ts';
 
 export interface GuardOptions {
   /** Default: the consumer's `db`. With a driver, the `pg.Pool` under your ORM. */

@@ -31,7 +31,8 @@ export function batchConformance(backend) {
       await nest(tx, async (inner) => void kept.push({ tx, outbox, inner, lazy: backend.lazy?.(tx, app.creditSql()) }));
     });
     await app.play(lettered('abc'));
-    expect([await app.commits(), await app.balance()]).toEqual([['abc'], 0]);
+    // That fails the batch, since COMMIT has not been sent, and each event then runs without the others.
+    expect([await app.commits(), await app.balance()]).toEqual([['a', 'b', 'c'], 0]);
     await app.expectOnce('abc');
   });
 
@@ -61,13 +62,13 @@ export function batchConformance(backend) {
     await app.expectOnce('abd');
   });
 
-  test('a handler whose nested transaction rolls back leaves its batch, and commits alone', async () => {
+  test('a handler whose nested transaction rolls back undoes nothing of the others in its batch', async () => {
     const app = await open({ connections: 1 });
     app.on({}, ({ event, tx }) =>
       nest(tx, (inner) => app.credit(inner).then(() => event.id === 'c' && fail())).catch(() => {}),
     );
     await app.play(lettered('abcde'));
-    expect([await app.commits(), await app.balance()]).toEqual([['ab', 'c', 'de'], 20_000]);
+    expect([await app.commits(), await app.balance()]).toEqual([['abcde'], 20_000]);
     await app.expectOnce('abcde');
   });
 }

@@ -50,7 +50,11 @@ export function driverConformance(backend) {
       { text: `SELECT 'none' WHERE false`, values: [] },
     ];
     const driver = driverOf(backend.connect(2));
-    const [answer, none] = await driver.transaction(({ run }) => run(statements, true), new AbortController());
+    const [answer, none] = await driver.transaction(
+      ({ run }) => run(statements, true),
+      new AbortController(),
+      'read committed',
+    );
     expect(JSON.parse(answer)).toEqual([values[1], values[0], values[1], '005cff', null, true, '? :name @at $9']);
     expect(none).toBeNull();
     expect(driver.connections).toBe(backend.concurrent ? 2 : 1);

@@ -31,6 +31,7 @@ export const drizzlePg = {
   driver: drizzleDriver,
   build: (tx, text) => tx.execute(drizzleSql.raw(text)),
   nest,
+  own: (db, work, isolationLevel) => db.transaction(work, isolationLevel && { isolationLevel }),
   savepoints: true,
   ...LOWER_CASE,
 };
@@ -56,7 +57,7 @@ export const kysely = {
       (error) => send('ROLLBACK').then(() => Promise.reject(error)),
     );
   },
-  learnsOfLossLate: true,
+  own: (db, work, level) => (level ? db.transaction().setIsolationLevel(level) : db.transaction()).execute(work),
   ...LOWER_CASE,
 };
 
@@ -78,6 +79,7 @@ export const knexPg = {
   driver: knexDriver,
   build: (tx, text) => tx.raw(text),
   nest,
+  own: (db, work, isolationLevel) => db.transaction(work, { isolationLevel }),
   savepoints: true,
   ...UPPER_CASE,
   refusesEndedNested: true,
@@ -100,12 +102,14 @@ export const typeorm = {
     return {
       ready,
       connections: driver.connections,
-      transaction: (work, abort) => Promise.resolve(ready).then(() => driver.transaction(work, abort)),
+      instances: driver.instances,
+      transaction: (...args) => Promise.resolve(ready).then(() => driver.transaction(...args)),
     };
   },
   // biome-ignore lint/suspicious/noThenProperty: as lazy as the other libraries' builders
   build: (tx, text) => ({ then: (resolve, reject) => tx.query(text).then(resolve, reject) }),
   nest,
+  own: (db, work, level) => (level ? db.transaction(level.toUpperCase(), work) : db.transaction(work)),
   savepoints: true,
   nestsOneAtATime: true,
   ...UPPER_CASE,
@@ -123,6 +127,7 @@ function postgresJs(postgres) {
     driver: postgresJsDriver,
     build: (tx, text) => tx.unsafe(text),
     nest: (tx, work) => tx.savepoint(work),
+    own: (sql, work, level) => (level ? sql.begin(`isolation level ${level}`, work) : sql.begin(work)),
     savepoints: true,
     cannotHangUp: true,
     ...LOWER_CASE,

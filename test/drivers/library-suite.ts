@@ -11,6 +11,7 @@ import { networkFaults } from './network-faults.ts';
  *   driver(instance, max)                the `db` option
  *   build(tx, sql)                       a query that runs when it is awaited
  *   nest(tx, work)                       a nested transaction; `savepoints` if it is the library's own
+ *   own(instance, work, isolation)       a transaction on the instance, at an isolation level given in lower case
  *   refusesEndedNested                   it turns down a query on a nested transaction that has ended
  *   begin, commit, rollback              text that it sends for each, and not before
  * Its limits, which docs/drivers.md must state:
@@ -29,6 +30,7 @@ export const LOWER_CASE = { begin: 'read committed', commit: 'commit\0', rollbac
 export const UPPER_CASE = { begin: 'READ COMMITTED', commit: 'COMMIT\0', rollback: 'ROLLBACK' };
 
 export function libraryBackend(library, { unusual, pooled } = {}) {
+  const instances = new WeakMap();
   const run = (built) => {
     const answer = new Promise((resolve, reject) => void built.then(resolve, reject));
     // The promise is the library's, so a rejection that nobody handles is not ours to prevent.
@@ -39,8 +41,13 @@ export function libraryBackend(library, { unusual, pooled } = {}) {
     ...library,
     concurrent: true,
     sql: defaultBackend.sql,
-    connect: (max = 10, url = pooled ? poolerUrl : databaseUrl) =>
-      library.driver(library.open({ url, max, unusual, pooled }), max),
+    connect(max = 10, url = pooled ? poolerUrl : databaseUrl) {
+      const instance = library.open({ url, max, unusual, pooled });
+      const db = library.driver(instance, max);
+      instances.set(db, instance);
+      return db;
+    },
+    instanceOf: (db) => instances.get(db),
     query: (tx, sql) => run(library.build(tx, sql)),
     lazy(tx, sql) {
       const built = library.build(tx, sql);

@@ -29,6 +29,11 @@ export function consumer({ backend = defaultBackend, connections, ...options } =
     ...options,
   });
   onTestFinished(() => hooks.stop());
+  if (backend.txFor) {
+    const { on } = hooks;
+    const tx = backend.txFor(db);
+    hooks.on = (...args) => on(...args.slice(0, -1), (context) => args.at(-1)({ ...context, tx }));
+  }
   const send = (init, source = 'stripe') => read(hooks.handle(source, new Request('http://localhost/', init)));
   return {
     db,

@@ -10,6 +10,8 @@ import { pgliteDriver } from '../../src/drivers/index.ts';
  *   connect(max)         a `db` option with that many connections, closed when the test ends
  *   query(tx, sql, args) runs SQL through a handler's `tx`
  *   nest(tx, work)       runs `work` in a nested transaction
+ *   instanceOf(db)       the application's own pool or ORM behind a `db` option, which `query` takes in place of `tx`
+ *   own(instance, work, isolation)  runs `work` in a transaction of the instance's, as existing code would
  *   sql(sql, args)       runs SQL outside any handler, and resolves to the rows
  *   script(sql)          runs several statements
  * A library's backend has more: see test/drivers/libraries.ts.
@@ -32,6 +34,36 @@ async function nest(tx, work) {
   await tx.query('COMMIT');
 }
 
+/** As node-postgres's manual has it. */
+async function own(pool, work, isolation) {
+  const client = await pool.connect();
+  try {
+    await client.query(isolation ? `BEGIN ISOLATION LEVEL ${isolation}` : 'BEGIN');
+    const result = await work(client);
+    await client.query('COMMIT');
+    return result;
+  } catch (error) {
+    await client.query('ROLLBACK');
+    throw error;
+  } finally {
+    client.release();
+  }
+}
+
+/** The same backend, with each handler given the instance in place of `tx`, as if its code had never heard of `tx`. */
+export function throughInstance(backend) {
+  const instances = new WeakSet();
+  return {
+    ...backend,
+    isJoined: true,
+    txFor(db) {
+      instances.add(backend.instanceOf(db));
+      return backend.instanceOf(db);
+    },
+    nest: (tx, work) => (instances.has(tx) ? backend.own(tx, work) : backend.nest(tx, work)),
+  };
+}
+
 /** With `config`, the pool under test differs from the plain one that the test looks through. */
 export function pgBackend(config = {}, url = databaseUrl) {
   // It empties itself when idle, so it needs no closing.
@@ -40,6 +72,8 @@ export function pgBackend(config = {}, url = databaseUrl) {
     concurrent: true,
     query,
     nest,
+    own,
+    instanceOf: (pool) => pool,
     sql: async (sql, values) => (await observer.query(sql, values)).rows,
     script: (sql) => observer.query(sql),
     connect(max = 10) {
@@ -61,6 +95,12 @@ export function pgliteBackend(options = {}) {
     close: () => started?.close(),
     query,
     nest,
+    own: (db, work, isolation) =>
+      db.transaction(async (tx) => {
+        if (isolation) await tx.query(`SET TRANSACTION ISOLATION LEVEL ${isolation}`);
+        return work(tx);
+      }),
+    instanceOf: pglite,
     sql: async (sql, values) => (await pglite().query(sql, values, { parsers: { 25: String } })).rows,
     script: (sql) => pglite().exec(sql),
     connect: () => pgliteDriver(pglite()),

@@ -1,4 +1,5 @@
 import type { Pool, PoolClient } from 'pg';
+import { backgroundTimer } from '../../common/deadline.ts';
 
 type NewClient = PoolClient & { _connecting?: boolean };
 
@@ -19,10 +20,11 @@ export async function withClient<T>(
 ): Promise<T> {
   const lose = (error: unknown) => abort.abort(error);
   const client = await connect(pool, abort.signal, lose);
+  const { release } = client;
   try {
     return await use(client);
   } finally {
-    client.release(abort.signal.aborted);
+    release.call(client, abort.signal.aborted);
     // The pool says goodbye and waits for an answer, which a half-open connection never gives.
     if (abort.signal.aborted) client.connection?.stream?.destroy();
     client.off('error', lose);
@@ -58,7 +60,7 @@ function connect(pool: Pool, signal: AbortSignal, onError: (error: unknown) => v
       if (place >= 0) internals._pendingQueue?.splice(place, 1);
       else if (ours.length > 0) hangUp(ours);
       // A request that was queued first cannot be matched to its client.
-      else grace = setTimeout(hangUp, GRACE_MS, newClients()).unref();
+      else grace = backgroundTimer(hangUp.bind(undefined, newClients()), GRACE_MS);
     };
 
     pool.connect(receive);

@@ -1,5 +1,5 @@
-import type { Loan } from '../driver.ts';
-import { refusal } from '../hosted.ts';
+import type { Session as Loan } from '../../guard/session.ts';
+import { refusal } from '../seams.ts';
 import { guardQuery, isQuery, type Query } from './query.ts';
 import type { Scopes } from './scopes.ts';
 
@@ -22,9 +22,7 @@ export function lendSql(tx: Sql, loan: Loan, scopes: Scopes): Sql {
   function savepoint(...args: unknown[]): Promise<unknown> {
     const callback = args.at(-1);
     const use = (inner: Sql) => (typeof callback === 'function' ? callback(inner) : inner(...args));
-    return loan.nest((rollingBack) =>
-      scopes.nested<Sql>(tx.savepoint, (inner) => use(lendSql(inner, loan, scopes)), rollingBack),
-    );
+    return loan.transaction(() => use(lent));
   }
 
   const overrides = Object.entries({

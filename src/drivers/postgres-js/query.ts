@@ -1,5 +1,5 @@
 import { ignore } from '../../common/errors.ts';
-import type { Loan } from '../driver.ts';
+import type { Session as Loan } from '../../guard/session.ts';
 import type { Scopes } from './scopes.ts';
 
 /**

@@ -2,11 +2,10 @@ import { untilAborted } from '../common/deadline.ts';
 import { describeError } from '../common/describe-error.ts';
 import { HookonceError } from '../common/errors.ts';
 import { endsSession, isServerRefusal, sqlState } from '../common/sql-state.ts';
-import type { Answer, DriverTransaction, Loan, Statement } from './driver.ts';
+import type { TxGuard } from '../guard/tx-guard.ts';
+import type { Answer, DriverTransaction, Statement, Work } from './driver.ts';
 
-export type Work<Tx, T> = (transaction: DriverTransaction<Tx>) => Promise<T>;
-
-/** Has the library open a READ COMMITTED transaction, call `body` in it, and commit unless `body` rejects. */
+/** Has the library open a transaction, call `body` in it, and commit unless `body` rejects. */
 type Begin<Tx> = (body: Work<Tx, void>) => PromiseLike<unknown>;
 
 /** For a pool whose size cannot be read. Half of pg's default, so that a guess leaves room for the application. */
@@ -16,7 +15,11 @@ export const ASSUMED_CONNECTIONS = 5;
 const NO_TRANSACTIONS = /(?:not|n't) support.*transaction|transactions? (?:is|are) not support/i;
 
 /** Runs `work` inside a transaction that a library owns, on the terms of `Driver.transaction`. */
-export async function hosted<Tx, T>(work: Work<Tx, T>, abort: AbortController, begin: Begin<Tx>): Promise<T> {
+export async function runInOrmTransaction<Tx, T>(
+  work: Work<Tx, T>,
+  abort: AbortController,
+  begin: Begin<Tx>,
+): Promise<T> {
   const { signal } = abort;
   let result: Promise<T> | undefined;
   let working = false;
@@ -25,24 +28,26 @@ export async function hosted<Tx, T>(work: Work<Tx, T>, abort: AbortController, b
     // The pool may hand over a connection long after we gave up.
     signal.throwIfAborted();
     working = true;
-    const loans: Loan[] = [];
+    const guards: TxGuard[] = [];
     result = work({
+      connection: open.connection,
       async run(statements, last) {
         signal.throwIfAborted();
         return untilAborted(open.run(statements, last), signal);
       },
-      lend(loan) {
-        loans.push(loan);
-        loan.allowForLag(signal);
-        return open.lend(loan);
+      guardTx(session) {
+        guards.push(session.guard);
+        return open.guardTx(session);
       },
     }).finally(() => {
       working = false;
     });
     // One call can be several statements, and those that followed a ROLLBACK would each commit on their own.
     // Only the library waits for this, until the connection is closed or the server ends the query.
-    await result.finally(() => Promise.all(loans.map((loan) => loan.answered())));
+    await result.finally(() => Promise.all(guards.map((guard) => guard.close())));
     signal.throwIfAborted();
+    // The library has yet to send COMMIT, and `tx` may have been used since our last statement.
+    for (const { failure } of guards) failure.throwIfAny();
   };
 
   try {
@@ -60,7 +65,7 @@ export async function hosted<Tx, T>(work: Work<Tx, T>, abort: AbortController, b
 }
 
 /** Makes `run` for a library that takes one statement at a time. `send` resolves to its rows. */
-export function inTurn(
+export function oneAtATime(
   signal: AbortSignal,
   send: (text: string, values: Statement['values']) => PromiseLike<readonly object[]>,
 ): DriverTransaction<unknown>['run'] {
@@ -80,7 +85,7 @@ export function inTurn(
  * For a library that hides its connection. When a query fails without a word from the server, `ping` tells a dead
  * connection from a bad value, so that an outage is not blamed on the handler.
  */
-export async function heedingLoss<T>(
+export async function abortIfDisconnected<T>(
   answer: PromiseLike<T>,
   abort: AbortController,
   ping: () => PromiseLike<unknown>,
@@ -92,25 +97,4 @@ export async function heedingLoss<T>(
     if (!isAlive) abort.abort(error);
     throw error;
   }
-}
-
-export interface Nesting {
-  transaction(...args: unknown[]): PromiseLike<unknown>;
-}
-
-/** Sends `tx.transaction(callback)` through `loan`, at every depth. */
-export function watchNesting<Tx extends Nesting>(tx: Tx, loan: Loan): Tx {
-  const nest = tx.transaction.bind(tx);
-  const watched = (argument: unknown) =>
-    typeof argument === 'function' ? (inner: Tx) => argument(inner === tx ? tx : watchNesting(inner, loan)) : argument;
-  return Object.defineProperty(tx, 'transaction', {
-    value: (...args: unknown[]) => loan.nest(() => nest(...args.map(watched))),
-  });
-}
-
-/** A method that fails the attempt when it is called. */
-export function refusal(loan: Loan, method: string, remedy: string): () => never {
-  return () => {
-    throw loan.refuse(`tx.${method}() is not allowed. ${remedy}`);
-  };
 }

@@ -1,23 +1,24 @@
 import { EventEmitter } from 'node:events';
 import type { PoolClient } from 'pg';
-import type { Loan } from './driver.ts';
-import { type Nesting, refusal, watchNesting } from './hosted.ts';
+import type { Session } from '../../guard/session.ts';
+import { refusal } from '../seams.ts';
 
 /** The parts of a `Knex.Transaction` that we use. All of its methods lead through `context` to `client`. */
-export interface Transaction extends Nesting, EventEmitter {
+export interface Transaction extends EventEmitter {
   readonly context: object;
   readonly client: EventEmitter & { transaction(scope: unknown, config: unknown, outer: object): unknown };
   readonly commit: () => unknown;
   readonly rollback: (error: unknown) => unknown;
+  transaction(...args: unknown[]): PromiseLike<unknown>;
   isCompleted(): boolean;
   queryBuilder(): { table(name: unknown, options: unknown): unknown };
 }
 
 /**
- * A `Knex.Transaction` like `trx`, with a client of its own, which gives `lent` to builders and nested transactions.
+ * A `Knex.Transaction` like `trx`, with a client of its own, which gives `guarded` to builders and nested transactions.
  * `trx` keeps the real connection, for Knex's own COMMIT, and so must stay out of the handler's reach.
  */
-export function lendKnex(trx: Transaction, lent: PoolClient, loan: Loan): Transaction {
+export function wrapKnexTx(trx: Transaction, guarded: PoolClient, session: Session): Transaction {
   const tx: Transaction = Object.setPrototypeOf(
     (table: unknown, options: unknown) => (table ? tx.queryBuilder().table(table, options) : tx.queryBuilder()),
     trx,
@@ -31,7 +32,7 @@ export function lendKnex(trx: Transaction, lent: PoolClient, loan: Loan): Transa
   const client = Object.assign(Object.create(trx.client), {
     query,
     stream,
-    acquireConnection: async () => lent,
+    acquireConnection: async () => guarded,
     emit(name: string, ...args: unknown[]) {
       tx.emit(name, ...args);
       return trx.client.emit(name, ...args);
@@ -44,11 +45,10 @@ export function lendKnex(trx: Transaction, lent: PoolClient, loan: Loan): Transa
   });
 
   const remedy = 'Return to commit; throw to roll back.';
-  Object.assign(tx, {
+  return Object.assign(tx, {
     context: Object.assign(Object.create(trx.context), { client }),
     savepoint: (...args: unknown[]) => tx.transaction(...args),
-    commit: refusal(loan, 'commit', remedy),
-    rollback: refusal(loan, 'rollback', remedy),
+    commit: refusal(session, 'commit', remedy),
+    rollback: refusal(session, 'rollback', remedy),
   });
-  return watchNesting(tx, loan);
 }

@@ -1,4 +1,7 @@
-import { hasMethods } from '../drivers/libraries.ts';
+import { hasMethods } from '../common/check.ts';
+
+export const UNSENT_QUERY =
+  'The handler returned a query instead of running it. Await it or call its execute(); for a list, use Promise.all.';
 
 /** Whether `returned` is a query that waits to be run, or holds one in its lists and plain objects. */
 export function holdsUnsentQuery(returned: unknown): boolean {

@@ -1,4 +1,4 @@
-type Replacement<Self> = (self: Self, args: unknown[], proceed: (args: unknown[]) => unknown) => unknown;
+export type Replacement<Self> = (self: Self, args: unknown[], proceed: (args: unknown[]) => unknown) => unknown;
 
 /** Puts `replacement` in front of a method of an object or a prototype. Returns what takes it away again. */
 export function replaceMethod<Self extends object>(

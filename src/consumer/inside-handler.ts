@@ -1,0 +1,38 @@
+import { runningHandler } from '../attempt/run-handler.ts';
+import { HookonceError } from '../common/errors.ts';
+import { currentContext, inEmptyContext } from '../guard/context.ts';
+import type { Parts } from './parts.ts';
+
+type Method = (...args: never[]) => unknown;
+
+/**
+ * Wraps the methods of a consumer that need a connection. In a handler on the same pool each rejects at once: it would
+ * wait for a second connection while holding one, and what it wrote would not be rolled back with the event.
+ */
+export function needingConnection<Methods extends object>(parts: Parts, prefix: string, methods: Methods): Methods {
+  const wrap =
+    (name: string, method: Method) =>
+    (...args: never[]) => {
+      const error = refusalInHandler(parts, prefix + name);
+      return error ? Promise.reject(error) : inEmptyContext(() => method(...args));
+    };
+  return Object.fromEntries(Object.entries(methods).map(([name, method]) => [name, wrap(name, method)])) as Methods;
+}
+
+/** For code that a handler left running: waits for the outcome, and rejects if it is a rollback. */
+export function outcomeOfEndedHandler({ db }: Parts): unknown {
+  const { joining, isOutside } = currentContext() ?? {};
+  return joining && !isOutside && db.sharesPoolWith(joining.driver) ? joining.inside() : undefined;
+}
+
+function refusalInHandler(parts: Parts, name: string): Error | undefined {
+  const { db } = parts;
+  const { joining, isOutside } = currentContext() ?? {};
+  if (!joining?.guard?.isOpen || !(db.sharesPoolWith(joining.driver) || runningHandler(parts))) return undefined;
+  if (isOutside && db.slots > 1) return undefined;
+  const problem = `${name}() needs a connection of its own, so it cannot run inside a handler, which holds one.`;
+  const fix = isOutside
+    ? 'Even in outsideTransaction it needs a pool of 3 or more. Call it in afterCommit.'
+    : 'Call it in afterCommit, or in outsideTransaction.';
+  return new HookonceError('invalid_state', `${problem} ${fix}`);
+}

@@ -1,0 +1,44 @@
+import type { PoolClient } from 'pg';
+import { currentContext, inCallbackScope, inEmptyContext } from '../../guard/context.ts';
+import { destinationOf } from '../../guard/joining.ts';
+import { joinedClient } from '../pg/joined-client.ts';
+import { addSeam } from '../seams.ts';
+
+interface Client {
+  readonly pool?: object;
+  releaseConnection(connection: PoolClient): unknown;
+}
+
+const LIBRARY = { where: 'knexDriver', versions: 'Knex 3' };
+
+/** Marks a connection that the pool did not give out. */
+const JOINED = Symbol.for('hookonce.joined');
+
+/**
+ * Has Knex hand a handler's code a connection in the event's transaction. The seams are on the class, since
+ * `withUserParams` and each transaction make a new client. The pool is what they share.
+ */
+export function joinKnex(client: Client): void {
+  const prototype: Client = Object.getPrototypeOf(client);
+
+  addSeam(LIBRARY, prototype, 'acquireConnection', (self, args, proceed) => {
+    if (!currentContext()) return proceed(args);
+    // The pool's sockets and timers keep the context that they were made in, and go on to serve other callers.
+    const acquire = () => inEmptyContext(() => proceed(args)) as Promise<PoolClient>;
+    const destination = self.pool && destinationOf(self.pool);
+    if (!destination) return acquire();
+    if (destination instanceof Promise) return destination.then(acquire);
+    const joined = joinedClient(destination, { acquire, release: (real) => self.releaseConnection(real) });
+    return Promise.resolve(Object.assign(joined, { [JOINED]: true }));
+  });
+
+  addSeam(LIBRARY, prototype, 'releaseConnection', (_self, args, proceed) =>
+    JOINED in Object(args[0]) ? Promise.resolve(Object(args[0]).release()) : inEmptyContext(() => proceed(args)),
+  );
+
+  addSeam(LIBRARY, prototype, 'transaction', (_self, args, proceed) => {
+    // Without a callback, Knex passes a promise's `resolve`, and the transaction's code runs outside this call.
+    const isCallback = currentContext() && !String(args[0]).includes('[native code]');
+    return isCallback ? inCallbackScope(() => proceed(args)) : proceed(args);
+  });
+}

@@ -1,0 +1,59 @@
+import { EventEmitter } from 'node:events';
+import type { PoolClient } from 'pg';
+import { ignore } from '../../common/errors.ts';
+import { endsSession } from '../../common/sql-state.ts';
+import type { Session } from '../../guard/session.ts';
+import { answerWith, parseQuery } from './query-forms.ts';
+
+/** `TxGuard.connection`, for every driver whose transaction is on a pg client. */
+export interface Connection {
+  readonly client: PoolClient;
+  /** Gives the transaction up, because the connection is gone. */
+  readonly lose: (error: unknown) => void;
+}
+
+const NO_TEXT = 'A query in a handler needs its SQL text, to keep the transaction whole. A name alone is not enough.';
+
+/** The client as a handler gets it: a `PoolClient` in every way, except that it cannot get around `session`. */
+export function guardClient({ client, lose }: Connection, session: Session): PoolClient {
+  // Listeners and members that the handler's code adds stay on this object, and so end with it.
+  const guarded: PoolClient = Object.create(client);
+  Reflect.apply(EventEmitter, guarded, []);
+  const passOnNotice = (notice: unknown) => guarded.emit('notice', notice);
+
+  function query(...args: unknown[]): unknown {
+    const form = parseQuery(args);
+    // A statement that was prepared earlier could be COMMIT.
+    if (!form.sql && args[0] !== '' && Object(args[0]).text !== '') throw session.refuse(NO_TEXT);
+
+    async function send(sql: string): Promise<unknown> {
+      const wantsNotices = guarded.listenerCount('notice') > 0;
+      if (wantsNotices) client.on('notice', passOnNotice);
+      try {
+        return await form.send(client, sql);
+      } catch (error) {
+        // pg reports the server's last words to the running query, and the closed connection only later.
+        if (endsSession(error)) lose(error);
+        throw error;
+      } finally {
+        if (wantsNotices) client.off('notice', passOnNotice);
+      }
+    }
+
+    const { sql, values, custom } = form;
+    return answerWith(form, custom ? session.stream(sql, () => send(sql)) : session.query(sql, send, { values }));
+  }
+
+  const refuse = (method: string) => () => {
+    throw session.refuse(`${method}() is not allowed on a handler's client: hookonce opens and closes the connection.`);
+  };
+
+  // Existing code often releases the client that it was given. We release this one.
+  return Object.assign(guarded, {
+    query,
+    release: ignore,
+    connect: refuse('connect'),
+    end: refuse('end'),
+    connection: undefined,
+  });
+}

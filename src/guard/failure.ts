@@ -1,0 +1,57 @@
+import { HookonceError, hasCode } from '../common/errors.ts';
+import { isConflict, sqlState } from '../common/sql-state.ts';
+
+const IN_FAILED_TRANSACTION = '25P02';
+
+/** Ends a run in which a query on the instance met an error that its caller could have caught under autocommit. */
+export class NeedsSavepoints extends HookonceError {
+  constructor() {
+    const problem = "A query met an error, such as a unique violation, that ends the event's transaction.";
+    super('transaction_control', `${problem} The handler runs again at once, and can then catch it.`);
+  }
+}
+
+/** The first thing that went wrong in a handler's run. It fails the attempt even if the handler swallows it. */
+export class Failure {
+  #first: { readonly error: unknown; isUndoable: boolean } | undefined;
+  /** The last error that a rollback undid. A library may still go on to throw its consequence. */
+  #undone: unknown;
+
+  get exists(): boolean {
+    return this.#first !== undefined;
+  }
+
+  get error(): unknown {
+    return this.#first?.error;
+  }
+
+  /** Nothing that the handler does can save the attempt. */
+  get isFinal(): boolean {
+    return this.#first?.isUndoable === false;
+  }
+
+  /** A rollback to a savepoint undoes an error of the server's, and no other. */
+  add(error: unknown, isUndoable: boolean): void {
+    this.#first ??= { error, isUndoable };
+    this.#first.isUndoable &&= isUndoable;
+  }
+
+  undo(): void {
+    if (!this.#first?.isUndoable) return;
+    this.#undone = this.#first.error;
+    this.#first = undefined;
+  }
+
+  throwIfAny(): void {
+    if (this.#first) throw this.#first.error;
+  }
+
+  /** The error to report for a handler that threw: the first one, if what it threw is only a consequence. */
+  causeOf(thrown: unknown): unknown {
+    const isAborted = sqlState(thrown) === IN_FAILED_TRANSACTION;
+    if (!this.#first) return isAborted ? (this.#undone ?? thrown) : thrown;
+    const { error } = this.#first;
+    const callsForRerun = isConflict(error) || error instanceof NeedsSavepoints;
+    return isAborted || callsForRerun || hasCode(thrown, 'transaction_control') ? error : thrown;
+  }
+}

@@ -1,0 +1,13 @@
+/** From the weakest to the strictest. */
+export const ISOLATION_LEVELS = ['read committed', 'repeatable read', 'serializable'] as const;
+
+export type Isolation = (typeof ISOLATION_LEVELS)[number];
+
+/** Why a transaction at `asked` cannot run inside one at `actual`, if it cannot. */
+export function isolationProblem(asked: Isolation | undefined, actual: Isolation): string | undefined {
+  if (!asked || ISOLATION_LEVELS.indexOf(asked) <= ISOLATION_LEVELS.indexOf(actual)) return undefined;
+  return (
+    `A transaction in the handler asked for ${asked.toUpperCase()}, but the event's is ${actual.toUpperCase()}. ` +
+    `Give the handler the option \`isolation: '${asked}'\`.`
+  );
+}

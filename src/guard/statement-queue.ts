@@ -1,0 +1,81 @@
+import type { Call } from './savepoint.ts';
+import type { Savepoints } from './savepoints.ts';
+
+export interface Queued {
+  readonly call: Call;
+  /** Set if it opens a transaction, which must wait for its turn: by a library's callback, or as plain SQL. */
+  readonly opens?: 'callback' | 'sql' | undefined;
+  /** Returns true if it has taken the connection, and then calls `done` when that is free again. */
+  start(done: () => void): boolean;
+  reject?(error: unknown): void;
+}
+
+/**
+ * Some ways to open a transaction leave no mark on the code inside it. If such a transaction is idle for this long, it
+ * may be awaiting the one that waits for it, so that one is nested in it.
+ */
+const UNTRACKED_IDLE_MS = 250;
+
+/** Gives the connection to one statement at a time, in the order of the calls. Only a transaction waits for another. */
+export class StatementQueue {
+  readonly #savepoints: Savepoints;
+  readonly #onIdle: () => void;
+  readonly #waiting = new Set<Queued>();
+  #timer: ReturnType<typeof setTimeout> | undefined;
+  isBusy = false;
+
+  constructor(savepoints: Savepoints, onIdle: () => void) {
+    this.#savepoints = savepoints;
+    this.#onIdle = onIdle;
+  }
+
+  get hasWaiting(): boolean {
+    return this.#waiting.size > 0;
+  }
+
+  add(queued: Queued): void {
+    this.#waiting.add(queued);
+    this.advance();
+  }
+
+  /** Takes out the statements that have not been sent, or those of them that `matches`, for the caller to reject. */
+  remove(matches: (queued: Queued) => boolean = () => true): Queued[] {
+    clearTimeout(this.#timer);
+    return [...this.#waiting].filter((queued) => matches(queued) && this.#waiting.delete(queued));
+  }
+
+  /** Starts what can start. */
+  advance(): void {
+    while (!this.isBusy) {
+      const queued = this.#findNext();
+      if (!queued) break;
+      this.#start(queued);
+    }
+    if (!this.isBusy) this.#onIdle();
+  }
+
+  #findNext(): Queued | undefined {
+    clearTimeout(this.#timer);
+    const holder = this.#savepoints.turnHolder;
+    const blocked = new Set<unknown>();
+    let mayBeInside: Queued | undefined;
+    for (const queued of this.#waiting) {
+      const { call, opens } = queued;
+      if (blocked.has(call.session)) continue;
+      if (!opens || !holder || holder.encloses(call)) return queued;
+      // A callback waits for its BEGIN to be answered. SQL may have been sent without waiting, and must stay in order.
+      if (opens === 'sql') blocked.add(call.session);
+      if (!holder.isTracked && call.id > holder.answeredAfter) mayBeInside ??= queued;
+    }
+    if (mayBeInside) this.#timer = setTimeout((queued) => this.#start(queued), UNTRACKED_IDLE_MS, mayBeInside);
+    return undefined;
+  }
+
+  #start(queued: Queued): void {
+    this.#waiting.delete(queued);
+    this.isBusy = queued.start(() => {
+      this.isBusy = false;
+      this.advance();
+    });
+  }
+}

@@ -1,0 +1,124 @@
+import { sqlState } from '../common/sql-state.ts';
+import type { Scope } from './context.ts';
+import { type Failure, NeedsSavepoints } from './failure.ts';
+import { LocalSettings, type Send, setsLocally } from './local-settings.ts';
+import type { Call } from './savepoint.ts';
+import type { Savepoints } from './savepoints.ts';
+import type { QueryDetails } from './session.ts';
+import { isPlainRead, releasesSessionLock } from './side-effects.ts';
+import type { Controls } from './transaction-control.ts';
+
+export interface HandlerStatement<T> extends Controls, QueryDetails {
+  readonly call: Call;
+  readonly sql: string;
+  readonly send: (sql: string) => PromiseLike<T>;
+  /** For the first savepoint that it opens. */
+  readonly scope: Scope | undefined;
+}
+
+const UNIQUE_VIOLATION = '23505';
+const READ_ONLY = 'SET TRANSACTION READ ONLY';
+
+/** The next holder of a lock must see the writes that it guarded, and those are not visible until the event commits. */
+const HOLD_SESSION_LOCKS = `
+  SELECT count(CASE
+    WHEN objsubid = 1 AND mode = 'ShareLock' THEN pg_try_advisory_xact_lock_shared(classid::int8 << 32 | objid::int8)
+    WHEN objsubid = 1 THEN pg_try_advisory_xact_lock(classid::int8 << 32 | objid::int8)
+    WHEN mode = 'ShareLock' THEN pg_try_advisory_xact_lock_shared(classid::int4, objid::int4)
+    ELSE pg_try_advisory_xact_lock(classid::int4, objid::int4) END)::text
+  FROM pg_catalog.pg_locks WHERE locktype = 'advisory' AND pid = pg_backend_pid()`;
+
+/** Sends a statement that has the connection, so that it acts as it would on a connection of its own. */
+export class StatementRunner {
+  readonly settings: LocalSettings;
+  /** A query on the instance met an error that its caller may catch. */
+  hasMetCatchableError = false;
+  readonly #send: Send;
+  readonly #savepoints: Savepoints;
+  readonly #failure: Failure;
+  readonly #hasStatementSavepoints: boolean;
+
+  constructor(send: Send, savepoints: Savepoints, failure: Failure, hasStatementSavepoints: boolean) {
+    this.settings = new LocalSettings(send);
+    this.#send = send;
+    this.#savepoints = savepoints;
+    this.#failure = failure;
+    this.#hasStatementSavepoints = hasStatementSavepoints;
+  }
+
+  async run<T>(statement: HandlerStatement<T>): Promise<T> {
+    const { call, sql, controls, isScript } = statement;
+    const { session } = call;
+    const isInTransaction = this.#savepoints.transactionOf(session) !== undefined;
+    const isAutocommit = session.kind === 'instance' && !isInTransaction;
+    let outcome: { value: T } | { caught: unknown };
+    try {
+      if (controls.length === 0) this.#savepoints.noteWork(call, () => isRead(statement));
+      const allowed = controls.length === 0 ? sql : this.#rewrite(statement);
+      if (this.settings.needsSwitch(session)) await this.settings.switchTo(session);
+      const hasOwnSettings = isInTransaction || (isScript && controls.some(({ kind }) => kind === 'begin'));
+      if (hasOwnSettings || (isAutocommit && setsLocally(sql)))
+        await this.settings.remember(session, sql, statement.values);
+      if (releasesSessionLock(sql)) await this.#send(HOLD_SESSION_LOCKS);
+
+      if (controls.length > 0) return await this.#sendControl(statement, allowed);
+      if (!isAutocommit) return await statement.send(sql);
+      outcome = await this.#sendAsAutocommit(statement);
+    } catch (error) {
+      // After an error in a script, it is not known which of its savepoints the server has.
+      this.#failure.add(error, controls.length === 0 && sqlState(error) !== undefined);
+      throw error;
+    }
+    if ('caught' in outcome) throw outcome.caught;
+    return outcome.value;
+  }
+
+  /** The SQL, with what stands in for each control. */
+  #rewrite({ call, sql, controls, isScript, scope }: HandlerStatement<unknown>): string {
+    let allowed = '';
+    let from = 0;
+    if (isScript) this.#savepoints.noteWork(call, () => false);
+    for (const control of controls) {
+      const own: Scope = scope?.state === 'unused' ? scope : { isCallback: false, state: 'unused' };
+      allowed += sql.slice(from, control.start) + this.#savepoints.apply(control, call, own);
+      if (isScript && control.isReadOnly) allowed += `; ${READ_ONLY}`;
+      from = control.end;
+    }
+    return allowed + sql.slice(from);
+  }
+
+  async #sendControl<T>({ call, controls, isScript, send }: HandlerStatement<T>, allowed: string): Promise<T> {
+    const result = await send(allowed);
+    for (const { kind, isReadOnly } of controls) {
+      // PostgreSQL ends this mode along with the savepoint.
+      if (isReadOnly && !isScript) await this.#send(READ_ONLY);
+      if (allowed.includes('ROLLBACK TO SAVEPOINT') && kind.startsWith('rollback')) this.#failure.undo();
+      if (kind === 'commit' || kind === 'rollback') await this.settings.end(call.session);
+    }
+    return result;
+  }
+
+  /** Under autocommit, code can catch a unique violation and carry on. In a transaction, that takes a savepoint. */
+  async #sendAsAutocommit<T>(statement: HandlerStatement<T>): Promise<{ value: T } | { caught: unknown }> {
+    // It costs two round trips, so only a handler that is known to need savepoints gets them.
+    const hasSavepoint = this.#hasStatementSavepoints && !isRead(statement);
+    if (hasSavepoint) await this.#send('SAVEPOINT hookonce_statement');
+    let outcome: { value: T } | { caught: unknown };
+    try {
+      outcome = { value: await statement.send(statement.sql) };
+    } catch (error) {
+      if (sqlState(error) !== UNIQUE_VIOLATION && !statement.canBeCaught?.(error)) throw error;
+      if (this.#hasStatementSavepoints && !hasSavepoint) throw error;
+      this.hasMetCatchableError = true;
+      if (!hasSavepoint) throw new NeedsSavepoints();
+      await this.#send('ROLLBACK TO hookonce_statement');
+      outcome = { caught: error };
+    }
+    if (hasSavepoint) await this.#send('RELEASE hookonce_statement');
+    return outcome;
+  }
+}
+
+function isRead(statement: HandlerStatement<unknown>): boolean {
+  return statement.isRead ?? isPlainRead(statement.sql);
+}

@@ -1,0 +1,279 @@
+import { setImmediate as nextTurn } from 'node:timers/promises';
+import { HookonceError } from '../common/errors.ts';
+import type { LogFields, Logger } from '../common/log.ts';
+import { currentContext, enterScope, NO_SCOPES, type Scope } from './context.ts';
+import { Failure } from './failure.ts';
+import type { Isolation } from './isolation.ts';
+import { handled, type Joinable, Joining } from './joining.ts';
+import type { Send } from './local-settings.ts';
+import type { Call } from './savepoint.ts';
+import { Savepoints } from './savepoints.ts';
+import { type QueryDetails, Session } from './session.ts';
+import { listens, mayTakeSessionState, takesSessionLock } from './side-effects.ts';
+import { StatementQueue } from './statement-queue.ts';
+import { StatementRunner } from './statement-runner.ts';
+import { type Control, transactionControlIn } from './transaction-control.ts';
+
+/** The event's transaction, as a guard needs it. */
+export interface GuardedTransaction {
+  readonly driver: Joinable;
+  readonly isolation: Isolation;
+  /** Whatever the driver's seams need to send a query in this transaction. */
+  readonly connection: unknown;
+  readonly send: Send;
+}
+
+export interface GuardOptions {
+  readonly log: Logger;
+  readonly about: LogFields;
+  /** Puts a savepoint around each write on the instance. */
+  readonly hasStatementSavepoints: boolean;
+}
+
+const CHANGES_SETTINGS = /set_config|set\s+(?:local|constraints|transaction)\b/i;
+const LISTEN =
+  "LISTEN cannot join the event's transaction, since the connection goes back to the pool with it. " +
+  'Connect and listen in outsideTransaction.';
+
+/**
+ * Stands between one run of a handler and the event's transaction. Every query passes through it, from `tx` and from
+ * the application's own pool alike. The attempt commits only if all that the handler meant to do has taken effect.
+ */
+export class TxGuard<Effect = unknown> {
+  readonly tx: Session = new Session(this, 'tx');
+  readonly joining: Joining;
+  readonly failure: Failure = new Failure();
+  readonly connection: unknown;
+  readonly send: Send;
+  /** What the handler wants done with the commit, without what it has rolled back. */
+  readonly effects: Effect[] = [];
+  readonly #effectsSession = new Session(this, 'effects');
+  readonly #savepoints: Savepoints;
+  readonly #queue: StatementQueue;
+  readonly #runner: StatementRunner;
+  /** Read only when a batch goes on, or an attempt fails. */
+  readonly #sent = new Set<string>();
+  /** Checked out, and perhaps holding a session lock, which only this connection can release. */
+  readonly #lockHolders = new Set<Session>();
+  /** Released with a transaction open, as by `pool.query('BEGIN')`. The next checkout gets it, as it would from a pool. */
+  #released: Session | undefined;
+  /** In `returned`, `tx` is refused and the instance still joins. */
+  #state: 'running' | 'returned' | 'closed' = 'running';
+  #lastCallId = 0;
+  #followsAnswer = false;
+  #onChange: (() => void) | undefined;
+
+  constructor({ driver, isolation, connection, send }: GuardedTransaction, options: GuardOptions) {
+    this.connection = connection;
+    this.send = send;
+    this.joining = new Joining(this, driver, options.log, options.about);
+    this.#savepoints = new Savepoints(this.effects, isolation, (problem) => this.refuse(problem));
+    this.#queue = new StatementQueue(this.#savepoints, () => this.#onChange?.());
+    this.#runner = new StatementRunner(send, this.#savepoints, this.failure, options.hasStatementSavepoints);
+  }
+
+  /** Whether a query on the instance still joins. */
+  get isOpen(): boolean {
+    return this.#state !== 'closed';
+  }
+
+  get hasChangedSettings(): boolean {
+    return [...this.#sent].some((sql) => CHANGES_SETTINGS.test(sql));
+  }
+
+  get mayHoldSessionState(): boolean {
+    return [...this.#sent].some(mayTakeSessionState);
+  }
+
+  get hasMetCatchableError(): boolean {
+    return this.#runner.hasMetCatchableError;
+  }
+
+  hasTransaction(session: Session): boolean {
+    return this.#savepoints.transactionOf(session) !== undefined;
+  }
+
+  /** A session in place of a connection from the application's pool. */
+  checkOut(): Session {
+    const session = this.#released ?? new Session(this, 'instance');
+    this.#released = undefined;
+    this.#lastCallId++;
+    return session;
+  }
+
+  release(session: Session, isBroken: boolean): void {
+    this.#lockHolders.delete(session);
+    if (this.isOpen && this.#savepoints.open.some((savepoint) => savepoint.session === session)) {
+      if (isBroken) this.refuse('The handler closed a client that had a transaction open. Send ROLLBACK first.');
+      session.isShared = true;
+      this.#released = session;
+      this.#rejectTransactionsIfFailed();
+    }
+    this.#queue.advance();
+  }
+
+  /** See `Session.query`. The promise counts as handled, so that a query which nobody awaits cannot end the process. */
+  query<T>(session: Session, sql: string, send: (sql: string) => PromiseLike<T>, details?: QueryDetails): Promise<T> {
+    const answer = new Promise<T>((resolve, reject) => {
+      const call = this.#admit(session, 'tx');
+      if (session.kind === 'instance' && listens(sql)) throw this.refuse(LISTEN);
+      if (session.kind === 'instance' && takesSessionLock(sql)) this.#lockHolders.add(session);
+      const parsed = transactionControlIn(sql);
+      const scope = this.#markCaller(call, parsed.controls);
+      const isTransaction = scope?.isCallback || parsed.controls.some(({ kind }) => kind === 'begin');
+      if (isTransaction && this.failure.isFinal) this.failure.throwIfAny();
+
+      const start = (done: () => void) => {
+        this.#sent.add(sql);
+        const settle = (outcome: () => void) => {
+          this.#noteAnswer();
+          done();
+          outcome();
+        };
+        this.#runner.run({ ...details, ...parsed, call, sql, send, scope }).then(
+          (value) => settle(() => resolve(value)),
+          (error: unknown) => settle(() => reject(error)),
+        );
+        return true;
+      };
+      const opens = isTransaction ? (scope?.isCallback ? 'callback' : 'sql') : undefined;
+      this.#queue.add({ call, opens, start, reject });
+    });
+    return handled(answer);
+  }
+
+  /** For a cursor or the like, whose SQL cannot be rewritten. Throws at once if it cannot run. */
+  stream(session: Session, sql: string, submit: () => Promise<unknown>): Promise<unknown> {
+    this.#admit(session, 'tx');
+    if (transactionControlIn(sql).controls.length === 0) return this.query(session, sql, submit);
+    throw this.refuse('Transaction control cannot be sent through a cursor or a custom query object.');
+  }
+
+  /** Adds an effect behind the queries that were sent before it, so that a rollback drops just its own. */
+  addEffect(what: string, effect: Effect, session: Session = this.#effectsSession): void {
+    const call = this.#admit(session, what);
+    const start = () => {
+      try {
+        this.#savepoints.noteWork(call, () => true);
+        this.effects.push(effect);
+      } catch {
+        // The refusal has failed the attempt.
+      }
+      return false;
+    };
+    this.#queue.add({ call, start });
+  }
+
+  refuse(problem: string): Error {
+    const error = new HookonceError('transaction_control', problem);
+    this.failure.add(error, false);
+    return error;
+  }
+
+  /** Called when the handler has returned. Resolves when what it left running has ended, and closes the guard. */
+  async drain(): Promise<void> {
+    // A library sends a query a few promises after the call, so `tx` stays usable until those have run.
+    await new Promise((resolve) => process.nextTick(resolve));
+    if (this.#state === 'running') this.#state = 'returned';
+    for (let seen = -1; this.isOpen && (seen !== this.#lastCallId || this.#isWorking()); ) {
+      await this.#until(() => !this.#isWorking());
+      seen = this.#lastCallId;
+      await nextTurn();
+    }
+    if (!this.isOpen) return;
+    const left = this.#savepoints.turnHolder;
+    if (left?.scope.isCallback) this.refuse('The handler ended while a nested transaction was open. Await it.');
+    else if (left) this.refuse('The handler sent BEGIN and ended without a COMMIT or ROLLBACK for it.');
+    await this.close();
+    if (this.#runner.settings.inForce && !this.failure.exists) await this.#runner.settings.switchTo(undefined);
+  }
+
+  /** Refuses all that has not been sent. Resolves when the connection is free. */
+  close(): Promise<void> {
+    this.#state = 'closed';
+    for (const { call, reject } of this.#queue.remove()) reject?.(this.#refuseLate(call.session, 'tx'));
+    this.#onChange?.();
+    return this.#until(() => !this.#queue.isBusy);
+  }
+
+  /** Whether a query is waiting for the connection. */
+  get hasWaiting(): boolean {
+    return this.#queue.hasWaiting;
+  }
+
+  #isWorking(): boolean {
+    if (this.#queue.isBusy) return true;
+    if (!this.isOpen || this.failure.isFinal) return false;
+    const isOwnTransaction = ({ session }: { session: Session }) => !session.isShared || session.kind === 'once';
+    const holders = this.#savepoints.open.filter(({ holdsTurn }) => holdsTurn);
+    return this.#lockHolders.size > 0 || holders.some(isOwnTransaction);
+  }
+
+  async #until(condition: () => boolean): Promise<void> {
+    while (!condition()) {
+      const earlier = this.#onChange;
+      await new Promise<void>((resolve) => {
+        this.#onChange = () => {
+          this.#onChange = undefined;
+          earlier?.();
+          resolve();
+        };
+      });
+    }
+  }
+
+  #admit(session: Session, what: string): Call {
+    const isJoined = session.kind === 'instance' || session.kind === 'once';
+    if (isJoined ? !this.isOpen : this.#state !== 'running') throw this.#refuseLate(session, what);
+    const scopes = currentContext()?.scopes ?? NO_SCOPES;
+    return {
+      id: ++this.#lastCallId,
+      session,
+      scopes,
+      overlaps: this.#queue.isBusy,
+      followsAnswer: this.#followsAnswer,
+    };
+  }
+
+  #refuseLate(session: Session, what: string): Error {
+    const error = session.kind === 'instance' ? this.joining.refuseLateQuery() : this.joining.refuseLateUse(what);
+    this.failure.add(error, false);
+    return error;
+  }
+
+  /** Marks the calling code as inside the savepoint that it opens, or has open. Returns the scope of a new one. */
+  #markCaller(call: Call, controls: readonly Control[]): Scope | undefined {
+    const mark = (scope: Scope) => currentContext()?.joining === this.joining && enterScope(scope, call.id);
+    if (controls.some(({ kind }) => kind === 'begin' || kind === 'savepoint')) {
+      const callback = [...call.scopes.keys()].findLast(({ isCallback }) => isCallback);
+      if (callback?.state === 'unused') return callback;
+      const scope: Scope = { isCallback: false, state: 'unused' };
+      mark(scope);
+      return scope;
+    }
+    const { session } = call;
+    const innermost = this.#savepoints.open.findLast((one) => one.session === session && !one.scope.isCallback);
+    for (const own of [this.#savepoints.transactionOf(session), innermost]) {
+      if (own?.scope.isCallback === false && (!session.isShared || own.contains(call))) mark(own.scope);
+    }
+    return undefined;
+  }
+
+  /** A transaction that is broken may never give up its turn. */
+  #rejectTransactionsIfFailed(): void {
+    if (!this.failure.isFinal) return;
+    for (const { reject } of this.#queue.remove(({ opens }) => opens !== undefined)) reject?.(this.failure.error);
+  }
+
+  #noteAnswer(): void {
+    const { open } = this.#savepoints;
+    for (const savepoint of open) savepoint.answeredAfter = Math.min(savepoint.answeredAfter, this.#lastCallId);
+    this.#rejectTransactionsIfFailed();
+    if (open.length === 0) return;
+    this.#followsAnswer = true;
+    // Called from a promise, this runs once the caller's own promises have, and before any timer or I/O.
+    process.nextTick(() => {
+      this.#followsAnswer = false;
+    });
+  }
+}
