@@ -1,16 +1,11 @@
-import { sql as drizzleSql } from 'drizzle-orm';
-import { drizzle as drizzleOnPg } from 'drizzle-orm/node-postgres';
-import { drizzle as drizzleOnPostgresJs } from 'drizzle-orm/postgres-js';
 import knex from 'knex';
 import { CamelCasePlugin, Kysely, sql as kyselySql, ParseJSONResultsPlugin, PostgresDialect } from 'kysely';
 import pg from 'pg';
 import Cursor from 'pg-cursor';
-import postgres4 from 'postgres';
-import postgres3 from 'postgres3';
 import { DataSource } from 'typeorm';
 import { onTestFinished } from 'vitest';
-import { drizzleDriver, knexDriver, kyselyDriver, postgresJsDriver, typeormDriver } from '../../src/drivers/index.ts';
-import { LOWER_CASE, PG_OPTIONS as options, SETTINGS, UPPER_CASE } from './library-suite.ts';
+import { knexDriver, kyselyDriver, typeormDriver } from '../../src/drivers/index.ts';
+import { LOWER_CASE, PG_OPTIONS as options, UPPER_CASE } from './library-suite.ts';
 
 // Each library, in the shape that library-suite.ts describes.
 
@@ -24,17 +19,6 @@ function newPool(connectionString, max, config) {
   onTestFinished(() => pool.end());
   return pool;
 }
-
-export const drizzlePg = {
-  open: ({ url, max, unusual, pooled: _, ...config }) =>
-    drizzleOnPg(newPool(url, max, unusual && unusualPg), { casing: unusual && 'camelCase', ...config }),
-  driver: drizzleDriver,
-  build: (tx, text) => tx.execute(drizzleSql.raw(text)),
-  nest,
-  own: (db, work, isolationLevel) => db.transaction(work, isolationLevel && { isolationLevel }),
-  savepoints: true,
-  ...LOWER_CASE,
-};
 
 export const kysely = {
   open({ url, max, unusual, plugins = unusual && [new CamelCasePlugin(), new ParseJSONResultsPlugin()] }) {
@@ -114,34 +98,3 @@ export const typeorm = {
   nestsOneAtATime: true,
   ...UPPER_CASE,
 };
-
-function postgresJs(postgres) {
-  return {
-    open({ url, max, unusual, pooled, ...config }) {
-      const types = { text: { to: 0, from: [TEXT], parse: spoil, serialize: String } };
-      const plugins = unusual && { connection: SETTINGS, transform: postgres.camel, types };
-      const sql = postgres(url, { max, prepare: !pooled, backoff: 0, onnotice() {}, ...plugins, ...config });
-      onTestFinished(() => sql.end({ timeout: 0 }));
-      return sql;
-    },
-    driver: postgresJsDriver,
-    build: (tx, text) => tx.unsafe(text),
-    nest: (tx, work) => tx.savepoint(work),
-    own: (sql, work, level) => (level ? sql.begin(`isolation level ${level}`, work) : sql.begin(work)),
-    savepoints: true,
-    cannotHangUp: true,
-    ...LOWER_CASE,
-  };
-}
-
-export const postgresJs3 = postgresJs(postgres3);
-export const postgresJs4 = postgresJs(postgres4);
-
-const drizzleOn = (base) => ({
-  ...drizzlePg,
-  open: ({ schema, ...where }) => drizzleOnPostgresJs(base.open(where), { schema }),
-  cannotHangUp: true,
-});
-
-export const drizzlePostgresJs3 = drizzleOn(postgresJs3);
-export const drizzlePostgresJs4 = drizzleOn(postgresJs4);

@@ -1,4 +1,4 @@
-import { drizzlePg, drizzlePostgresJs3, drizzlePostgresJs4 } from '../libraries.ts';
+import { drizzlePg, drizzlePostgresJs3, drizzlePostgresJs4 } from '../drizzle-libraries.ts';
 import { libraryConformance } from '../library-suite.ts';
 
 libraryConformance('Drizzle on pg', drizzlePg);
