@@ -1,11 +1,11 @@
 import { expect, test } from 'vitest';
-import { fail, forever } from '../support/app.ts';
+import { barrier, fail, forever } from '../support/app.ts';
 import { batchApp, lettered } from '../support/batches.ts';
-import { expectRevoked } from './revoked.ts';
+import { expectRevoked, REFUSED } from './revoked.ts';
 
 /** A batch lends one transaction to several handlers in turn. Part of the conformance suite. */
 export function batchConformance(backend) {
-  const { query, nest } = backend;
+  const { query, nest, isJoined } = backend;
   const open = (options) => batchApp('inline', { backend, ...options });
 
   test('each handler of a batch has a working tx, nested transactions included', async () => {
@@ -18,22 +18,38 @@ export function batchConformance(backend) {
   });
 
   test('nothing that an earlier handler of a batch kept can write while a later one runs', async () => {
-    const app = await open();
+    const app = await open({ connections: 1 });
     const kept = [];
     app.on({}, async ({ tx, outbox }) => {
       for (const earlier of kept) {
+        expect(() => earlier.outbox.add('receipt', {})).toThrow(/after its handler had ended/);
+        // The instance is the same for every handler.
+        if (isJoined) continue;
         await expectRevoked(app.credit(earlier.tx));
         await expectRevoked(nest(earlier.tx, (inner) => app.credit(inner)));
         if (earlier.lazy) await expectRevoked(earlier.lazy());
-        await expect(app.credit(earlier.inner)).rejects.toThrow(/handler had ended|already complete|Failed query/);
-        expect(() => earlier.outbox.add('receipt', {})).toThrow(/after its handler had ended/);
+        await expect(app.credit(earlier.inner)).rejects.toThrow(REFUSED);
       }
       await nest(tx, async (inner) => void kept.push({ tx, outbox, inner, lazy: backend.lazy?.(tx, app.creditSql()) }));
     });
     await app.play(lettered('abc'));
     // That fails the batch, since COMMIT has not been sent, and each event then runs without the others.
-    expect([await app.commits(), await app.balance()]).toEqual([['a', 'b', 'c'], 0]);
+    expect([(await app.commits()).sort(), await app.balance()]).toEqual([['a', 'b', 'c'], 0]);
     await app.expectOnce('abc');
+  });
+
+  test("a late query on the instance waits for its batch's outcome, and does not join a later handler", async () => {
+    const app = await open({ connections: 1 });
+    const second = barrier();
+    let late;
+    app.on({}, async ({ event }) => {
+      const write = `UPDATE ${app.accounts} SET balance = (SELECT count(*) FROM ${app.schema}.events) WHERE id = 1`;
+      if (event.id === 'a') late = second.wait().then(() => query(backend.instanceOf(app.db), write));
+      else second.open();
+    });
+    await app.play(lettered('abc'));
+    await late;
+    expect([await app.commits(), await app.balance()]).toEqual([['abc'], 3]);
   });
 
   test('a query that nobody awaited belongs to its own handler of a batch', async () => {
@@ -47,7 +63,7 @@ export function batchConformance(backend) {
   test.each([
     ['throws', () => fail()],
     ['swallows an SQL error', (tx) => query(tx, 'SELECT 1 / 0').catch(() => {})],
-    ['sends COMMIT', (tx) => query(tx, 'COMMIT').catch(() => {})],
+    ['sends COMMIT AND CHAIN', (tx) => query(tx, 'COMMIT AND CHAIN').catch(() => {})],
     ["rolls back to an earlier handler's savepoint", (tx) => query(tx, 'ROLLBACK TO SAVEPOINT mine')],
     ['hangs', forever],
   ])('a handler that %s costs the rest of its batch nothing', async (how, breakIt) => {

@@ -1,11 +1,12 @@
 import pg from 'pg';
-import { expect, onTestFinished, test } from 'vitest';
+import { describe, expect, onTestFinished, test } from 'vitest';
 import { driverOf } from '../../src/drivers/driver-of.ts';
 import { barrier, createApp, fail, forever, times } from '../support/app.ts';
-import { databaseUrl } from '../support/backends.ts';
+import { databaseUrl, throughInstance } from '../support/backends.ts';
 import { invoicePaid } from '../support/stripe.ts';
 import { batchConformance } from './batches.ts';
-import { expectRevoked } from './revoked.ts';
+import { joiningConformance } from './joining/index.ts';
+import { expectRevoked, REFUSED } from './revoked.ts';
 
 /** Delivers an event, and expects a stored failure with `message` and nothing else. */
 export async function expectFailure(app, message, event = invoicePaid()) {
@@ -27,7 +28,14 @@ export async function lockRows(table) {
 
 /** What every driver must do. `backend` is described in support/backends.ts. */
 export function driverConformance(backend) {
-  const { query, nest } = backend;
+  describe('through tx', () => conformanceCases(backend));
+  describe('through the instance', () => conformanceCases(throughInstance(backend)));
+  describe('joining', () => joiningConformance(backend));
+}
+
+/** With `isJoined`, a handler's `tx` is the application's own instance. */
+export function conformanceCases(backend) {
+  const { query, nest, isJoined } = backend;
   const open = (options) => createApp({ backend, ...options });
 
   test('a commit holds the write, the message and the record, and a duplicate adds nothing', async () => {
@@ -140,34 +148,35 @@ export function driverConformance(backend) {
     expect(await app.balance()).toBe(0);
   });
 
-  test("a kept tx and outbox are refused inside another event's transaction, and that is logged", async () => {
+  test("what an earlier handler kept is refused inside another event's transaction, and that is logged", async () => {
     const app = await open({ connections: 1 });
     const first = invoicePaid();
     let kept;
     app.on(async (context) => {
       kept ??= context;
       if (kept === context) return;
-      await expectRevoked(app.credit(kept.tx));
+      // The instance is the same for every handler, and joins whichever uses it.
+      await (isJoined ? app.credit(kept.tx) : expectRevoked(app.credit(kept.tx)));
       expect(() => kept.outbox.add('receipt', {})).toThrow(/after its handler had ended/);
     });
     await app.deliver(first);
     expect((await app.deliver(invoicePaid())).status).toBe(200);
-    expect(await app.balance()).toBe(0);
+    expect(await app.balance()).toBe(isJoined ? 5000 : 0);
     expect(await app.messages()).toEqual([]);
-    expect(app.logs.filter(({ code }) => code === 'transaction_ended')).toMatchObject([
-      { level: 'error', eventId: first.id },
-      { level: 'error', eventId: first.id },
-    ]);
+    const refusals = Array(isJoined ? 1 : 2).fill({ level: 'error', eventId: first.id });
+    expect(app.logs.filter(({ code }) => code === 'transaction_ended')).toMatchObject(refusals);
   });
 
-  test.each(['COMMIT', 'ROLLBACK', 'SELECT 1; COMMIT'])('a raw %s is refused, even if swallowed', async (sql) => {
+  test.each(['COMMIT', 'ROLLBACK', 'SELECT 1; COMMIT'])("a raw %s cannot end the event's transaction", async (sql) => {
     const app = await open();
     app.on(async (context) => {
       await app.pay(context);
       await query(context.tx, sql).catch(() => {});
       await app.credit(context.tx);
+      // On a pool it does nothing, as under autocommit. On `tx` it fails the attempt.
+      if (isJoined) fail();
     });
-    await expectFailure(app, /The handler sent/);
+    await expectFailure(app, isJoined ? /the handler broke|multiple commands/ : /The handler sent/);
   });
 
   test('a nested transaction commits with the event, and not before', async () => {
@@ -211,7 +220,8 @@ export function driverConformance(backend) {
     const app = await open({ connections: 1 });
     const halfway = barrier();
     let nested;
-    app.on(async ({ tx, attempt }) => {
+    // The attempt waits for a transaction on the instance, until its deadline.
+    app.on(isJoined ? { timeoutMs: 1000 } : {}, async ({ tx, attempt }) => {
       if (attempt > 1) {
         // It wakes up while its connection serves another transaction.
         await app.credit(tx);
@@ -224,25 +234,31 @@ export function driverConformance(backend) {
         await halfway.wait();
         await app.credit(inner);
       });
+      nested.catch(() => {});
       await halfway.reached;
     });
     const event = invoicePaid();
-    await expectFailure(app, /without a COMMIT|nested transaction was open/, event);
+    await expectFailure(
+      app,
+      isJoined ? /still open at timeoutMs/ : /without a COMMIT|nested transaction was open/,
+      event,
+    );
     expect((await app.deliver(event)).body).toEqual({ status: 'completed' });
     expect(await app.balance()).toBe(5000);
   });
 
-  test('a kept nested transaction is refused', async () => {
+  test('a nested transaction that a failed run has kept is refused', async () => {
     const app = await open({ connections: 1 });
     let kept;
     app.on(async ({ tx }) => {
       if (kept)
-        await expect(app.credit(kept.inner)).rejects.toThrow(
-          /after its handler had ended|already complete|Failed query/,
-        );
+        return expect(app.credit(kept.inner))
+          .rejects.toThrow(REFUSED)
+          .then(() => {});
       await nest(tx, async (inner) => {
         kept = { inner };
       });
+      fail();
     });
     await app.deliver(invoicePaid());
     expect((await app.deliver(invoicePaid())).status).toBe(200);

@@ -2,7 +2,7 @@ import { describe, expect } from 'vitest';
 import { createApp, fail } from '../support/app.ts';
 import { databaseUrl, defaultBackend, poolerUrl } from '../support/backends.ts';
 import { invoicePaid } from '../support/stripe.ts';
-import { driverConformance, expectFailure } from './conformance.ts';
+import { conformanceCases, driverConformance, expectFailure } from './conformance.ts';
 import { networkFaults } from './network-faults.ts';
 
 /*
@@ -62,7 +62,7 @@ export function libraryConformance(name, library) {
   );
   describe.runIf(databaseUrl)(`${name} on a failing network`, () => networkFaults(libraryBackend(library)));
   describe.runIf(poolerUrl)(`${name} through PgBouncer`, () =>
-    driverConformance(libraryBackend(library, { pooled: true })),
+    conformanceCases(libraryBackend(library, { pooled: true })),
   );
 }
 

@@ -9,3 +9,6 @@ export async function expectRevoked(late) {
   );
   expect(causesOf(error)).toContainEqual(expect.objectContaining({ code: 'transaction_ended' }));
 }
+
+/** Our refusals, and those of libraries that turn down a query on a transaction which has ended. */
+export const REFUSED = /handler had ended|was refused|already (?:complete|committed|released)|Failed query/;

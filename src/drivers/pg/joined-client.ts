@@ -34,6 +34,8 @@ export function joinedClient(guard: TxGuard, source: ClientSource): PoolClient {
   async function acquireAfterOutcome(): Promise<PoolClient> {
     try {
       await guard.joining.inside();
+      // The first half of its transaction is gone, so the rest must never run.
+      if (guard.hasTransaction(session)) throw guard.joining.refuseLateQuery();
       // The code listens for errors on the client that it was given, not on this one.
       return (await source.acquire()).on('error', ignore);
     } catch (error) {
