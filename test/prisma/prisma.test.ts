@@ -5,7 +5,7 @@ import { appOn, expectAllOrNothing } from '../drivers/library-suite.ts';
 import { expectRevoked } from '../drivers/revoked.ts';
 import { barrier, consumer, fail } from '../support/app.ts';
 import { databaseUrl } from '../support/backends.ts';
-import { keepThenUse } from '../support/batches.ts';
+import { lettered } from '../support/batches.ts';
 import { ROOT, run } from '../support/processes.ts';
 import { invoicePaid } from '../support/stripe.ts';
 import { prisma } from './library.ts';
@@ -189,40 +189,31 @@ describe.runIf(databaseUrl)('Prisma', () => {
   });
 
   test.each([
-    [
-      'a model',
-      ({ account }) =>
-        () =>
-          credit({ account }),
-      /after its handler had ended/,
-    ],
-    [
-      'an operation',
-      (tx) =>
-        (
-          (operation) => () =>
-            operation
-        )(credit(tx)),
-      /after its handler had ended/,
-    ],
-    ["an extension's method", (tx) => () => tx.account.credit(), /after its handler had ended/],
-    ['$parent', (tx) => () => credit(tx.$parent), /Transaction not found/],
-  ])('in a batch, %s of an earlier handler is refused', async (_, keep, message) => {
+    ['a model', (tx) => tx.account, (account) => credit({ account })],
+    ['an operation', (tx) => credit(tx), (operation) => operation],
+    ["an extension's method", (tx) => tx, (tx) => tx.account.credit()],
+    ['$parent', (tx) => tx.$parent, (parent) => credit(parent)],
+  ])('in a batch, %s of an earlier handler is refused', async (_, keep, use) => {
     const account = {
       credit() {
         return credit({ account: this });
       },
     };
     const app = await open({ model: { account } });
-    expect((await keepThenUse(app, keep, (tx) => tx.account.credit())).message).toMatch(message);
+    let kept;
+    app.hooks.on('stripe', '*', { batch: 2 }, async ({ event, tx }) => {
+      if (event.id === 'a') kept = [keep(tx)];
+      else await expectRevoked(use(...kept)).then(() => tx.account.credit());
+    });
+    const replies = await Promise.all(lettered('ab').map((event) => app.deliver(event)));
+    expect([replies, await app.balance()]).toMatchObject([[{ status: 200 }, { status: 200 }], 5000]);
   });
 
-  test('a client whose $transaction an extension replaces runs no handler, since tx would have no guard', async () => {
+  test('a client whose $transaction an extension replaces works too', async () => {
     const app = await open((base) =>
       base.$extends({ client: { $transaction: (...args) => base.$transaction(...args) } }),
     );
-    app.on(({ tx }) => credit(tx));
-    await expectFailure(app, /cannot guard/);
+    await expectAllOrNothing(app, (tx) => tx.$transaction((inner) => credit(inner)));
   });
 
   test('a client passed as db is pointed to its driver', async () => {
