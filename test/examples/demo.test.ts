@@ -8,7 +8,9 @@ import { node, ROOT, run, scratchFolder } from '../support/processes.ts';
 import { freePort } from '../support/servers.ts';
 import { invoicePaid, post, SECRET } from '../support/stripe.ts';
 
-const COMPARISON = /naive handler +hookonce.*balance +25000 +5000\s+receipts +5 +1\n/s;
+// The first delivery fails after the credit, so hookonce's balance is right only if the service's write was rolled back.
+const COMPARISON =
+  /naive handler +hookonce\s+delivery 1 +500 +500\s+delivery 2 +200 +200\n.*balance +25000 +5000\s+receipts +5 +1\n/s;
 
 const demo = (args, options) =>
   node([join(ROOT, 'dist/cli/main.js'), 'demo', ...args], { cwd: scratchFolder(), ...options });

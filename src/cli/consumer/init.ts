@@ -43,8 +43,11 @@ function configFor(provider: ProviderName): string {
 import { ${provider} } from 'hookonce/providers';
 import pg from 'pg';
 
+// Import your app's own pool in place of this one. Queries on any other pool are not part of the event's transaction.
+const pool = new pg.Pool({ connectionString: process.env.DATABASE_URL });
+
 const hooks = createConsumer({
-  db: new pg.Pool({ connectionString: process.env.DATABASE_URL }),
+  db: pool,
   // A source's name is part of each event's identity, so never change it.
   sources: {
     ${provider}: ${provider}({ secret: process.env.${variableOf(provider, 'SECRET')}${url} }),
@@ -55,9 +58,9 @@ const hooks = createConsumer({
   },
 });
 
-hooks.on('${provider}', '${SAMPLES[provider].type}', async ({ event, tx, outbox }) => {
-  // Put your own statement here. What is written through tx commits once, with the record of the event.
-  await tx.query('SELECT $1::text', [event.id]);
+hooks.on('${provider}', '${SAMPLES[provider].type}', async ({ event, outbox }) => {
+  // Call your own code here. What it writes through the pool commits once, with the record of the event.
+  await pool.query('SELECT $1::text', [event.id]);
   outbox.add('notice', { event: event.id });
 });
 

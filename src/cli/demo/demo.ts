@@ -71,11 +71,14 @@ async function compare(shop: Shop, origin: string, event: SignedRequest, custome
     return `${response.status}${response.headers.has('idempotent-replayed') ? ' duplicate' : ''}`;
   };
 
-  console.log(
-    `\nStripe delivers at least once. Here it delivers one signed invoice.paid of ${AMOUNT}, ${DELIVERIES} times.\n`,
-  );
+  console.log(`
+Stripe delivers at least once. Here it delivers one signed invoice.paid of ${AMOUNT}, ${DELIVERIES} times.
+Both handlers call the same service function, which writes through the app's own database client.
+On the first delivery, both fail after that call.
+`);
   row('', 'naive handler', 'hookonce');
   for (let delivery = 1; delivery <= DELIVERIES; delivery++) {
+    shop.setFailing(delivery === 1);
     row(`delivery ${delivery}`, await deliver(PATHS.naive), await deliver(PATHS.hookonce));
   }
   await shop.drain();

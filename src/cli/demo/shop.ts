@@ -1,9 +1,10 @@
 import type { IncomingMessage, RequestListener } from 'node:http';
 import { buffer } from 'node:stream/consumers';
 import { toNodeHandler } from '../../adapters/node.ts';
-import { createConsumer, type Message } from '../../index.ts';
+import { createConsumer, type Message, RetryLater } from '../../index.ts';
 import type { Provider } from '../../providers/provider.ts';
-import { type DemoDatabase, SCHEMA, type Sql } from './database.ts';
+import { Accounts, type Side } from './accounts.ts';
+import { type DemoDatabase, SCHEMA } from './database.ts';
 
 export interface Invoice {
   readonly id: string;
@@ -16,12 +17,12 @@ export interface InvoicePaid {
   readonly data: { readonly object: Invoice };
 }
 
-export type Side = 'naive' | 'hookonce';
-
 export interface Shop {
   readonly naive: RequestListener;
   readonly hookonce: RequestListener;
   accountOf(side: Side, customer: string): Promise<{ balance: number; receipts: number }>;
+  /** While set, each handler fails after it has done its work. */
+  setFailing(isFailing: boolean): void;
   /** Resolves once the receipts that are due have gone out. */
   drain(): Promise<unknown>;
   /** Starts the worker, which tells `onReceipt` of each receipt from then on. */
@@ -29,33 +30,25 @@ export interface Shop {
   stop(): Promise<void>;
 }
 
-const CREATE_ACCOUNTS = `CREATE TABLE IF NOT EXISTS ${SCHEMA}.accounts (
-  side text, customer text, balance bigint NOT NULL, PRIMARY KEY (side, customer))`;
-
-async function credit(sql: Sql, side: Side, invoice: Invoice): Promise<void> {
-  await sql.query(
-    `INSERT INTO ${SCHEMA}.accounts AS a VALUES ($1, $2, $3)
-     ON CONFLICT (side, customer) DO UPDATE SET balance = a.balance + excluded.balance`,
-    [side, String(invoice.customer), invoice.amount_paid],
-  );
-}
-
-/** One business, written twice: a paid invoice credits the account and sends a receipt. */
+/** One business with two webhook handlers: a paid invoice credits the account and sends a receipt. */
 export async function openShop(
   { db, sql }: DemoDatabase,
   stripe: Provider<{ type: 'invoice.paid'; payload: InvoicePaid }>,
 ): Promise<Shop> {
+  const accounts = new Accounts(sql);
   // Stands in for a mail service that drops nothing, so each send shows.
   const mailbox: { side: Side; customer: string }[] = [];
   const sendReceipt = (side: Side, invoice: Invoice) => mailbox.push({ side, customer: String(invoice.customer) });
   let announce: ((invoice: Invoice) => Promise<void>) | undefined;
+  let isFailing = false;
 
-  async function naive(request: IncomingMessage): Promise<void> {
+  async function naive(request: IncomingMessage): Promise<number> {
     const delivery = { headers: request.headers as Record<string, string>, body: await buffer(request) };
     stripe.verify(delivery, Date.now());
     const invoice = stripe.describe(delivery).payload.data.object;
-    await credit(sql, 'naive', invoice);
+    await accounts.credit('naive', String(invoice.customer), invoice.amount_paid);
     sendReceipt('naive', invoice);
+    return isFailing ? 500 : 200;
   }
 
   const hooks = createConsumer({
@@ -69,27 +62,30 @@ export async function openShop(
       },
     },
   });
-  hooks.on('stripe', 'invoice.paid', async ({ event, tx, outbox }) => {
+  hooks.on('stripe', 'invoice.paid', async ({ event, outbox }) => {
     const { id, customer, amount_paid } = event.payload.data.object;
-    await credit(tx, 'hookonce', { id, customer, amount_paid });
+    await accounts.credit('hookonce', String(customer), amount_paid);
     outbox.add('receipt', { id, customer, amount_paid });
+    // Rolls back as any error does, but prints no stack trace into the comparison.
+    if (isFailing) throw new RetryLater('the demo fails this delivery on purpose');
   });
   await hooks.migrate();
-  await sql.query(CREATE_ACCOUNTS);
+  await accounts.createTable();
 
   return {
     naive(request, response) {
       naive(request).then(
-        () => response.end(),
+        (status) => response.writeHead(status).end(),
         () => response.writeHead(400).end(),
       );
     },
     hookonce: toNodeHandler(hooks, 'stripe'),
     async accountOf(side, customer) {
-      const balance = `SELECT balance FROM ${SCHEMA}.accounts WHERE side = $1 AND customer = $2`;
-      const { rows } = await sql.query(balance, [side, customer]);
       const receipts = mailbox.filter((receipt) => receipt.side === side && receipt.customer === customer);
-      return { balance: Number(rows[0]?.balance ?? 0), receipts: receipts.length };
+      return { balance: await accounts.balanceOf(side, customer), receipts: receipts.length };
+    },
+    setFailing(value) {
+      isFailing = value;
     },
     drain: hooks.drain,
     start(onReceipt) {
