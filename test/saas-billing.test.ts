@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { once } from 'node:events';
-import { cpSync, mkdirSync, readFileSync, symlinkSync } from 'node:fs';
+import { cpSync, mkdirSync, readdirSync, readFileSync, symlinkSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { join } from 'node:path';
 import { json } from 'node:stream/consumers';
@@ -8,6 +8,7 @@ import { expect, onTestFinished, test } from 'vitest';
 import { barrier, times } from './support/app.ts';
 import { databaseUrl, newDatabase, pgBackend } from './support/backends.ts';
 import { node, ROOT, run, scratchFolder } from './support/processes.ts';
+import { refuseReceipts } from './support/refuse-receipts.ts';
 import { post, SECRET } from './support/stripe.ts';
 
 const EXAMPLE = join(ROOT, 'examples/saas-billing');
@@ -264,6 +265,18 @@ async function theButtonSharesTheKey({ signUp, deliver, press, ledger, vendors }
   expect(await ledger('cus_admin')).toHaveLength(6);
 }
 
+async function aFailedAttemptUndoesTheServicesWrites({ signUp, deliver, ledger, sql }) {
+  await signUp('cus_undone');
+  const paid = event('checkout.session.completed', session('cs_undone', 'cus_undone'));
+  const allow = await refuseReceipts(sql);
+  expect(await deliver(paid)).toBe('handler_failed');
+  expect(await ledger('cus_undone')).toEqual([]);
+  expect(await sql("SELECT FROM payments WHERE reference = 'cs_undone'")).toEqual([]);
+  await allow();
+  expect(await deliver(paid)).toBe('completed');
+  expect(await ledger('cus_undone')).toEqual(['credit cs_undone 2000']);
+}
+
 async function eachEntryHasOneReceipt({ sql, vendors }) {
   const entries = await sql('SELECT reference, email FROM ledger JOIN accounts USING (customer_id) WHERE cents <> 0');
   await expect
@@ -299,6 +312,7 @@ async function shutdownFinishesRunningWork({ deliver, server, sql, url, vendors 
 test.runIf(databaseUrl)('the billing example keeps a true ledger, end to end', async () => {
   const app = await startApp();
   await everyOrderEndsTheSame(app);
+  await aFailedAttemptUndoesTheServicesWrites(app);
   await refundsWaitAndMayFail(app);
   await someEventsPayNothing(app);
   await aTieAsksStripe(app);
@@ -312,4 +326,13 @@ test.runIf(databaseUrl)('the billing example keeps a true ledger, end to end', a
 test("the billing example fits Stripe's types, and asks for this release's tarball", async () => {
   expect(await run(join(ROOT, 'node_modules/.bin/tsc'), ['-p', copyExample()])).toEqual({ code: 0, output: '' });
   expect(readManifest(EXAMPLE).dependencies.hookonce).toBe(`file:hookonce-${readManifest(ROOT).version}.tgz`);
+});
+
+test("the billing example's SQL is all in services that know nothing of hookonce, and no file uses tx", () => {
+  const files = readdirSync(EXAMPLE, { recursive: true }).filter((file) => file.endsWith('.js'));
+  const having = (pattern) => files.filter((file) => pattern.test(readFileSync(join(EXAMPLE, file), 'utf8')));
+  const isService = (file) => file.startsWith('services');
+  expect(new Set(having(/\.query\(/).map(isService))).toEqual(new Set([true]));
+  expect(having(/hookonce|hooks/).filter(isService)).toEqual([]);
+  expect(having(/\btx\b/)).toEqual([]);
 });

@@ -14,9 +14,9 @@ const hooks = createConsumer({
   },
 });
 
-hooks.on('stripe', 'invoice.paid', async ({ event, tx, outbox }) => {
+hooks.on('stripe', 'invoice.paid', async ({ event, outbox }) => {
   const { id, customer, amount_paid } = event.payload.data.object;
-  const updated = await tx('accounts').where({ customer_id: customer }).increment('balance', amount_paid);
+  const updated = await knex('accounts').where({ customer_id: customer }).increment('balance', amount_paid);
   if (!updated) throw new RetryLater('the account does not exist yet');
   outbox.add('receipt', { invoice: id });
 });

@@ -6,6 +6,13 @@ import pg from 'pg';
 
 const pool = new pg.Pool({ connectionString: process.env.DATABASE_URL });
 
+// Ordinary service code. When a handler calls it, its query runs in the event's transaction.
+async function creditAccount(customer, cents) {
+  const sql = 'UPDATE accounts SET balance = balance + $1 WHERE customer_id = $2';
+  const { rowCount } = await pool.query(sql, [cents, customer]);
+  return rowCount === 1;
+}
+
 const hooks = createConsumer({
   db: pool,
   sources: { stripe: stripe({ secret: process.env.STRIPE_WEBHOOK_SECRET }) },
@@ -15,13 +22,10 @@ const hooks = createConsumer({
   },
 });
 
-hooks.on('stripe', 'invoice.paid', async ({ event, tx, outbox }) => {
+hooks.on('stripe', 'invoice.paid', async ({ event, outbox }) => {
   const invoice = event.payload.data.object;
-  const { rowCount } = await tx.query('UPDATE accounts SET balance = balance + $1 WHERE customer_id = $2', [
-    invoice.amount_paid,
-    invoice.customer,
-  ]);
-  if (!rowCount) throw new RetryLater('the account does not exist yet');
+  const isCredited = await creditAccount(invoice.customer, invoice.amount_paid);
+  if (!isCredited) throw new RetryLater('the account does not exist yet');
   outbox.add('receipt', { invoice: invoice.id });
 });
 

@@ -18,9 +18,9 @@ const hooks = createConsumer({
   },
 });
 
-hooks.on('stripe', 'invoice.paid', async ({ event, tx, outbox }) => {
+hooks.on('stripe', 'invoice.paid', async ({ event, outbox }) => {
   const invoice = event.payload.data.object;
-  const { numUpdatedRows } = await tx
+  const { numUpdatedRows } = await db
     .updateTable('accounts')
     .set((eb) => ({ balance: eb('balance', '+', invoice.amount_paid) }))
     .where('customer_id', '=', invoice.customer)

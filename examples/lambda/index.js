@@ -25,9 +25,9 @@ const hooks = createConsumer({
   },
 });
 
-hooks.on('stripe', 'invoice.paid', async ({ event, tx, outbox }) => {
+hooks.on('stripe', 'invoice.paid', async ({ event, outbox }) => {
   const invoice = event.payload.data.object;
-  const { rowCount } = await tx
+  const { rowCount } = await db
     .update(accounts)
     .set({ balance: sql`${accounts.balance} + ${invoice.amount_paid}` })
     .where(eq(accounts.customerId, invoice.customer));

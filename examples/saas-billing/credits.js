@@ -1,11 +1,11 @@
 // @ts-check
 /** @import { OnceKey } from 'hookonce' */
-/** @import { PoolClient } from 'pg' */
 /** @import Stripe from 'stripe' */
-/** @import { Context } from './ledger.js' */
+/** @import { Context } from './entries.js' */
 import { Skip } from 'hookonce';
+import { addEntryWithReceipt } from './entries.js';
 import { hooks } from './hooks.js';
-import { addEntry } from './ledger.js';
+import { notePayment } from './services/ledger.js';
 import { idOf } from './stripe-api.js';
 
 /**
@@ -23,7 +23,7 @@ export const creditKey = ({ id }) => ['credit', id];
  */
 export async function credit(context, { id, customer, currency }, cents) {
   if (!cents) throw new Skip(`${id} has no amount to credit.`);
-  await addEntry(context, { kind: 'credit', reference: id, customer: idOf(customer), cents, currency });
+  await addEntryWithReceipt(context, { kind: 'credit', reference: id, customer: idOf(customer), cents, currency });
 }
 
 // One payment fires both, under two event ids.
@@ -38,9 +38,9 @@ hooks.on(
 );
 
 // An invoice's own events do not name its PaymentIntent. This one does.
-hooks.on('stripe', 'invoice_payment.paid', async ({ event, tx }) => {
+hooks.on('stripe', 'invoice_payment.paid', async ({ event }) => {
   const { payment, invoice } = event.payload.data.object;
-  await notePayment(tx, idOf(payment.payment_intent), idOf(invoice));
+  await notePayment(idOf(payment.payment_intent), idOf(invoice));
 });
 
 hooks.on(
@@ -55,20 +55,6 @@ hooks.on(
     if (session.payment_status !== 'paid') throw new Skip('It is not paid.');
 
     await credit(context, session, session.amount_total);
-    await notePayment(context.tx, idOf(session.payment_intent), session.id);
+    await notePayment(idOf(session.payment_intent), session.id);
   },
 );
-
-/**
- * Lets a refund find the credit that it undoes.
- * @param {PoolClient} tx
- * @param {string | undefined} paymentIntent
- * @param {string | undefined} reference
- */
-async function notePayment(tx, paymentIntent, reference) {
-  if (!paymentIntent) return;
-  await tx.query('INSERT INTO payments (payment_intent, reference) VALUES ($1, $2) ON CONFLICT DO NOTHING', [
-    paymentIntent,
-    reference,
-  ]);
-}

@@ -1,9 +1,9 @@
 // @ts-check
-/** @import { PoolClient } from 'pg' */
 /** @import Stripe from 'stripe' */
 import { RetryLater, Skip } from 'hookonce';
+import { addEntryWithReceipt } from './entries.js';
 import { hooks } from './hooks.js';
-import { addEntry, hasEntry } from './ledger.js';
+import { hasEntry, whoPaid } from './services/ledger.js';
 import { idOf } from './stripe-api.js';
 
 /**
@@ -22,34 +22,20 @@ hooks.on(
     lock: ({ payload }) => payload.data.object.id,
   },
   async (context) => {
-    const { event, tx } = context;
-    const refund = event.payload.data.object;
+    const refund = context.event.payload.data.object;
     const kind = kindOf(refund);
-    const entry = { reference: refund.id, customer: await whoPaid(tx, refund), currency: refund.currency };
+    const customer = await whoPaid(idOf(refund.payment_intent));
+    // A refund can overtake its payment. If that never comes, the event ends failed after 3 days, with an alert.
+    if (!customer) throw new RetryLater(`The payment of ${refund.id} has not been credited yet.`);
+    const entry = { reference: refund.id, customer, currency: refund.currency };
 
     if (kind === 'refund') {
-      if (await hasEntry(tx, 'refund_failed', refund.id)) throw new Skip('The refund has since failed.');
-      await addEntry(context, { ...entry, kind, cents: -refund.amount });
+      if (await hasEntry('refund_failed', refund.id)) throw new Skip('The refund has since failed.');
+      await addEntryWithReceipt(context, { ...entry, kind, cents: -refund.amount });
     } else {
       // If the failure comes first, there is nothing to give back. An entry of 0 stops the debit that comes late.
-      const wasDebited = await hasEntry(tx, 'refund', refund.id);
-      await addEntry(context, { ...entry, kind, cents: wasDebited ? refund.amount : 0 });
+      const wasDebited = await hasEntry('refund', refund.id);
+      await addEntryWithReceipt(context, { ...entry, kind, cents: wasDebited ? refund.amount : 0 });
     }
   },
 );
-
-/**
- * The customer who was credited for the refunded payment.
- * @param {PoolClient} tx
- * @param {Stripe.Refund} refund
- * @returns {Promise<string>}
- */
-async function whoPaid(tx, refund) {
-  const { rows } = await tx.query(
-    "SELECT customer_id FROM payments JOIN ledger USING (reference) WHERE payment_intent = $1 AND kind = 'credit'",
-    [idOf(refund.payment_intent)],
-  );
-  // A refund can overtake its payment. If that never comes, the event ends failed after 3 days, with an alert.
-  if (!rows[0]) throw new RetryLater(`The payment of ${refund.id} has not been credited yet.`);
-  return rows[0].customer_id;
-}

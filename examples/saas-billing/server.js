@@ -5,7 +5,8 @@ import express from 'express';
 import { toNodeHandler } from 'hookonce/node';
 import { admin } from './admin.js';
 import { config } from './config.js';
-import { hooks, pool } from './hooks.js';
+import { hooks } from './hooks.js';
+import { pool } from './services/db.js';
 // Each of these registers its handlers.
 import './credits.js';
 import './refunds.js';

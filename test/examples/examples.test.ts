@@ -5,6 +5,7 @@ import { times } from '../support/app.ts';
 import { databaseUrl, newDatabase, pgBackend } from '../support/backends.ts';
 import { ENTRY_POINTS } from '../support/entry-points.ts';
 import { node, ROOT } from '../support/processes.ts';
+import { refuseReceipts } from '../support/refuse-receipts.ts';
 import { findProgram, startPgBouncer } from '../support/servers.ts';
 import { invoicePaid, post, SECRET } from '../support/stripe.ts';
 import { lambda, nestjs, nextjs } from './install.ts';
@@ -81,6 +82,23 @@ describe.runIf(databaseUrl)('each example', () => {
     expect(output.match(/Receipt/g)).toHaveLength(3);
     // NestJS and Next.js end by the signal, or with its code.
     expect(example.folder ? [0, 143, null] : [0], output).toContain(code);
+  });
+
+  const ONE_FOR_EACH_LIBRARY = [
+    'Express',
+    'Express with Knex',
+    'Fastify',
+    'Hono',
+    'Lambda',
+    'NestJS on Express',
+    'Next.js, app router',
+  ];
+  test.each(ONE_FOR_EACH_LIBRARY)('%s undoes the credit of an attempt that fails', async (name) => {
+    const { url, sql } = await launch(EXAMPLES[name]);
+    expect((await post(url, invoicePaid())).body).toEqual({ status: 'completed' });
+    await refuseReceipts(sql);
+    expect((await post(url, invoicePaid())).body).toEqual({ error: 'handler_failed' });
+    expect(await sql('SELECT balance FROM accounts')).toEqual([{ balance: '5000' }]);
   });
 
   test.each([

@@ -1,17 +1,17 @@
-import { Injectable, type OnApplicationBootstrap, type OnApplicationShutdown } from '@nestjs/common';
+import { Inject, Injectable, type OnApplicationBootstrap, type OnApplicationShutdown } from '@nestjs/common';
 import { InjectDataSource } from '@nestjs/typeorm';
 import { createConsumer, type Message, RetryLater } from 'hookonce';
 import { typeormDriver } from 'hookonce/drivers';
 import { stripe } from 'hookonce/providers';
 import type Stripe from 'stripe';
 import type { DataSource } from 'typeorm';
-import { Account } from './account.js';
+import { Billing } from './billing.js';
 
 @Injectable()
 export class Webhooks implements OnApplicationBootstrap, OnApplicationShutdown {
   readonly hooks;
 
-  constructor(@InjectDataSource() dataSource: DataSource) {
+  constructor(@InjectDataSource() dataSource: DataSource, @Inject(Billing) billing: Billing) {
     this.hooks = createConsumer({
       db: typeormDriver(dataSource),
       sources: { stripe: stripe<Stripe.Event>({ secret: process.env.STRIPE_WEBHOOK_SECRET }) },
@@ -23,10 +23,10 @@ export class Webhooks implements OnApplicationBootstrap, OnApplicationShutdown {
       },
     });
 
-    this.hooks.on('stripe', 'invoice.paid', async ({ event, tx, outbox }) => {
+    this.hooks.on('stripe', 'invoice.paid', async ({ event, outbox }) => {
       const { id, customer, amount_paid } = event.payload.data.object;
-      const { affected } = await tx.increment(Account, { customerId: String(customer) }, 'balance', amount_paid);
-      if (!affected) throw new RetryLater('the account does not exist yet');
+      const isCredited = await billing.credit(String(customer), amount_paid);
+      if (!isCredited) throw new RetryLater('the account does not exist yet');
       outbox.add('receipt', { invoice: id });
     });
   }

@@ -1,14 +1,16 @@
 // @ts-check
 /** @import { OnceContext } from 'hookonce' */
 /** @import { Email } from 'hookonce/email' */
-/** @import { PoolClient } from 'pg' */
+/** @import { Kind } from './services/ledger.js' */
 import { PermanentFailure, RetryLater } from 'hookonce';
+import { findAccount } from './services/accounts.js';
+import { addEntry } from './services/ledger.js';
 
 /**
- * @typedef {OnceContext<PoolClient, { receipt: Email }>} Context What both a handler and `hooks.once` are given.
+ * @typedef {OnceContext<unknown, { receipt: Email }>} Context What both a handler and `hooks.once` are given.
  *
  * @typedef {object} Entry
- * @property {keyof typeof SUBJECTS} kind
+ * @property {Kind} kind
  * @property {string} reference
  * @property {string | undefined} customer
  * @property {number} cents Negative for a debit.
@@ -29,31 +31,16 @@ const SUBJECTS = {
  * @param {Context} context
  * @param {Entry} entry
  */
-export async function addEntry({ tx, outbox }, { kind, reference, customer, cents, currency }) {
+export async function addEntryWithReceipt({ outbox }, { kind, reference, customer, cents, currency }) {
   if (!customer) throw new PermanentFailure(`${reference} has no customer.`);
   if (currency !== CURRENCY) throw new PermanentFailure(`${reference} is in ${currency}, not ${CURRENCY}.`);
 
-  const { rows } = await tx.query('SELECT email FROM accounts WHERE customer_id = $1', [customer]);
+  const account = await findAccount(customer);
   // Stripe can be quicker than your sign-up. Returning here would record the payment as done.
-  if (!rows[0]) throw new RetryLater(`${customer} has no account yet.`);
+  if (!account) throw new RetryLater(`${customer} has no account yet.`);
 
-  await tx.query('INSERT INTO ledger (customer_id, kind, reference, cents) VALUES ($1, $2, $3, $4)', [
-    customer,
-    kind,
-    reference,
-    cents,
-  ]);
+  await addEntry(customer, kind, reference, cents);
   if (cents === 0) return;
   const subject = `${money.format(Math.abs(cents) / 100)} ${SUBJECTS[kind]}`;
-  outbox.add('receipt', { to: rows[0].email, subject, text: `${subject}.\n\nReference: ${reference}` });
-}
-
-/**
- * @param {PoolClient} tx
- * @param {Entry['kind']} kind
- * @param {string} reference
- */
-export async function hasEntry(tx, kind, reference) {
-  const { rows } = await tx.query('SELECT FROM ledger WHERE kind = $1 AND reference = $2', [kind, reference]);
-  return rows.length > 0;
+  outbox.add('receipt', { to: account.email, subject, text: `${subject}.\n\nReference: ${reference}` });
 }
