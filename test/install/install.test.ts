@@ -34,8 +34,10 @@ test('publint and attw accept the tarball', async () => {
 test.each([
   ['a tarball', pack],
   ['a git URL', () => `git+${pathToFileURL(ROOT)}`],
-])('installed from %s, it loads both ways and the demo runs', async (_, source) => {
+])('installed from %s, it has its docs, loads both ways, and the demo runs', async (_, source) => {
   const app = await install(await source());
+  const docs = ['CHANGELOG.md', 'README.md', 'SECURITY.md', 'docs'];
+  expect(readdirSync(join(app, 'node_modules/hookonce'))).toEqual(expect.arrayContaining(docs));
   await succeed(process.execPath, ['-e', "require('hookonce').createConsumer.name; import('hookonce/providers')"], app);
   expect(await demo(app)).toMatchObject({ code: 0, output: expect.stringMatching(/balance +25000 +5000/) });
 });
