@@ -1,6 +1,7 @@
 import { within } from '../common/deadline.ts';
 import { HookonceError } from '../common/errors.ts';
 import { isLockTimeout } from '../common/sql-state.ts';
+import type { Isolation } from '../guard/isolation.ts';
 import { EVENT_LEASE_MS, putEventBack } from '../store/event-queue.ts';
 import { eventName, isFinished, type StoredState } from '../store/events.ts';
 import { beginShared } from '../store/transaction-settings.ts';
@@ -79,10 +80,10 @@ export class Attempts {
     return this.#runtime.db.withSlot((slot) => storeArrivals(this.#runtime, slot, routed, { leaseMs }), priority);
   }
 
-  async once(key: unknown, timeoutMs: number, work: Work): Promise<OnceOutcome> {
+  async once(key: unknown, timeoutMs: number, isolation: Isolation, work: Work): Promise<OnceOutcome> {
     const keys = onceKeys('The key', key);
     const waitMs = timeoutMs + ONCE_MARGIN_MS;
-    const attempt = () => runOnce(this.#runtime, keys, timeoutMs, work);
+    const attempt = () => runOnce(this.#runtime, keys, { handlerMs: timeoutMs, isolation }, work);
     const outcome = await this.#locks.run(keys.locks, { blocked: waitMs }, attempt);
     if (outcome.kind === 'blocked') {
       const problem = `Other work with this key was still running after ${waitMs} ms, so this did not run.`;

@@ -1,3 +1,4 @@
+import type { Isolation } from '../guard/isolation.ts';
 import { Session } from '../guard/session.ts';
 import { holdsUnsentQuery, UNSENT_QUERY } from '../guard/unsent-query.ts';
 import { type Keys, takeOnceKeyIfFree, waitForOnceLock } from '../store/keys.ts';
@@ -12,6 +13,7 @@ import type { OnceOutcome } from './run-once.ts';
 export function runNestedOnce(
   { transaction, guard, event, context }: RunningHandler,
   { once: key }: Keys & { once: string },
+  isolation: Isolation,
   work: Work,
 ): Promise<OnceOutcome> {
   const session = new Session(guard, 'once');
@@ -24,5 +26,5 @@ export function runNestedOnce(
     const result = await work(context);
     if (holdsUnsentQuery(result)) throw guard.refuse(UNSENT_QUERY);
     return { kind: 'ran', result };
-  });
+  }, `ISOLATION LEVEL ${isolation}`);
 }

@@ -28,7 +28,7 @@ export async function runAlone(runtime: Runtime, slot: Slot<unknown>, job: Job):
     const [outcome] = await rerunConflicts(() => {
       progress = {};
       return commitAttempts(runtime, slot, [job], limits, progress);
-    });
+    }, limits.isolation);
     return outcome as Outcome | Blocked;
   } catch (error) {
     if (!progress.run) throw error;

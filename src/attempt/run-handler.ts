@@ -15,8 +15,8 @@ const LEFT_RUNNING =
   'The handler returned, but a query or a transaction of its own was still open at timeoutMs. Await each query, end ' +
   'each transaction, and close each cursor. Work that should outlive the handler needs afterCommit or outsideTransaction.';
 const WAITED =
-  "A query was still waiting for the event's connection, which all of a handler's queries share. None can run inside " +
-  'the loop of a cursor, and a transaction cannot await one that was opened beside it.';
+  "A query was still waiting for the event's connection, which all of a handler's queries share. A transaction cannot await " +
+  'one that was opened beside it, nor a query that streams its rows await another query.';
 
 /** How many runs keep their savepoints after the last one that needed them. */
 const SAVEPOINT_RUNS = 100;

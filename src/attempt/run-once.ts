@@ -1,6 +1,6 @@
 import { claimKeys, confirmClaim, type Keys, takeOnceKey } from '../store/keys.ts';
 import { addMessages } from '../store/messages.ts';
-import type { Transaction } from '../store/transaction.ts';
+import type { Limits, Transaction } from '../store/transaction.ts';
 import { type Callbacks, callbacksIn } from './after-commit.ts';
 import type { Blocked, Runtime } from './job.ts';
 import { type Claimed, endIfAbandoned } from './record-failure.ts';
@@ -18,7 +18,7 @@ export type OnceOutcome =
 export function runOnce(
   runtime: Runtime,
   keys: Keys & { once: string },
-  handlerMs: number,
+  limits: Pick<Limits, 'handlerMs' | 'isolation'>,
   work: Work,
 ): Promise<OnceOutcome | Blocked> {
   const setting = { about: { key: keys.once }, history: { savepointRuns: 0 } };
@@ -37,7 +37,7 @@ export function runOnce(
 
   return runtime.db.withHandlerSlot(async (slot) => {
     try {
-      return await rerunConflicts(() => slot.transaction(claimRunFinish, { handlerMs }));
+      return await rerunConflicts(() => slot.transaction(claimRunFinish, limits), limits.isolation);
     } catch (error) {
       if (claimed) await endIfAbandoned(runtime.log, slot, claimed);
       throw error;

@@ -62,6 +62,7 @@ export interface Consumer<
   once<Result>(
     key: OnceKey,
     work: (context: OnceContext<Tx, Payloads>) => Result,
+    options?: Pick<HandlerOptions, 'isolation'>,
   ): Promise<OnceResult<Awaited<Result>>>;
 
   /** The context of the handler that the calling code runs inside, or `undefined`. */

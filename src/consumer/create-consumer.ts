@@ -3,10 +3,11 @@ import { onceKeys } from '../attempt/keys.ts';
 import { runNestedOnce } from '../attempt/nested-once.ts';
 import { EVENT_RETRY, overrideRetry } from '../attempt/retry.ts';
 import { runningHandler, type Work } from '../attempt/run-handler.ts';
-import { aFunction, checkOptions, checkValue, invalidOption } from '../common/check.ts';
+import { aFunction, checkOptions, checkValue, invalidOption, oneOf } from '../common/check.ts';
 import type { Message, Sender } from '../common/message.ts';
 import { PendingSet } from '../common/pending-set.ts';
 import type { Driver } from '../drivers/driver.ts';
+import { ISOLATION_LEVELS, type Isolation } from '../guard/isolation.ts';
 import type { EventShape, Provider } from '../providers/provider.ts';
 import { incomingOf, responseOf } from '../receive/fetch.ts';
 import { migrate } from '../store/migrate.ts';
@@ -60,7 +61,7 @@ export function createConsumer(options: ConsumerOptions): object {
   const calls = new PendingSet();
 
   const methods = needingConnection(parts, '', {
-    once: (key: unknown, work: Work) => calls.add(attempts.once(key, timeoutMs, work)),
+    once: (key: unknown, isolation: Isolation, work: Work) => calls.add(attempts.once(key, timeoutMs, isolation, work)),
 
     async handle(source: string, request: Request, given?: unknown) {
       return responseOf(await receiver.receive(source, incomingOf(request, given)));
@@ -121,14 +122,16 @@ export function createConsumer(options: ConsumerOptions): object {
       for (const pattern of patterns) observers.tell((observer) => observer.handlerAdded?.(source, pattern));
     },
 
-    async once(key: unknown, work: Work) {
+    async once(key: unknown, work: Work, given: Pick<HandlerOptions, 'isolation'> = {}) {
       checkValue('once', 'work', work, aFunction);
+      checkOptions('once', given, { isolation: oneOf(ISOLATION_LEVELS) });
+      const { isolation = 'read committed' } = given;
       const handler = runningHandler(parts);
       // Called by a handler that has ended, it is treated as a query would be.
       if (!handler) await outcomeOfEndedHandler(parts);
       const outcome = await (handler
-        ? runNestedOnce(handler, onceKeys('The key', key), work)
-        : methods.once(key, work));
+        ? runNestedOnce(handler, onceKeys('The key', key), isolation, work)
+        : methods.once(key, isolation, work));
       return outcome.kind === 'ran' ? { ran: true, result: outcome.result } : { ran: false, result: undefined };
     },
 

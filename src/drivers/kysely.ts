@@ -59,8 +59,8 @@ export function kyselyDriver<Tx>(db: Kysely<Tx>, options: KyselyOptions): Driver
               .execute(async (trx) => {
                 if (!isTaken()) throw invalidOption('kyselyDriver', `"pool" must be ${THE_POOL}, but it is another.`);
                 const real = await trx.getExecutor().provideConnection(async (found) => found);
-                const opened = { db: kysely, trx, real, abort };
-                return inEmptyContext(() => body((_guarded, session) => wrapKyselyTx(opened, session) as Tx));
+                const opened = { db: kysely, trx, real, pool, abort };
+                return inEmptyContext(() => body((guarded, session) => wrapKyselyTx(opened, guarded, session) as Tx));
               }),
           ),
         ),

@@ -8,6 +8,6 @@ export function isolationProblem(asked: Isolation | undefined, actual: Isolation
   if (!asked || ISOLATION_LEVELS.indexOf(asked) <= ISOLATION_LEVELS.indexOf(actual)) return undefined;
   return (
     `A transaction in the handler asked for ${asked.toUpperCase()}, but the event's is ${actual.toUpperCase()}. ` +
-    `Give the handler the option \`isolation: '${asked}'\`.`
+    `Give the handler, or the outermost hooks.once, the option \`isolation: '${asked}'\`.`
   );
 }

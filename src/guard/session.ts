@@ -7,6 +7,10 @@ export interface QueryDetails {
   readonly values?: unknown;
   /** For an ORM's operation, whose SQL is not known and is given as ''. */
   readonly isRead?: boolean;
+  /** It is one read of a cursor, whose portal a savepoint around it would end. */
+  readonly isCursor?: boolean;
+  /** It only closes a cursor, so it is nobody's work. */
+  readonly isCleanup?: boolean;
   /** Errors that left no trace under autocommit, besides a unique violation. */
   readonly canBeCaught?: (error: unknown) => boolean;
 }
@@ -39,9 +43,16 @@ export class Session {
     return this.guard.query(this, sql, send, details);
   }
 
-  /** The same for a cursor, which has the connection until the promise from `submit` settles. It may throw at once. */
+  /** The same for a query that cannot be rewritten, and has the connection until `submit` settles. It may throw at once. */
   stream(sql: string, submit: () => Promise<unknown>): Promise<unknown> {
-    return this.guard.stream(this, sql, submit);
+    this.guard.checkCanRunAsWritten(this, sql);
+    return this.query(sql, submit);
+  }
+
+  /** For a cursor over `sql`: has the attempt wait until the returned function is called. It may throw at once. */
+  keepAttemptOpen(sql: string): () => void {
+    this.guard.checkCanRunAsWritten(this, sql);
+    return this.guard.keepOpen({});
   }
 
   /** Runs `work` in a savepoint, for a library that would send its own past `query`. `modes` are those of BEGIN. */

@@ -53,7 +53,7 @@ export class StatementRunner {
     const isAutocommit = session.kind === 'instance' && !isInTransaction;
     let outcome: { value: T } | { caught: unknown };
     try {
-      if (controls.length === 0) this.#savepoints.noteWork(call, () => isRead(statement));
+      if (controls.length === 0 && !statement.isCleanup) this.#savepoints.noteWork(call, () => isRead(statement));
       const allowed = controls.length === 0 ? sql : this.#rewrite(statement);
       if (this.settings.needsSwitch(session)) await this.settings.switchTo(session);
       const hasOwnSettings = isInTransaction || (isScript && controls.some(({ kind }) => kind === 'begin'));
@@ -62,7 +62,7 @@ export class StatementRunner {
       if (releasesSessionLock(sql)) await this.#send(HOLD_SESSION_LOCKS);
 
       if (controls.length > 0) return await this.#sendControl(statement, allowed);
-      if (!isAutocommit) return await statement.send(sql);
+      if (!isAutocommit || statement.isCursor) return await statement.send(sql);
       outcome = await this.#sendAsAutocommit(statement);
     } catch (error) {
       // After an error in a script, it is not known which of its savepoints the server has.

@@ -53,8 +53,8 @@ export class TxGuard<Effect = unknown> {
   readonly #runner: StatementRunner;
   /** Read only when a batch goes on, or an attempt fails. */
   readonly #sent = new Set<string>();
-  /** Checked out, and perhaps holding a session lock, which only this connection can release. */
-  readonly #lockHolders = new Set<Session>();
+  /** Open cursors, and checked-out sessions that may hold a session lock. Neither can move to another connection. */
+  readonly #keptOpenBy = new Set<object>();
   /** Released with a transaction open, as by `pool.query('BEGIN')`. The next checkout gets it, as it would from a pool. */
   #released: Session | undefined;
   /** In `returned`, `tx` is refused and the instance still joins. */
@@ -102,7 +102,7 @@ export class TxGuard<Effect = unknown> {
   }
 
   release(session: Session, isBroken: boolean): void {
-    this.#lockHolders.delete(session);
+    this.#keptOpenBy.delete(session);
     if (this.isOpen && this.#savepoints.open.some((savepoint) => savepoint.session === session)) {
       if (isBroken) this.refuse('The handler closed a client that had a transaction open. Send ROLLBACK first.');
       session.isShared = true;
@@ -117,7 +117,7 @@ export class TxGuard<Effect = unknown> {
     const answer = new Promise<T>((resolve, reject) => {
       const call = this.#admit(session, 'tx');
       if (session.kind === 'instance' && listens(sql)) throw this.refuse(LISTEN);
-      if (session.kind === 'instance' && takesSessionLock(sql)) this.#lockHolders.add(session);
+      if (session.kind === 'instance' && takesSessionLock(sql)) this.keepOpen(session);
       const parsed = transactionControlIn(sql);
       const scope = this.#markCaller(call, parsed.controls);
       const isTransaction = scope?.isCallback || parsed.controls.some(({ kind }) => kind === 'begin');
@@ -142,11 +142,18 @@ export class TxGuard<Effect = unknown> {
     return handled(answer);
   }
 
-  /** For a cursor or the like, whose SQL cannot be rewritten. Throws at once if it cannot run. */
-  stream(session: Session, sql: string, submit: () => Promise<unknown>): Promise<unknown> {
+  checkCanRunAsWritten(session: Session, sql: string): void {
     this.#admit(session, 'tx');
-    if (transactionControlIn(sql).controls.length === 0) return this.query(session, sql, submit);
+    if (transactionControlIn(sql).controls.length === 0) return;
     throw this.refuse('Transaction control cannot be sent through a cursor or a custom query object.');
+  }
+
+  keepOpen(reason: object): () => void {
+    this.#keptOpenBy.add(reason);
+    return () => {
+      this.#keptOpenBy.delete(reason);
+      this.#onChange?.();
+    };
   }
 
   /** Adds an effect behind the queries that were sent before it, so that a rollback drops just its own. */
@@ -206,7 +213,7 @@ export class TxGuard<Effect = unknown> {
     if (!this.isOpen || this.failure.isFinal) return false;
     const isOwnTransaction = ({ session }: { session: Session }) => !session.isShared || session.kind === 'once';
     const holders = this.#savepoints.open.filter(({ holdsTurn }) => holdsTurn);
-    return this.#lockHolders.size > 0 || holders.some(isOwnTransaction);
+    return this.#keptOpenBy.size > 0 || holders.some(isOwnTransaction);
   }
 
   async #until(condition: () => boolean): Promise<void> {

@@ -26,7 +26,7 @@ export function batchConformance(backend) {
         // The instance is the same for every handler.
         if (isJoined) continue;
         await expectRevoked(app.credit(earlier.tx));
-        await expectRevoked(nest(earlier.tx, (inner) => app.credit(inner)));
+        await expect(nest(earlier.tx, (inner) => app.credit(inner))).rejects.toThrow(REFUSED);
         if (earlier.lazy) await expectRevoked(earlier.lazy());
         await expect(app.credit(earlier.inner)).rejects.toThrow(REFUSED);
       }

@@ -384,15 +384,15 @@ export function conformanceCases(backend) {
   });
 
   if (backend.lazy) {
-    test('a query that was built in the handler and run after it is refused', async () => {
+    test('a query that was built in the handler and run after it is not part of the event', async () => {
       const app = await open();
       let run;
       app.on(({ tx }) => {
         run = backend.lazy(tx, app.creditSql());
       });
       expect((await app.deliver(invoicePaid())).status).toBe(200);
-      await expectRevoked(run());
-      expect(await app.balance()).toBe(0);
+      await (isJoined ? run() : expectRevoked(run()));
+      expect(await app.balance()).toBe(isJoined ? 5000 : 0);
     });
 
     test.each([
@@ -404,7 +404,7 @@ export function conformanceCases(backend) {
       await expectFailure(app, /returned a query/);
     });
 
-    test('unawaited work that is cut off halfway fails the attempt', async () => {
+    test('unawaited work is never half applied', async () => {
       const app = await open();
       app.on(
         ({ tx }) =>
@@ -413,7 +413,8 @@ export function conformanceCases(backend) {
             .then(() => app.credit(tx))
             .catch(() => {}),
       );
-      await expectFailure(app, /after its handler had ended/);
+      if (!isJoined) return expectFailure(app, /after its handler had ended/);
+      expect([(await app.deliver(invoicePaid())).status, await app.balance()]).toEqual([200, 10_000]);
     });
   }
 
@@ -440,16 +441,18 @@ export function conformanceCases(backend) {
           await branch;
         });
         const { status } = await app.deliver(invoicePaid());
-        // Knex turns the late write down itself.
-        expect([status, await app.balance()]).toEqual([backend.refusesEndedNested ? 200 : 500, 0]);
+        // A library may turn the late write down itself.
+        const isRefusedByLibrary = backend.refusesEndedNested || (isJoined && backend.refusesEndedOwn);
+        expect(status).toBeOneOf(isRefusedByLibrary ? [200, 500] : [500]);
+        expect(await app.balance()).toBe(0);
       },
     );
 
-    test('Promise.all of nested transactions commits them all, or fails the attempt', async () => {
+    test('Promise.all of nested transactions commits them all', async () => {
       const app = await open();
       app.on(({ tx }) => times(3, () => nest(tx, (inner) => app.credit(inner))).then(() => {}));
       const { status } = await app.deliver(invoicePaid());
-      expect([status, await app.balance()]).toEqual(backend.nestsOneAtATime ? [500, 0] : [200, 15_000]);
+      expect([status, await app.balance()]).toEqual([200, 15_000]);
     });
 
     test('nested transactions go two deep', async () => {

@@ -95,6 +95,6 @@ export const typeorm = {
   nest,
   own: (db, work, level) => (level ? db.transaction(level.toUpperCase(), work) : db.transaction(work)),
   savepoints: true,
-  nestsOneAtATime: true,
+  refusesEndedOwn: true,
   ...UPPER_CASE,
 };

@@ -13,10 +13,10 @@ import { networkFaults } from './network-faults.ts';
  *   nest(tx, work)                       a nested transaction; `savepoints` if it is the library's own
  *   own(instance, work, isolation)       a transaction on the instance, at an isolation level given in lower case
  *   refusesEndedNested                   it turns down a query on a nested transaction that has ended
+ *   refusesEndedOwn                      the same, for a transaction on the instance
  *   begin, commit, rollback              text that it sends for each, and not before
  * Its limits, which docs/drivers.md must state:
  *   cannotHangUp                         it has no way to close one connection
- *   nestsOneAtATime                      nested transactions that overlap fail, even if none rolls back
  *   learnsOfLossLate                     it tells of a dead connection only when a query fails
  */
 

@@ -110,9 +110,14 @@ test.runIf(databaseUrl)('whatever is let through leaves the transaction open', a
   await forAll(
     fc.tuple(fc.oneof(aScript, aHiddenCommit, damaged(aScript, inner)), fc.boolean()),
     async ([sql, conforming]) => {
-      const control = transactionControlIn(sql);
-      // Any other kind is replaced or refused, and never sent.
-      if (control === 'none' || control === 'recover') expect((await run(sql, conforming)).ended).toBe(false);
+      const { controls } = transactionControlIn(sql);
+      if (controls.some(({ kind }) => kind === 'forbidden')) return;
+      // Every other control is replaced, and never sent.
+      const rest = controls.reduceRight(
+        (text, { start, end }) => `${text.slice(0, start)}SELECT${text.slice(end)}`,
+        sql,
+      );
+      expect((await run(rest, conforming)).ended).toBe(false);
     },
     { runs: 500 },
   );
@@ -124,7 +129,7 @@ test.runIf(databaseUrl)('a valid query is let through, whatever its strings and 
     scriptOf(selecting(aValue)),
     async (sql) => {
       expect(await run(sql, true)).toEqual({ valid: true, ended: false });
-      expect(transactionControlIn(sql)).toBe('none');
+      expect(transactionControlIn(sql).controls).toEqual([]);
     },
     { runs: 100 },
   );
@@ -132,5 +137,5 @@ test.runIf(databaseUrl)('a valid query is let through, whatever its strings and 
 
 test('no text after a COMMIT can hide it', () =>
   forAll(fc.oneof(anyText, textFrom(TRICKY)), (rest) => {
-    expect(transactionControlIn(`COMMIT;${rest}`)).toMatch(/^(?:commit|forbidden)$/);
+    expect(transactionControlIn(`COMMIT;${rest}`).controls[0].kind).toMatch(/^(?:commit|forbidden)$/);
   }));

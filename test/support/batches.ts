@@ -69,13 +69,16 @@ export async function batchApp(mode = 'inline', { backend = defaultBackend, ...o
 export async function keepThenUse(app, keep, credit) {
   let kept;
   let thrown;
+  const runs = [];
   app.hooks.on('stripe', '*', { batch: 2 }, async ({ event, tx }) => {
+    runs.push(event.id);
     if (event.id === 'a') {
       kept = await keep(tx);
       return;
     }
     try {
-      await kept();
+      // The refusal fails the batch, and each event then runs again without the other.
+      if (runs.length === 2) await kept();
     } catch (error) {
       thrown = error;
     }
@@ -83,7 +86,6 @@ export async function keepThenUse(app, keep, credit) {
   });
   await Promise.all(lettered('ab').map((event) => app.deliver(event)));
   expect(await app.balance()).toBe(5000);
-  const commits = `SELECT count(*)::int AS events FROM ${app.schema}.events WHERE finished GROUP BY received_at`;
-  expect(await app.sql(commits)).toEqual([{ events: 2 }]);
+  expect(runs.slice(0, 2)).toEqual(['a', 'b']);
   return thrown;
 }

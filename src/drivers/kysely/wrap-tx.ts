@@ -1,5 +1,7 @@
+import type { Pool, PoolClient } from 'pg';
 import { endsSession } from '../../common/sql-state.ts';
 import type { Session } from '../../guard/session.ts';
+import { withReservedClient } from '../pg/join-pool.ts';
 import { refusal } from '../seams.ts';
 
 interface CompiledQuery {
@@ -41,8 +43,8 @@ export interface Instance {
 interface Opened {
   readonly db: Instance;
   readonly trx: Instance;
-  /** Used directly, since the ROLLBACK of `trx` would wait for ever for a stream that is left open. */
   readonly real: Connection;
+  readonly pool: Pool;
   readonly abort: AbortController;
 }
 
@@ -50,34 +52,21 @@ interface Opened {
  * A `Transaction` with the plugins of `db`, whose connection leads through `session`. A plugin could not do this: it
  * sees neither a query that is already compiled nor an error.
  */
-export function wrapKyselyTx({ db, trx, real, abort }: Opened, session: Session): unknown {
+export function wrapKyselyTx({ db, trx, real, pool, abort }: Opened, guarded: PoolClient, session: Session): unknown {
   const abortIfEnded = (error: unknown): never => {
     if (endsSession(error)) abort.abort(error);
     throw error;
   };
+  // Only for streams, since Kysely calls the dialect's `onCreateConnection` for each client that is new to it.
+  const connectionOnGuardedClient = () =>
+    withReservedClient(pool, guarded, () => db.getExecutor().provideConnection(async (found) => found));
   const connection: Connection = {
     executeQuery: (query) =>
       session.query(query.sql, (sql) => real.executeQuery({ ...query, sql }).catch(abortIfEnded), {
         values: query.parameters,
       }),
     async *streamQuery(query, chunkSize) {
-      let end: (outcome?: Promise<void>) => void = () => {};
-      await new Promise<void>((started, refused) => {
-        const hold = () =>
-          new Promise<void>((resolve) => {
-            end = resolve;
-            started();
-          });
-        session.stream(query.sql, hold).catch(refused);
-      });
-      try {
-        yield* real.streamQuery(query, chunkSize);
-      } catch (error) {
-        end(Promise.reject(error));
-        abortIfEnded(error);
-      } finally {
-        end();
-      }
+      yield* (await connectionOnGuardedClient()).streamQuery(query, chunkSize);
     },
   };
   const props = {

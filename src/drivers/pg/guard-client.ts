@@ -3,6 +3,7 @@ import type { PoolClient } from 'pg';
 import { ignore } from '../../common/errors.ts';
 import { endsSession } from '../../common/sql-state.ts';
 import type { Session } from '../../guard/session.ts';
+import { isCursor, openCursor } from './cursor.ts';
 import { answerWith, parseQuery } from './query-forms.ts';
 
 /** `TxGuard.connection`, for every driver whose transaction is on a pg client. */
@@ -20,6 +21,8 @@ export function guardClient({ client, lose }: Connection, session: Session): Poo
   const guarded: PoolClient = Object.create(client);
   Reflect.apply(EventEmitter, guarded, []);
   const passOnNotice = (notice: unknown) => guarded.emit('notice', notice);
+  // pg reports the server's last words to the running query, and the closed connection only later.
+  const abortIfDisconnected = (error: unknown) => endsSession(error) && lose(error);
 
   function query(...args: unknown[]): unknown {
     const form = parseQuery(args);
@@ -32,8 +35,7 @@ export function guardClient({ client, lose }: Connection, session: Session): Poo
       try {
         return await form.send(client, sql);
       } catch (error) {
-        // pg reports the server's last words to the running query, and the closed connection only later.
-        if (endsSession(error)) lose(error);
+        abortIfDisconnected(error);
         throw error;
       } finally {
         if (wantsNotices) client.off('notice', passOnNotice);
@@ -41,7 +43,14 @@ export function guardClient({ client, lose }: Connection, session: Session): Poo
     }
 
     const { sql, values, custom } = form;
-    return answerWith(form, custom ? session.stream(sql, () => send(sql)) : session.query(sql, send, { values }));
+    if (!custom) return answerWith(form, session.query(sql, send, { values }));
+    if (!isCursor(custom))
+      return answerWith(
+        form,
+        session.stream(sql, () => send(sql)),
+      );
+    openCursor(custom, sql, client, session, abortIfDisconnected);
+    return custom;
   }
 
   const refuse = (method: string) => () => {

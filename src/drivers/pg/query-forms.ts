@@ -6,7 +6,7 @@ import { handled } from '../../guard/joining.ts';
 type Callback = (error: unknown, result?: unknown) => void;
 
 /** pg ends every custom query with a call to one of these. */
-interface CustomQuery extends Submittable {
+export interface CustomQuery extends Submittable {
   callback?: Callback | undefined;
   handleError(...args: unknown[]): void;
   handleReadyForQuery(...args: unknown[]): void;

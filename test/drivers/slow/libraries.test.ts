@@ -37,11 +37,11 @@ describe.runIf(databaseUrl)('Kysely', () => {
   test('a stream that is left open is cut off, and gives its connection back', () =>
     expectCutOff(libraries.kysely, (tx) => tx.selectNoFrom(kyselySql`generate_series(1, 9)`.as('n')).stream(1).next()));
 
-  test('the loop that reads a short stream can send queries', async () => {
+  test('the loop that reads a stream can send queries', async () => {
     const app = await open();
     await expectAllOrNothing(app, async (tx) => {
-      const rows = tx.selectNoFrom(kyselySql`1`.as('n')).stream();
-      for await (const _ of rows) await kyselySql.raw(app.creditSql()).execute(tx);
+      const rows = tx.selectNoFrom(kyselySql`generate_series(1, 3)`.as('n')).stream(1);
+      for await (const { n } of rows) if (n === 1) await kyselySql.raw(app.creditSql()).execute(tx);
     });
   });
 
