@@ -22,8 +22,8 @@ function countingReads(pool, tables, note) {
     return answers;
   };
   return {
-    connections: driver.connections,
-    transaction: (work, abort) => driver.transaction((open) => work({ ...open, run: counted(open) }), abort),
+    ...driver,
+    transaction: (work, ...rest) => driver.transaction((open) => work({ ...open, run: counted(open) }), ...rest),
   };
 }
 

@@ -42,16 +42,11 @@ describe.runIf(databaseUrl).each([
 
   test('no more than 100 share one', async () => {
     const app = await open();
-    const runs = new Map();
-    app.hooks.on(
-      'stripe',
-      '*',
-      { mode, batch: 1000 },
-      ({ signal }) => void runs.set(signal, (runs.get(signal) ?? 0) + 1),
-    );
+    app.hooks.on('stripe', '*', { mode, batch: 1000 }, () => {});
     await Promise.all(Array.from({ length: 101 }, () => app.deliver(invoicePaid())));
     await app.hooks.drain({ concurrency: 1 });
-    expect([...runs.values()].sort()).toEqual([1, 100]);
+    const commits = await app.sql(`SELECT count(*)::int AS n FROM ${app.schema}.events GROUP BY xmin::text ORDER BY n`);
+    expect(commits).toEqual([{ n: 1 }, { n: 100 }]);
   });
 
   test('a lone event starts at once, even while another of its handler is running', async () => {
@@ -132,7 +127,12 @@ describe.runIf(databaseUrl).each([
     ['hangs', forever, 500, failed(/timed out after 400 ms/)],
     ['hangs in a query', (tx) => tx.query('SELECT pg_sleep(600)'), 500, failed(/timed out after 400 ms/)],
     ['swallows an SQL error', (tx) => tx.query('SELECT 1 / 0').catch(() => {}), 500, failed(/division by zero/)],
-    ["rolls back to another's savepoint", (tx) => tx.query('ROLLBACK TO mine'), 500, failed(/"mine" does not exist/)],
+    [
+      "rolls back to another's savepoint",
+      (tx) => tx.query('ROLLBACK TO mine'),
+      500,
+      failed(/savepoint that it does not have open/),
+    ],
   ])('an event that %s costs the others nothing', async (how, breakIt, status, record) => {
     const app = await open({ connections: 1 });
     app.on({ timeoutMs: how.startsWith('hangs') ? 400 : undefined }, async ({ event, tx }) => {

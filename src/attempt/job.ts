@@ -10,6 +10,7 @@ import type { KeyFunctions } from './keys.ts';
 import type { Legacy } from './legacy.ts';
 import type { StandardSchema } from './payload.ts';
 import type { Quarantine } from './quarantine.ts';
+import type { StrictTransactions } from './rerun.ts';
 import type { RetryPolicy } from './retry.ts';
 import type { HandlerHistory, Interceptor } from './run-handler.ts';
 
@@ -22,6 +23,7 @@ export interface Runtime {
   /** In a test's copy of a consumer: the original's database. Its `once` and `current` then work in the copy. */
   readonly copiedFrom: ReadonlySet<Database>;
   readonly afterCommit: AfterCommit;
+  readonly strict: StrictTransactions;
   readonly outboxKinds: ReadonlySet<string>;
   readonly quarantine: Quarantine;
   /** By source. */

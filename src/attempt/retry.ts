@@ -1,11 +1,7 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import { aDelay } from '../common/check.ts';
 import { hasCode } from '../common/errors.ts';
 import { PermanentFailure, type RetryLater } from '../common/handler-errors.ts';
 import { errorFields, type Logger } from '../common/log.ts';
-import { isConflict } from '../common/sql-state.ts';
-import { NeedsSavepoints } from '../guard/failure.ts';
-import type { Isolation } from '../guard/isolation.ts';
 
 export interface RetryPolicy {
   /** How many attempts there are in all, the first included. */
@@ -22,14 +18,6 @@ export interface Retries extends RetryPolicy {
 
 const HOUR_MS = 3_600_000;
 
-const MAX_RERUNS = 3;
-
-/**
- * Above READ COMMITTED, conflicts are routine: any two events that write one row, and at SERIALIZABLE even two whose
- * ids share an index page. So these get more reruns, each after a random pause that spreads them out.
- */
-const STRICT_RERUNS = { count: 15, pauseMs: (reruns: number) => Math.random() * Math.min(5 * 2 ** reruns, 250) };
-
 /** A mail service may forget an idempotency key after 24 hours. */
 export const MESSAGE_WINDOW_MS: number = 23 * HOUR_MS;
 
@@ -45,27 +33,6 @@ export const MESSAGE_RETRY: Retries = {
 /** Jitter only shortens a wait, so the totals above are upper bounds. */
 function doubling(firstMs: number, maxMs: number): RetryPolicy['backoffMs'] {
   return (attempt) => Math.min(firstMs * 2 ** (attempt - 1), maxMs) * (1 - Math.random() / 5);
-}
-
-/**
- * Runs a transaction again after a deadlock or a serialization failure, before that counts as a failure. A run
- * that only showed that its handler needs savepoints is repeated too.
- */
-export async function rerunConflicts<T>(
-  transaction: () => Promise<T>,
-  isolation: Isolation = 'read committed',
-): Promise<T> {
-  const isStrict = isolation !== 'read committed';
-  let hasSavepoints = false;
-  for (let reruns = 0; ; ) {
-    try {
-      return await transaction();
-    } catch (error) {
-      if (error instanceof NeedsSavepoints && !hasSavepoints) hasSavepoints = true;
-      else if (!isConflict(error) || reruns++ === (isStrict ? STRICT_RERUNS.count : MAX_RERUNS)) throw error;
-      else if (isStrict) await sleep(STRICT_RERUNS.pauseMs(reruns));
-    }
-  }
 }
 
 /** Whether another attempt would only end in the same way. */

@@ -6,7 +6,7 @@ import { beginShared } from '../store/transaction-settings.ts';
 import { claimRunFinish, type Progress } from './claim-run-finish.ts';
 import type { Blocked, Job, Outcome, Route, Runtime } from './job.ts';
 import { endIfAbandoned, recordFailure } from './record-failure.ts';
-import { rerunConflicts } from './retry.ts';
+import { rerunConflicts, strictFor } from './rerun.ts';
 
 /** The worker has few attempts at a time, and their leases are running out. */
 export const PRIORITY: Record<Job['by'], Priority> = { worker: 'urgent', delivery: 'normal' };
@@ -25,10 +25,13 @@ export async function runAlone(runtime: Runtime, slot: Slot<unknown>, job: Job):
     typeof job.route === 'string' ? {} : { handlerMs: job.route.timeoutMs, isolation: job.route.isolation };
   let progress: Progress = {};
   try {
-    const [outcome] = await rerunConflicts(() => {
-      progress = {};
-      return commitAttempts(runtime, slot, [job], limits, progress);
-    }, limits.isolation);
+    const [outcome] = await rerunConflicts(
+      () => {
+        progress = {};
+        return commitAttempts(runtime, slot, [job], limits, progress);
+      },
+      strictFor(runtime, limits),
+    );
     return outcome as Outcome | Blocked;
   } catch (error) {
     if (!progress.run) throw error;

@@ -4,7 +4,7 @@ import type { Limits, Transaction } from '../store/transaction.ts';
 import { type Callbacks, callbacksIn } from './after-commit.ts';
 import type { Blocked, Runtime } from './job.ts';
 import { type Claimed, endIfAbandoned } from './record-failure.ts';
-import { rerunConflicts } from './retry.ts';
+import { rerunConflicts, strictFor } from './rerun.ts';
 import { messagesIn, runHandler, type Work } from './run-handler.ts';
 
 export type OnceOutcome =
@@ -37,7 +37,7 @@ export function runOnce(
 
   return runtime.db.withHandlerSlot(async (slot) => {
     try {
-      return await rerunConflicts(() => slot.transaction(claimRunFinish, limits), limits.isolation);
+      return await rerunConflicts(() => slot.transaction(claimRunFinish, limits), strictFor(runtime, limits));
     } catch (error) {
       if (claimed) await endIfAbandoned(runtime.log, slot, claimed);
       throw error;

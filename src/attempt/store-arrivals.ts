@@ -5,7 +5,7 @@ import type { Transaction } from '../store/transaction.ts';
 import { beginWork, type TransactionSettings } from '../store/transaction-settings.ts';
 import type { Routed } from './create-job.ts';
 import type { Outcome, Runtime } from './job.ts';
-import { rerunConflicts } from './retry.ts';
+import { rerunConflicts } from './rerun.ts';
 
 /** So that each statement stays well within its deadline. */
 const EVENTS_PER_STATEMENT = 1000;

@@ -1,6 +1,7 @@
 import { AfterCommit } from '../attempt/after-commit.ts';
 import { Attempts } from '../attempt/attempts.ts';
 import { Quarantine } from '../attempt/quarantine.ts';
+import { StrictTransactions } from '../attempt/rerun.ts';
 import { MESSAGE_RETRY, overrideRetry } from '../attempt/retry.ts';
 import { Routes } from '../attempt/routes.ts';
 import type { Interceptor } from '../attempt/run-handler.ts';
@@ -46,7 +47,7 @@ export function assemble(options: ConsumerOptions): Parts {
     afterCommit: new AfterCommit(log),
     deliverAlerts: () => worker.deliverAlerts(),
   };
-  const attempts = new Attempts({ ...base, wake: (work) => worker.wake(work) });
+  const attempts = new Attempts({ ...base, strict: new StrictTransactions(), wake: (work) => worker.wake(work) });
 
   const pruner = new Pruner(db, retention.archive && archiveRowsWith(retention.archive, sources), timeoutMs);
   const retry = overrideRetry(MESSAGE_RETRY, options.retry, log);

@@ -1,6 +1,8 @@
 import { runningHandler } from '../attempt/run-handler.ts';
 import { HookonceError } from '../common/errors.ts';
+import { errorFields } from '../common/log.ts';
 import { currentContext, inEmptyContext } from '../guard/context.ts';
+import { handled } from '../guard/joining.ts';
 import type { Parts } from './parts.ts';
 
 type Method = (...args: never[]) => unknown;
@@ -14,7 +16,11 @@ export function needingConnection<Methods extends object>(parts: Parts, prefix: 
     (name: string, method: Method) =>
     (...args: never[]) => {
       const error = refusalInHandler(parts, prefix + name);
-      return error ? Promise.reject(error) : inEmptyContext(() => method(...args));
+      if (!error) return inEmptyContext(() => method(...args));
+      // A handler may ask for a shutdown. It only cannot wait for it, since `stop` waits for the handler.
+      if (name === 'stop') void inEmptyContext(() => method(...args));
+      else parts.log.error(errorFields(error), 'A handler called a method of the consumer. That was refused.');
+      return handled(Promise.reject(error));
     };
   return Object.fromEntries(Object.entries(methods).map(([name, method]) => [name, wrap(name, method)])) as Methods;
 }
@@ -29,6 +35,12 @@ function refusalInHandler(parts: Parts, name: string): Error | undefined {
   const { db } = parts;
   const { joining, isOutside } = currentContext() ?? {};
   if (!joining?.guard?.isOpen || !(db.sharesPoolWith(joining.driver) || runningHandler(parts))) return undefined;
+  if (name === 'stop') {
+    return new HookonceError(
+      'invalid_state',
+      'stop() has begun, but a handler cannot await it: it waits for the handler.',
+    );
+  }
   if (isOutside && db.slots > 1) return undefined;
   const problem = `${name}() needs a connection of its own, so it cannot run inside a handler, which holds one.`;
   const fix = isOutside

@@ -35,10 +35,8 @@ export interface Driver<Tx> {
   transaction<T>(work: Work<Tx, T>, abort: AbortController, isolation: Isolation): Promise<T>;
 }
 
-/** @internal */
 export type Work<Tx, T> = (transaction: DriverTransaction<Tx>) => Promise<T>;
 
-/** @internal */
 export interface DriverTransaction<Tx> {
   /** Becomes `TxGuard.connection`: what the driver's seams need to send a joined query in this transaction. */
   readonly connection: unknown;

@@ -2,7 +2,7 @@ import { drizzle as drizzleOnMysql } from 'drizzle-orm/mysql-proxy';
 import { drizzle } from 'drizzle-orm/node-postgres';
 import { drizzle as drizzleOnProxy } from 'drizzle-orm/pg-proxy';
 import knex from 'knex';
-import { DummyDriver, Kysely, MysqlDialect, PostgresDialect } from 'kysely';
+import { Kysely, MysqlDialect, PostgresDialect } from 'kysely';
 import pg from 'pg';
 import postgres from 'postgres';
 import { DataSource } from 'typeorm';
@@ -66,13 +66,29 @@ test.each([
   expectRefusal(() => drivers[name](make()), message);
 });
 
-test('a dialect that turns transactions down is named at first use', async () => {
-  const driver = Object.assign(new DummyDriver(), {
-    beginTransaction: () => Promise.reject(new Error('Transactions are not supported over HTTP')),
-  });
-  const dialect = Object.assign(new PostgresDialect({ pool }), { createDriver: () => driver });
-  const { hooks } = consumer({ db: drivers.kyselyDriver(new Kysely({ dialect })) });
-  await expect(hooks.migrate()).rejects.toThrow(/cannot hold a transaction open/);
+test.each([undefined, {}, { connections: 3 }])('Kysely without its pool is refused (%j)', (options) => {
+  expectRefusal(
+    () => drivers.kyselyDriver(INSTANCES.kyselyDriver, options),
+    /"pool" must be the pg.Pool that you gave/,
+  );
+});
+
+test.each([
+  ['drizzleDriver', () => drizzle(Object.freeze(new pg.Pool())), /frozen or sealed/],
+  ['drizzleDriver', () => Object.assign(drizzle(pool), { _: { session: {} } }), /knows Drizzle 0.45 and 1.0/],
+  [
+    'kyselyDriver',
+    () => Object.assign(INSTANCES.kyselyDriver.withoutPlugins(), { getExecutor: () => ({}) }),
+    /knows Kysely/,
+  ],
+  [
+    'knexDriver',
+    () => Object.assign(knex({ client: 'pg' }), { client: { dialect: 'postgresql', driverName: 'pg' } }),
+    /knows Knex/,
+  ],
+  ['typeormDriver', () => Object.assign(new DataSource({ type: 'postgres' }), { driver: {} }), /knows TypeORM/],
+])('%s refuses an instance whose queries it cannot join (%#)', (name, make, message) => {
+  expectRefusal(() => drivers[name](make(), { pool }), message);
 });
 
 test('a DataSource that is not initialized is named at first use', async () => {
@@ -82,7 +98,7 @@ test('a DataSource that is not initialized is named at first use', async () => {
 test('connections comes from the pool, or else from an option', () => {
   const { kyselyDriver: db, ...readable } = INSTANCES;
   expect(Object.entries(readable).map(([name, one]) => drivers[name](one).connections)).toEqual([7, 7, 7, 7]);
-  const options = [{ pool }, { connections: 3 }, undefined];
-  expect(options.map((one) => drivers.kyselyDriver(db, one).connections)).toEqual([7, 3, 5]);
-  expectRefusal(() => drivers.kyselyDriver(db, { connections: 0 }), /"connections" must be/);
+  const options = [{ pool }, { pool, connections: 3 }];
+  expect(options.map((one) => drivers.kyselyDriver(db, one).connections)).toEqual([7, 3]);
+  expectRefusal(() => drivers.kyselyDriver(db, { pool, connections: 0 }), /"connections" must be/);
 });

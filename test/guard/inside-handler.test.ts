@@ -114,9 +114,7 @@ describe("the consumer's other methods inside a handler", () => {
       'messages.list': () => hooks.messages.list(),
       handle: () => hooks.handle('stripe', new Request('http://localhost/', signed(invoicePaid()))),
       once: () => second.once(['k'], swallow),
-      ...Object.fromEntries(
-        ['migrate', 'stats', 'prune', 'drain', 'start', 'stop'].map((name) => [name, () => hooks[name]()]),
-      ),
+      ...Object.fromEntries(['migrate', 'stats', 'prune', 'drain', 'start'].map((name) => [name, () => hooks[name]()])),
     };
     app.on(async () => {
       for (const [name, call] of Object.entries(calls)) {
@@ -124,6 +122,17 @@ describe("the consumer's other methods inside a handler", () => {
       }
     });
     await app.expectCommit([]);
+  });
+
+  test('stop() stops the worker, and cannot be awaited', async () => {
+    const app = await open();
+    app.on({ mode: 'deferred' }, async () => {
+      await expect(app.hooks.stop()).rejects.toThrow(/has begun, but a handler cannot await it/);
+      await app.write(app.db, 'credit');
+    });
+    await times(3, () => app.deliver(invoicePaid()));
+    expect(await app.hooks.drain({ concurrency: 1 })).toEqual({ done: false });
+    expect(await app.names()).toEqual(['credit']);
   });
 
   test.runIf(databaseUrl).each([

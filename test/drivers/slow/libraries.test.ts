@@ -1,8 +1,9 @@
 import { CamelCasePlugin, sql as kyselySql, Transaction } from 'kysely';
 import { EntitySchema } from 'typeorm';
 import { describe, expect, test } from 'vitest';
-import { createApp } from '../../support/app.ts';
-import { databaseUrl } from '../../support/backends.ts';
+import { kyselyDriver } from '../../../src/drivers/index.ts';
+import { consumer, createApp } from '../../support/app.ts';
+import { databaseUrl, defaultBackend } from '../../support/backends.ts';
 import { keepThenUse } from '../../support/batches.ts';
 import { invoicePaid } from '../../support/stripe.ts';
 import { expectFailure } from '../conformance.ts';
@@ -42,6 +43,29 @@ describe.runIf(databaseUrl)('Kysely', () => {
     await expectAllOrNothing(app, async (tx) => {
       const rows = tx.selectNoFrom(kyselySql`generate_series(1, 3)`.as('n')).stream(1);
       for await (const { n } of rows) if (n === 1) await kyselySql.raw(app.creditSql()).execute(tx);
+    });
+  });
+
+  test("a pool that is not the dialect's is named at first use", async () => {
+    const [db, other] = [1, 2].map(() => libraries.kysely.open({ url: databaseUrl, max: 1 }));
+    const { hooks } = consumer({ db: kyselyDriver(db, { pool: other.pool }) });
+    await expect(hooks.stats()).rejects.toThrow(/"pool" must be .* but it is another/);
+  });
+
+  test('instances that are derived from it join, and so do their streams and controlled transactions', async () => {
+    const app = await open();
+    const derived = app.instance.withSchema(app.schema);
+    await expectAllOrNothing(app, async () => {
+      const controlled = await derived.startTransaction().execute();
+      await controlled.updateTable('accounts').set({ balance: 1 }).execute();
+      await controlled.rollback().execute();
+      for await (const { id } of derived.selectFrom('accounts').select('id').stream(1)) {
+        await derived
+          .updateTable('accounts')
+          .set((eb) => ({ balance: eb('balance', '+', 5000) }))
+          .where('id', '=', id)
+          .execute();
+      }
     });
   });
 
@@ -141,6 +165,37 @@ describe.runIf(databaseUrl)('Knex', () => {
     expect(heard).toEqual({ tx: ['SELECT 1'], instance: ['SELECT 1', 'SELECT 2'] });
   });
 
+  test('a copy made before set-up joins, and so does a transaction without a callback', async () => {
+    let copy;
+    const library = {
+      ...libraries.knexPg,
+      driver(knex) {
+        copy = knex.withUserParams({ tenant: 'acme' });
+        return libraries.knexPg.driver(knex);
+      },
+    };
+    const app = await appOn(library);
+    await expectAllOrNothing(app, async (tx) => {
+      for (const outer of [app.instance, tx]) {
+        const undone = await outer.transaction();
+        await undone(app.accounts).increment('balance', 1);
+        await undone.rollback();
+      }
+      await new Promise((resolve) =>
+        copy(app.accounts).where({ id: 1 }).increment('balance', 5000).asCallback(resolve),
+      );
+    });
+  });
+
+  test('with a pg.Pool as its connectionPool, queries on that pool join too', async () => {
+    const pool = defaultBackend.connect(2);
+    const app = await appOn(libraries.knexPg, () => ({ connection: undefined, pool: undefined, connectionPool: pool }));
+    await expectAllOrNothing(app, async () => {
+      await pool.query(`UPDATE ${app.accounts} SET balance = balance + 2000`);
+      await app.instance.withUserParams({})(app.accounts).increment('balance', 3000);
+    });
+  });
+
   test('a nested transaction without a callback commits only with the event', async () => {
     const app = await appOn(libraries.knexPg);
     await expectAllOrNothing(app, async (tx) => {
@@ -199,6 +254,22 @@ describe.runIf(databaseUrl)('TypeORM', () => {
       return () => repository.save({ id: 1, balance: 1 });
     };
     await expectRevoked(Promise.reject(await keepThenUse(await open(), keep, save)));
+  });
+
+  test("the data source's repositories and query runners join, also after it has been initialized again", async () => {
+    const app = await open();
+    await app.instance.destroy();
+    await app.instance.initialize();
+    await expectAllOrNothing(app, async () => {
+      const runner = app.instance.createQueryRunner();
+      await runner.startTransaction();
+      await runner.manager.increment('Account', { id: 1 }, 'balance', 1);
+      await runner.rollbackTransaction();
+      await runner.release();
+      const accounts = app.instance.getRepository('Account');
+      const found = await accounts.find();
+      await Promise.all(found.map(({ id, balance }) => accounts.save({ id, balance: balance + 5000 })));
+    });
   });
 
   test('a save() that nobody awaited fails the attempt', async () => {
