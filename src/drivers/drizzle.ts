@@ -5,7 +5,7 @@ import { checkLibrary, isPool } from './libraries.ts';
 import { withClient } from './pg/connect.ts';
 import { runInOrmTransactionOn } from './pg/orm-transaction.ts';
 import { pgDriver } from './pg.ts';
-import { postgresJsDriver } from './postgres-js.ts';
+import { driverOnPostgresJs } from './postgres-js.ts';
 import { checkShape, scopeCallbacks } from './seams.ts';
 
 interface Drizzle<Tx> {
@@ -78,8 +78,8 @@ function overPg(pool: Pool, session: DrizzleSession): Driver<unknown> {
 }
 
 /** Here Drizzle leaves transactions, nested ones too, to postgres.js, and only wraps the `sql` that it is given. */
-function overPostgresJs(sql: Parameters<typeof postgresJsDriver>[0], session: DrizzleSession): Driver<unknown> {
-  const driver = postgresJsDriver(sql);
+function overPostgresJs(sql: object, session: DrizzleSession): Driver<unknown> {
+  const driver = driverOnPostgresJs(sql, LIBRARY.where);
   const wrapTx = (guarded: unknown) => {
     let wrapped: unknown;
     void over({ begin: (use: (sql: unknown) => unknown) => use(guarded) }, session).transaction(async (tx) => {

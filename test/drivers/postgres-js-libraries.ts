@@ -23,10 +23,9 @@ function postgresJs(postgres) {
     nest: (tx, work) => tx.savepoint(work),
     own: (sql, work, level) => (level ? sql.begin(`isolation level ${level}`, work) : sql.begin(work)),
     savepoints: true,
-    cannotHangUp: true,
     ...LOWER_CASE,
   };
 }
 
-export const postgresJs3 = postgresJs(postgres3);
+export const postgresJs3 = { ...postgresJs(postgres3), cannotHangUp: true };
 export const postgresJs4 = postgresJs(postgres4);
