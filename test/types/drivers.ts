@@ -2,6 +2,10 @@
 import { drizzle } from 'drizzle-orm/node-postgres';
 import { integer, pgTable } from 'drizzle-orm/pg-core';
 import { drizzle as drizzleOnPostgresJs } from 'drizzle-orm/postgres-js';
+import { defineRelations } from 'drizzle1';
+import { drizzle as drizzle1 } from 'drizzle1/node-postgres';
+import { integer as integer1, pgTable as pgTable1 } from 'drizzle1/pg-core';
+import { drizzle as drizzle1OnPostgresJs } from 'drizzle1/postgres-js';
 import { createConsumer } from 'hookonce';
 import { drizzleDriver, knexDriver, kyselyDriver, postgresJsDriver, typeormDriver } from 'hookonce/drivers';
 import { stripe } from 'hookonce/providers';
@@ -36,6 +40,21 @@ createConsumer({ db: drizzleDriver(onPg), sources }).on('stripe', '*', async ({ 
 
 const onPostgresJs = drizzleOnPostgresJs('', { schema });
 createConsumer({ db: drizzleDriver(onPostgresJs), sources }).on('stripe', '*', async ({ tx }) => {
+  expectTypeOf(await tx.query.accounts.findMany()).toEqualTypeOf<{ id: number }[]>();
+});
+
+const relations = defineRelations({ accounts: pgTable1('accounts', { id: integer1().primaryKey() }) });
+
+const version1OnPg = drizzle1({ client: pool, relations });
+createConsumer({ db: drizzleDriver(version1OnPg), sources }).on('stripe', '*', async ({ tx }) => {
+  expectTypeOf(tx).toEqualTypeOf<Parameters<Parameters<typeof version1OnPg.transaction>[0]>[0]>();
+  expectTypeOf(await tx.query.accounts.findMany()).toEqualTypeOf<{ id: number }[]>();
+  // @ts-expect-error: no such table
+  tx.query.invoices;
+});
+
+const version1OnPostgresJs = drizzle1OnPostgresJs('', { relations });
+createConsumer({ db: drizzleDriver(version1OnPostgresJs), sources }).on('stripe', '*', async ({ tx }) => {
   expectTypeOf(await tx.query.accounts.findMany()).toEqualTypeOf<{ id: number }[]>();
 });
 

@@ -1,6 +1,12 @@
-import { drizzlePg, drizzlePostgresJs3, drizzlePostgresJs4 } from '../drizzle-libraries.ts';
-import { libraryConformance } from '../library-suite.ts';
+import { describe } from 'vitest';
+import { databaseUrl } from '../../support/backends.ts';
+import { driverConformance } from '../conformance.ts';
+import { drizzlePg, drizzlePostgresJs3 } from '../drizzle-libraries.ts';
+import { libraryBackend, libraryConformance } from '../library-suite.ts';
 
-libraryConformance('Drizzle on pg', drizzlePg);
-libraryConformance('Drizzle on postgres.js 3', drizzlePostgresJs3);
-libraryConformance('Drizzle on postgres.js 4', drizzlePostgresJs4);
+libraryConformance('Drizzle 0.45 on pg', drizzlePg);
+
+// Here the connections are postgres.js's, whose own tests cover a failing network and PgBouncer.
+describe.runIf(databaseUrl)('Drizzle 0.45 on postgres.js 3', () =>
+  driverConformance(libraryBackend(drizzlePostgresJs3, { unusual: true })),
+);
