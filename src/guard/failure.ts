@@ -1,3 +1,4 @@
+import { causesOf } from '../common/describe-error.ts';
 import { HookonceError, hasCode } from '../common/errors.ts';
 import { isConflict, sqlState } from '../common/sql-state.ts';
 
@@ -52,6 +53,16 @@ export class Failure {
     if (!this.#first) return isAborted ? (this.#undone ?? thrown) : thrown;
     const { error } = this.#first;
     const callsForRerun = isConflict(error) || error instanceof NeedsSavepoints;
-    return isAborted || callsForRerun || hasCode(thrown, 'transaction_control') ? error : thrown;
+    return isAborted || callsForRerun || isRefusal(thrown) ? error : thrown;
+  }
+}
+
+/** Whether the guard refused a statement, however deeply a library wrapped that. */
+function isRefusal(thrown: unknown): boolean {
+  try {
+    return causesOf(thrown).some((link) => hasCode(link, 'transaction_control'));
+  } catch {
+    // A handler can throw anything, even an object whose getters throw.
+    return false;
   }
 }
