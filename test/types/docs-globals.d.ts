@@ -14,6 +14,7 @@ declare global {
   const sources: { stripe: ReturnType<typeof stripe<Stripe.Event>> };
   /** A stand-in, since Prisma is not installed here. test/prisma/types.ts compiles against the real client. */
   const prisma: {
+    account: { update(args: object): Promise<object> };
     $transaction<T>(work: (tx: { account: { update(args: object): Promise<object> } }) => Promise<T>): Promise<T>;
   };
   function sendReceipt(invoice: string, idempotencyKey: string): Promise<void>;
