@@ -11,4 +11,5 @@ export async function expectRevoked(late) {
 }
 
 /** Our refusals, and those of libraries that turn down a query on a transaction which has ended. */
-export const REFUSED = /handler had ended|was refused|already (?:complete|committed|released)|Failed query/;
+export const REFUSED =
+  /handler had ended|was refused|already (?:complete|committed|released)|transaction has ended|Failed query/;

@@ -33,6 +33,7 @@ const shared = {
   nest: (tx, work) => tx.$transaction(work),
   own: (client, work, isolation = 'read committed') => client.$transaction(work, { isolationLevel: LEVELS[isolation] }),
   savepoints: true,
+  refusesEndedOwn: true,
   learnsOfLossLate: true,
   ...UPPER_CASE,
 };
