@@ -12,9 +12,10 @@ const adapter = new PrismaPg({
   max: connections,
   connectionTimeoutMillis: 5000,
 });
+const prisma = new PrismaClient({ adapter });
 
 export const hooks = createConsumer({
-  db: prismaDriver(new PrismaClient({ adapter }), { connections }),
+  db: prismaDriver(prisma, { connections }),
   sources: { stripe: stripe<Stripe.Event>({ secret: process.env.STRIPE_WEBHOOK_SECRET }) },
   timeoutMs: 10_000,
   outbox: {
@@ -25,9 +26,9 @@ export const hooks = createConsumer({
   },
 });
 
-hooks.on('stripe', 'invoice.paid', async ({ event, tx, outbox }) => {
+hooks.on('stripe', 'invoice.paid', async ({ event, outbox }) => {
   const invoice = event.payload.data.object;
-  const { count } = await tx.account.updateMany({
+  const { count } = await prisma.account.updateMany({
     where: { customerId: String(invoice.customer) },
     data: { balance: { increment: invoice.amount_paid } },
   });
