@@ -45,6 +45,18 @@ describe.runIf(databaseUrl)('a Prisma client in a handler', () => {
     await expectAllOrNothing(app, () => write(app.prisma, app.bound));
   });
 
+  test('on a pool that is the db option, it fails the attempt until it has been given to prismaDriver', async () => {
+    const app = await open((make) => {
+      const db = newPool(settings);
+      return { db, prisma: make(db) };
+    });
+    app.on(() => credit(app.prisma).catch(() => {}));
+    const event = invoicePaid();
+    await expectFailure(app, /Write `db: prismaDriver\(prisma\)`/, event);
+    prismaDriver(app.prisma);
+    expect([(await app.deliver(event)).status, await app.balance()]).toEqual([200, 5000]);
+  });
+
   test('a list that fails undoes its own writes, and the handler carries on', async () => {
     const app = await open();
     const { prisma } = app;

@@ -4,6 +4,7 @@ import { bindContext, currentContext, inContext, inEmptyContext, NO_SCOPES } fro
 import { destinationOf, handled } from '../../guard/joining.ts';
 import { addSeam } from '../seams.ts';
 import { joinedClient } from './joined-client.ts';
+import { hasUnknownPrisma, UNKNOWN_PRISMA } from './unknown-prisma.ts';
 
 type ConnectCallback = (error: unknown, client?: PoolClient, release?: PoolClient['release']) => void;
 
@@ -33,6 +34,7 @@ export function joinPool(where: string, pool: Pool): void {
         destination.then(() => connect()),
         callback,
       );
+    if (hasUnknownPrisma(pool)) return answer(Promise.reject(destination.refuse(UNKNOWN_PRISMA)), callback);
     const source = {
       acquire: connect,
       release: (client: PoolClient, error: unknown) => client.release(error as Error),

@@ -1,6 +1,7 @@
 import { invalidOption } from '../../common/check.ts';
 import type { Driver } from '../driver.ts';
 import { ASSUMED_CONNECTIONS } from '../orm-transaction.ts';
+import { notePrismaIsKnown } from '../pg/unknown-prisma.ts';
 import { pgDriver } from '../pg.ts';
 import { type Client, checkClient, LIBRARY, poolOf } from './client.ts';
 import { runOnAdapter, runOnPool } from './event-transaction.ts';
@@ -17,7 +18,10 @@ export function prisma7Driver(client: Client, connections: number | undefined): 
   joinClient(client);
   const pool = poolOf(client);
   const onPool = pool && pgDriver(pool, LIBRARY.where);
-  if (pool) separateCallers(client);
+  if (pool) {
+    separateCallers(client);
+    notePrismaIsKnown(pool);
+  }
   const instances = [client._originalClient, ...(onPool?.instances() ?? [])];
 
   return {
