@@ -3,7 +3,7 @@ import type { Pool } from 'pg';
 /** On a pool whose Prisma clients keep their callers apart. In the global registry, for a second copy of hookonce. */
 const KNOWS_PRISMA = Symbol.for('hookonce.knows-prisma');
 
-export const UNKNOWN_PRISMA =
+export const UNKNOWN_PRISMA: string =
   "A Prisma client is built on this pool, and Prisma sends different callers' operations together, so the pool cannot " +
   "tell which are the handler's. Write `db: prismaDriver(prisma)`, or keep `db` and call prismaDriver(prisma) once.";
 
