@@ -1,9 +1,11 @@
 import type { Pool } from 'pg';
 import type { Interceptor } from '../attempt/run-handler.ts';
+import { partsOf } from '../consumer/parts.ts';
 import type { EventRecord, MessageRecord } from '../consumer/records.ts';
+import { currentContext } from '../guard/context.ts';
 import type { Provider } from '../providers/provider.ts';
 import type { Copy } from './copy-consumer.ts';
-import { PoolUsedError } from './guard-pool.ts';
+import type { Sandbox } from './sandbox.ts';
 import { markSequences, type ScratchDatabase } from './scratch-database.ts';
 import type { Repeatable } from './sign-webhook.ts';
 
@@ -14,6 +16,7 @@ export type TestMessage = Pick<MessageRecord, 'kind' | 'key' | 'payload'>;
 
 export interface BenchParts {
   readonly database: ScratchDatabase;
+  readonly sandbox: Sandbox;
   readonly sources: Record<string, Provider>;
   readonly setup: Setup | undefined;
   readonly copy: (interceptor: Interceptor) => Copy;
@@ -31,18 +34,14 @@ export class Bench {
   readonly #twin: Copy;
   readonly #parts: BenchParts;
   #failsCommits = false;
-  #misuse: PoolUsedError | undefined;
 
   constructor(parts: BenchParts) {
     const intercept: Interceptor = (work) => async (context) => {
-      try {
-        const result = await work(context);
-        if (this.#failsCommits) throw new Error('The test kit forced this failure before the commit.');
-        return result;
-      } catch (error) {
-        if (error instanceof PoolUsedError) this.#misuse ??= error;
-        throw error;
-      }
+      const result = await work(context);
+      if (!this.#failsCommits) return result;
+      // The queries that the handler left running would otherwise be refused, with nobody to catch that.
+      await currentContext()?.joining?.guard?.drain();
+      throw new Error('The test kit forced this failure before the commit.');
     };
     this.hooks = parts.copy(intercept);
     this.#twin = parts.copy(intercept);
@@ -52,9 +51,9 @@ export class Bench {
   }
 
   async reset(): Promise<void> {
-    const { database, setup } = this.#parts;
+    const { database, sandbox, setup } = this.#parts;
     await this.stop();
-    this.#misuse = undefined;
+    sandbox.takeRefusal();
     await database.empty();
     await this.hooks.migrate();
     if (typeof setup === 'function') await setup(this.pool);
@@ -76,10 +75,11 @@ export class Bench {
       throw new Error(`${event.label} was refused with ${reply.status} ${body}.`);
     }
     if (await this.#isPending(event)) await Promise.all([...new Set(receivers)].map((hooks) => hooks.drain()));
+    // A reply waits only a second for them.
+    await Promise.all(receivers.map((hooks) => partsOf('deliver', hooks).afterCommit.settled()));
 
-    const misuse = this.#misuse;
-    this.#misuse = undefined;
-    if (misuse) throw misuse;
+    const refusal = this.#parts.sandbox.takeRefusal();
+    if (refusal) throw refusal;
   }
 
   /** Lets the handler run to its end, and rolls it back. Serial ids are given back, so that they can be compared. */

@@ -38,8 +38,9 @@ const SCENARIOS: readonly Scenario[] = [
       await bench.deliver(event);
     },
     likelyCause:
-      'the handler does something that a rollback cannot undo, such as a call to a service, a write on another ' +
-      'connection or a change in memory, or it depends on "attempt". Write through tx, and send through the outbox.',
+      'the handler does something that a rollback cannot undo, such as a call to a service, a write in ' +
+      'outsideTransaction or a change in memory, or it depends on "attempt". Send through the outbox, and move the ' +
+      'rest to afterCommit. If a write is meant to survive a rollback, leave it out of the probe.',
   },
 ];
 

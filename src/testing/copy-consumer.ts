@@ -6,11 +6,14 @@ import { createConsumer } from '../consumer/create-consumer.ts';
 import type { ConsumerOptions } from '../consumer/options.ts';
 import { type Parts, partsOf } from '../consumer/parts.ts';
 import type { EventShape } from '../providers/provider.ts';
+import { containCopy } from './redirect/consumer.ts';
+import type { Sandbox } from './sandbox.ts';
 
 export type Copy = Consumer<Record<string, EventShape>, unknown, unknown>;
 
 export interface CopyParts extends Required<Pick<ConsumerOptions, 'db' | 'schema' | 'sources'>> {
-  readonly interceptors: readonly Interceptor[];
+  readonly sandbox: Sandbox;
+  readonly interceptor: Interceptor;
 }
 
 const SILENT: Logger = { debug: ignore, info: ignore, warn: ignore, error: ignore };
@@ -22,7 +25,8 @@ const BACKOFF_MS = 3_600_000;
  * A consumer with the same handlers, and with nothing that reaches the world outside. Options are taken over by name,
  * so that senders, `onAlert`, the archive, a legacy table and any later option are left behind.
  */
-export function copyConsumer({ options, routes, db }: Parts, { interceptors, sources, ...place }: CopyParts): Copy {
+export function copyConsumer({ options, routes, db }: Parts, parts: CopyParts): Copy {
+  const { sandbox, interceptor, sources, ...place } = parts;
   const { timeoutMs, respondWithResult, outbox = {} } = options;
   const copy = createConsumer({
     ...place,
@@ -38,7 +42,8 @@ export function copyConsumer({ options, routes, db }: Parts, { interceptors, sou
   for (const { source, route } of routes.all()) {
     inside.routes.add(source, [route.pattern], { ...route, retry: { ...route.retry, backoffMs: () => BACKOFF_MS } });
   }
-  for (const interceptor of interceptors) inside.interceptors.add(interceptor);
+  inside.interceptors.add(interceptor).add(sandbox.intercept);
+  containCopy(copy, inside.receiver, sandbox);
   return copy as Copy;
 }
 

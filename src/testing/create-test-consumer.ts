@@ -5,14 +5,19 @@ import type { AnyConsumer } from '../consumer/parts.ts';
 import { partsOf } from '../consumer/parts.ts';
 import type { EventRecord } from '../consumer/records.ts';
 import type { Driver } from '../drivers/driver.ts';
+import { driverOf } from '../drivers/driver-of.ts';
 import { isPool } from '../drivers/libraries.ts';
 import type { Provider } from '../providers/provider.ts';
 import { Bench, type Setup, type TestMessage } from './bench.ts';
 import { checkHandler, type HandlerCheck } from './check-handler.ts';
 import { checkOrder, type OrderCheck } from './check-order.ts';
 import { copyConsumer } from './copy-consumer.ts';
-import { guard } from './guard-pool.ts';
-import { openPglite, openSchemas } from './scratch-database.ts';
+import { isolate } from './isolate.ts';
+import { redirectConsumer } from './redirect/consumer.ts';
+import { isPglite, pgliteLikeDriver } from './redirect/pglite.ts';
+import { isPrisma8 } from './redirect/prisma.ts';
+import { Sandbox } from './sandbox.ts';
+import { openDatabase, openPglite, openSchemas } from './scratch-database.ts';
 import { repeatable, type TestEvent } from './sign-webhook.ts';
 
 type Db = Pool | Driver<unknown>;
@@ -20,9 +25,9 @@ type Db = Pool | Driver<unknown>;
 export interface TestConsumerOptions {
   /** Creates your tables and their first rows: SQL, or a function. It runs again for each clean start. */
   readonly setup?: Setup;
-  /** A PostgreSQL in which to make a schema for the test. Default: PGlite, in memory. */
+  /** A PostgreSQL in which to make a schema for the test, or for Prisma 8 a database. Default: PGlite, in memory. */
   readonly databaseUrl?: string | undefined;
-  /** Needed if your `db` is a driver: makes the same on the test's pool. `schema` is where your tables are. */
+  /** Needed if your `db` is an ORM's driver: makes the same on the test's pool. `schema` is where your tables are. */
   readonly driver?: (pool: Pool, schema: string) => Db | Promise<Db>;
   /** Replaces the providers of these names, as for one whose secret a test does not have. */
   readonly sources?: Readonly<Record<string, Provider>>;
@@ -61,7 +66,8 @@ const RULES: Record<keyof TestConsumerOptions, Rule> = {
 
 /**
  * Copies a consumer, with the handlers that it has by now, onto a throwaway database. The copy never calls the
- * original's senders, and its handlers may use no `pg` pool. Guide: docs/testing.md.
+ * original's senders. Its handlers' queries on the original's `db` go to the throwaway database, and they may use no
+ * other `pg` pool. Guide: docs/testing.md.
  */
 export async function createTestConsumer<Hooks extends AnyConsumer>(
   hooks: Hooks,
@@ -69,28 +75,25 @@ export async function createTestConsumer<Hooks extends AnyConsumer>(
 ): Promise<TestConsumer<Hooks>> {
   const original = partsOf(WHERE, hooks);
   checkOptions(WHERE, options, RULES);
-  const { setup, databaseUrl, driver } = options;
-  const realDb = original.options.db;
-  if (!isPool(realDb) && !driver) {
-    const example = '`driver: (pool) => drizzleDriver(drizzle(pool))`';
-    throw invalidOption(WHERE, `your handlers get their tx from a driver, so say how to make one, as in ${example}.`);
-  }
+  const { setup, databaseUrl } = options;
+  const real = driverOf(original.options.db);
+  const driver = options.driver ?? defaultDriver(original.options.db, real);
   const sources = { ...original.options.sources, ...options.sources };
 
   const { Pool: PgPool } = (await import('pg')).default;
-  const database = await (databaseUrl ? openSchemas(PgPool, databaseUrl) : openPglite(PgPool));
-  // Every pool, since an ORM hides its own, and that leads to real data. The app's may be of another copy of pg.
-  const guarded = guard([PgPool.prototype, ...(isPool(realDb) ? [realDb] : [])], false);
-  const discard = () => database.close().finally(guarded.undo);
+  const openOnServer = real.instances().some(isPrisma8) ? openDatabase : openSchemas;
+  const database = await (databaseUrl ? openOnServer(PgPool, databaseUrl) : openPglite(PgPool));
+  const { pool, schema, hookonceSchema, close: discard } = database;
   try {
-    const db = driver ? await driver(database.pool, database.schema) : database.pool;
-    if (db === realDb) throw invalidOption(WHERE, '"driver" must make a new driver, on the pool that it is given.');
-    const place = { db, sources, schema: database.hookonceSchema };
+    const sandbox = new Sandbox();
+    const db = await isolate({ sandbox, PgPool, pool, real, makeDb: () => driver(pool, schema) });
+    redirectConsumer(hooks, real, sandbox);
     const bench = new Bench({
       database,
+      sandbox,
       sources,
       setup,
-      copy: (intercept) => copyConsumer(original, { ...place, interceptors: [guarded.intercept, intercept] }),
+      copy: (interceptor) => copyConsumer(original, { db, sources, schema: hookonceSchema, sandbox, interceptor }),
     });
     await bench.reset();
     return testConsumerOn(bench, discard) as TestConsumer<unknown> as TestConsumer<Hooks>;
@@ -98,6 +101,14 @@ export async function createTestConsumer<Hooks extends AnyConsumer>(
     await discard().catch(ignore);
     throw error;
   }
+}
+
+function defaultDriver(db: unknown, real: Driver<unknown>): NonNullable<TestConsumerOptions['driver']> {
+  if (isPool(db)) return (pool) => pool;
+  const pglite = real.instances().find(isPglite);
+  if (pglite) return (pool) => pgliteLikeDriver(pglite, pool);
+  const example = '`driver: (pool) => drizzleDriver(drizzle(pool))`';
+  throw invalidOption(WHERE, `your handlers get their tx from a driver, so say how to make one, as in ${example}.`);
 }
 
 function testConsumerOn(bench: Bench, discard: () => Promise<void>): TestConsumer {

@@ -1,31 +1,22 @@
 import { AsyncLocalStorage, AsyncResource } from 'node:async_hooks';
 import type { Pool, QueryConfig } from 'pg';
 import type { Interceptor } from '../attempt/run-handler.ts';
-import { aBoolean, checkOptions, invalidOption, type Rule } from '../common/check.ts';
+import { aBoolean, checkOptions, type Rule } from '../common/check.ts';
 import { ignore } from '../common/errors.ts';
 import { replaceMethod } from '../common/replace-method.ts';
 import { sqlState } from '../common/sql-state.ts';
 import type { AnyConsumer } from '../consumer/parts.ts';
 import { partsOf } from '../consumer/parts.ts';
+import { driverOf } from '../drivers/driver-of.ts';
 import { isPool } from '../drivers/libraries.ts';
+import { currentContext } from '../guard/context.ts';
+import { answer, callbackIn, POOL_METHODS, PoolUsedError, poolPrototypes } from './pool-calls.ts';
 
 export interface GuardOptions {
-  /** Default: the consumer's `db`. With a driver, the `pg.Pool` under your ORM. */
+  /** The only pool to refuse. Default, and if this is the consumer's own: every `pg.Pool` but the consumer's. */
   readonly pool?: Pool;
   /** Let `pool.query` run in a READ ONLY transaction, so that PostgreSQL says what is a write. Default: `false`. */
   readonly allowReads?: boolean;
-}
-
-/** A handler went around `tx`. */
-export class PoolUsedError extends Error {
-  override readonly name: string = 'PoolUsedError';
-
-  constructor(call: string) {
-    super(
-      `A handler called ${call}. Use its tx instead, and pass tx to the functions and the ORM calls that it makes. ` +
-        'A write through the pool is not rolled back, so a retry repeats it, and a read misses what tx has written.',
-    );
-  }
 }
 
 /** One run of a handler. */
@@ -35,9 +26,11 @@ interface Run {
   misuse?: PoolUsedError;
 }
 
-type Callback = (error: unknown, result?: unknown) => void;
-
 const READ_ONLY_TRANSACTION = '25006';
+
+const ADVICE =
+  "That pool cannot join the event's transaction, so a retry repeats its writes and its reads miss the event's. " +
+  'Use the pool or ORM that createConsumer was given, or wrap the call in outsideTransaction.';
 
 const RULES: Record<keyof GuardOptions, Rule> = {
   pool: { test: isPool, expected: 'a pg.Pool' },
@@ -45,38 +38,29 @@ const RULES: Record<keyof GuardOptions, Rule> = {
 };
 
 /**
- * Refuses `pool.query` and `pool.connect` inside the consumer's handlers and `hooks.once`, and fails that attempt even
- * if the error is caught. Returns what undoes it.
+ * Refuses `query` and `connect` on a second `pg.Pool` inside the consumer's handlers and `hooks.once`, and fails that
+ * attempt even if the error is caught. `outsideTransaction` is let through. Returns what undoes it.
  */
 export function guardPool(hooks: AnyConsumer, options: GuardOptions = {}): () => void {
   const { options: given, interceptors } = partsOf('guardPool', hooks);
   checkOptions('guardPool', options, RULES);
-  const { pool = given.db, allowReads = false } = options;
-  if (!isPool(pool)) throw invalidOption('guardPool', 'the consumer has a driver, so pass its pg.Pool as "pool".');
-
-  const { intercept, undo } = guard([pool], allowReads);
-  interceptors.add(intercept);
-  return () => {
-    interceptors.delete(intercept);
-    undo();
-  };
-}
-
-/** Closes `pools` to the code that `intercept` runs. */
-export function guard(pools: readonly Pool[], allowReads: boolean): { intercept: Interceptor; undo(): void } {
+  const { pool: named, allowReads = false } = options;
+  const driver = driverOf(given.db);
+  const isOwn = (pool: Pool) => driver.instances().includes(pool);
   const runs = new AsyncLocalStorage<Run | undefined>();
 
-  function guarded(method: 'query' | 'connect', pool: Pool, args: unknown[], proceed: (args: unknown[]) => unknown) {
+  function guarded(method: string, pool: Pool, args: unknown[], proceed: (args: unknown[]) => unknown): unknown {
+    if (isOwn(pool)) return proceed(args);
     const run = runs.getStore();
-    const callback = args.find((argument): argument is Callback => typeof argument === 'function');
+    const callback = callbackIn(args);
     const rest = args.filter((argument) => argument !== callback);
-    if (!run || run.isOver) {
+    if (!run || run.isOver || currentContext()?.isOutside) {
       // pg calls back in the context of the socket, which could be some handler's.
-      return proceed(callback && method === 'query' ? [...rest, AsyncResource.bind(callback)] : args);
+      return runs.run(undefined, proceed, callback ? [...rest, AsyncResource.bind(callback)] : args);
     }
 
     // Made here, so that its stack leads to the query.
-    const misuse = new PoolUsedError(`pool.${method}(${excerpt(rest[0])})`);
+    const misuse = new PoolUsedError(method, rest, ADVICE);
     const refuse = () => {
       run.misuse ??= misuse;
       return Promise.reject(misuse);
@@ -89,26 +73,38 @@ export function guard(pools: readonly Pool[], allowReads: boolean): { intercept:
     );
   }
 
-  const restorers = pools.flatMap((target) =>
-    (['query', 'connect'] as const).map((method) =>
-      replaceMethod(target, method, (pool, args, proceed) => guarded(method, pool, args, proceed)),
-    ),
-  );
+  const restorers: (() => void)[] = [];
+  const installed = (async () => {
+    const pools = driver.instances().filter(isPool);
+    const targets = named && !isOwn(named) ? [named] : poolPrototypes((await import('pg')).default.Pool, pools);
+    for (const target of targets) {
+      for (const method of POOL_METHODS) {
+        restorers.push(replaceMethod(target, method, (pool, args, proceed) => guarded(method, pool, args, proceed)));
+      }
+    }
+  })();
 
-  return {
-    intercept: (work) => async (context) => {
-      const run: Run = { isOver: false };
-      // Awaited inside, since an ORM's query starts only then.
-      const [ended] = await Promise.allSettled([runs.run(run, async () => await work(context))]);
-      run.isOver = true;
-      if (run.misuse) throw run.misuse;
-      if (ended.status === 'rejected') throw ended.reason;
-      return ended.value;
-    },
-    undo() {
-      for (const restore of restorers.splice(0).reverse()) restore();
-      runs.disable();
-    },
+  const intercept: Interceptor = (work) => async (context) => {
+    await installed;
+    const run: Run = { isOver: false };
+    // Awaited inside, since an ORM's query starts only then.
+    const [ended] = await Promise.allSettled([runs.run(run, async () => await work(context))]);
+    run.isOver = true;
+    if (run.misuse) throw run.misuse;
+    if (ended.status === 'rejected') throw ended.reason;
+    return ended.value;
+  };
+  interceptors.add(intercept);
+
+  function restore(): void {
+    for (const restorer of restorers.splice(0).reverse()) restorer();
+    runs.disable();
+  }
+  return () => {
+    interceptors.delete(intercept);
+    restore();
+    // pg may still be loading.
+    installed.then(restore, ignore);
   };
 }
 
@@ -121,18 +117,4 @@ async function readOnly(pool: Pool, [request, values]: unknown[]): Promise<unkno
     const isBroken = await client.query('ROLLBACK').then(ignore, () => true);
     client.off('error', ignore).release(isBroken === true);
   }
-}
-
-/** In the form that the caller chose. A query that nobody awaits must fail the attempt, and not the process. */
-function answer(result: Promise<unknown>, callback: Callback | undefined): unknown {
-  if (callback) return void result.then((value) => callback(undefined, value), callback);
-  result.catch(ignore);
-  return result;
-}
-
-function excerpt(request: unknown): string {
-  const sql: unknown = Object(request).text ?? request;
-  if (typeof sql !== 'string') return '';
-  const line = sql.trim().replace(/\s+/g, ' ');
-  return `\`${line.length > 100 ? `${line.slice(0, 100)}…` : line}\``;
 }

@@ -19,7 +19,6 @@ export interface ScratchDatabase {
 
 const CONNECT_MS = 10_000;
 
-/** All of it is ours, so the user's tables go in `public`, and they may add schemas. */
 export async function openPglite(PgPool: typeof Pool): Promise<ScratchDatabase> {
   const { PGlite } = await import('@electric-sql/pglite').catch((cause: unknown) => {
     const fix = 'Run `npm install --save-dev @electric-sql/pglite`, or pass "databaseUrl".';
@@ -34,7 +33,28 @@ export async function openPglite(PgPool: typeof Pool): Promise<ScratchDatabase> 
     idleTimeoutMillis: 0,
     connectionTimeoutMillis: CONNECT_MS,
   }).on('error', ignore);
+  return wholeDatabase(pool, () => pglite.close());
+}
 
+/** For a library that names the schema `public` in its queries, and cannot be told another. */
+export async function openDatabase(PgPool: typeof Pool, databaseUrl: string): Promise<ScratchDatabase> {
+  const name = newName();
+  const poolOn = (connectionString: string) =>
+    new PgPool({ connectionString, connectionTimeoutMillis: CONNECT_MS }).on('error', ignore);
+  async function onServer(sql: string): Promise<void> {
+    const server = poolOn(databaseUrl);
+    await server.query(sql).finally(() => server.end());
+  }
+  await onServer(`CREATE DATABASE ${name} TEMPLATE template0`).catch((cause: unknown) => {
+    const problem = `your ORM needs a database of its own, which could not be made: ${Object(cause).message}.`;
+    throw new Error(`createTestConsumer: ${problem} Use a role with CREATEDB, or leave out "databaseUrl".`, { cause });
+  });
+  const pool = poolOn(Object.assign(new URL(databaseUrl), { pathname: `/${name}` }).href);
+  return wholeDatabase(pool, () => onServer(`DROP DATABASE ${name} WITH (FORCE)`));
+}
+
+/** All of it is ours, so the user's tables go in `public`, and they may add schemas. */
+function wholeDatabase(pool: Pool, remove: () => Promise<void>): ScratchDatabase {
   async function schemas(): Promise<string[]> {
     const { rows } = await pool.query<{ nspname: string }>(
       "SELECT nspname FROM pg_namespace WHERE nspname !~ '^(pg_.*|information_schema|hookonce)$'",
@@ -48,13 +68,13 @@ export async function openPglite(PgPool: typeof Pool): Promise<ScratchDatabase> 
     hookonceSchema: 'hookonce',
     schemas,
     empty: async () => void (await pool.query(`${drop(['hookonce', ...(await schemas())])}; CREATE SCHEMA public`)),
-    close: () => pool.end().finally(() => pglite.close()),
+    close: () => pool.end().finally(remove),
   };
 }
 
 /** Only two schemas with new names are ours, and nothing else is ever dropped. */
 export async function openSchemas(PgPool: typeof Pool, databaseUrl: string): Promise<ScratchDatabase> {
-  const schema = `hookonce_test_${randomBytes(8).toString('hex')}`;
+  const schema = newName();
   const hookonceSchema = `${schema}_own`;
   const url = new URL(databaseUrl);
   // Without `public`, so that a table which `setup` forgot is an error, and not the real one.
@@ -81,17 +101,31 @@ export async function openSchemas(PgPool: typeof Pool, databaseUrl: string): Pro
   };
 }
 
-/** Returns what sets the user's sequences back to where they are now, which a rollback does not do. */
-export async function markSequences(database: ScratchDatabase): Promise<() => Promise<void>> {
-  const { rows } = await database.pool.query<{ rewind: string }>(
-    `SELECT format('SELECT setval(%L, %s, %L)', format('%I.%I', schemaname, sequencename),
-                   coalesce(last_value, start_value), last_value IS NOT NULL) AS rewind
-     FROM pg_sequences WHERE schemaname = ANY ($1)`,
-    [await database.schemas()],
+/**
+ * Returns what sets the user's sequences back to where they are now, which a rollback does not do. It leaves one whose
+ * table has kept a new row, as from `outsideTransaction`, since that row's id must not be given out again.
+ */
+export async function markSequences({ pool, schemas }: ScratchDatabase): Promise<() => Promise<void>> {
+  const { rows } = await pool.query<{ rewind: string; owner: string | null }>(
+    `SELECT format('SELECT setval(%L, %s, %L)', name, coalesce(last_value, start_value), last_value IS NOT NULL) AS rewind,
+            (SELECT refobjid::regclass::text FROM pg_depend
+             WHERE classid = 'pg_class'::regclass AND objid = to_regclass(name) AND deptype IN ('a', 'i')) AS owner
+     FROM pg_sequences, format('%I.%I', schemaname, sequencename) AS name WHERE schemaname = ANY ($1)`,
+    [await schemas()],
   );
+  const rowsIn = async (table: string | null) =>
+    table ? (await pool.query<{ count: unknown }>(`SELECT count(*)::text FROM ${table}`)).rows[0]?.count : undefined;
+  const before: unknown[] = [];
+  for (const { owner } of rows) before.push(await rowsIn(owner));
   return async () => {
-    for (const { rewind } of rows) await database.pool.query(rewind);
+    for (const [index, { rewind, owner }] of rows.entries()) {
+      if ((await rowsIn(owner)) === before[index]) await pool.query(rewind);
+    }
   };
+}
+
+function newName(): string {
+  return `hookonce_test_${randomBytes(8).toString('hex')}`;
 }
 
 function drop(schemas: readonly string[]): string {

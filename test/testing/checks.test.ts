@@ -31,9 +31,14 @@ describe.each(places)('on $name', (place) => {
     await expect(app.checkHandler({ event: event('paid'), probe: LEDGER })).resolves.toBeUndefined();
   });
 
-  test('a write through the pool is caught, though the handler swallows the error', async () => {
-    await expect(app.checkHandler({ event: event('paid.pool'), probe: LEDGER })).rejects.toThrow(
-      /called pool.query\(`INSERT INTO ledger.*Use its tx/,
+  test("a handler that writes through the app's pool passes", async () => {
+    await expect(app.checkHandler({ event: event('paid.pool'), probe: LEDGER })).resolves.toBeUndefined();
+    expect(outside).toEqual([]);
+  });
+
+  test('a write through a second pool is caught, though the handler swallows the error', async () => {
+    await expect(app.checkHandler({ event: event('paid.second'), probe: LEDGER })).rejects.toThrow(
+      /called pool.query\(`INSERT INTO ledger.*not the consumer's.*may lead to real data/,
     );
     expect(outside).toEqual([]);
   });

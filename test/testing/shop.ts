@@ -18,6 +18,7 @@ export const event = (type, fields = {}, created = 100) => ({
 export function shop() {
   const outside = [];
   const pool = new pg.Pool({ stream: () => outside.push('database') });
+  const second = new pg.Pool({ stream: () => outside.push('second database') });
   const hooks = createConsumer({
     db: pool,
     sources: { stripe: stripe({ secret: SECRET, livemode: false, allowedIps: () => outside.push('addresses') }) },
@@ -41,7 +42,8 @@ export function shop() {
   const once = (event) => ['credit', objectId(event)];
   on('paid', { once }, credit);
   on('paid.deferred', { once, mode: 'deferred' }, credit);
-  on('paid.pool', (context) => credit({ ...context, tx: pool }).catch(() => {}));
+  on('paid.pool', (context) => credit({ ...context, tx: pool }));
+  on('paid.second', (context) => credit({ ...context, tx: second }).catch(() => {}));
   on('paid.charge', (context) => credit(context).then(() => charges.push('charge')));
   on('paid.key', { lock: () => charges.push('key') }, credit);
   on('paid.attempt', { mode: 'deferred' }, ({ outbox, attempt }) => outbox.add('receipt', { attempt }));
