@@ -1,3 +1,4 @@
+import type { Scope } from './context.ts';
 import type { Call } from './savepoint.ts';
 import type { Savepoints } from './savepoints.ts';
 
@@ -5,6 +6,8 @@ export interface Queued {
   readonly call: Call;
   /** Set if it opens a transaction, which must wait for its turn: by a library's callback, or as plain SQL. */
   readonly opens?: 'callback' | 'sql' | undefined;
+  /** The scope of the savepoint that it opens. */
+  readonly scope?: Scope | undefined;
   /** Returns true if it has taken the connection, and then calls `done` when that is free again. */
   start(done: () => void): boolean;
   reject?(error: unknown): void;
@@ -57,14 +60,19 @@ export class StatementQueue {
   #findNext(): Queued | undefined {
     clearTimeout(this.#timer);
     const holder = this.#savepoints.turnHolder;
-    const blocked = new Set<unknown>();
+    const blocked = new Map<unknown, Scope | undefined>();
     let mayBeInside: Queued | undefined;
     for (const queued of this.#waiting) {
       const { call, opens } = queued;
-      if (blocked.has(call.session)) continue;
+      if (blocked.has(call.session)) {
+        // The holder's own code shares `tx` with the BEGIN that waits for it, and so must get past that.
+        const followsBegin = call.scopes.has(blocked.get(call.session) as Scope);
+        if (holder?.encloses(call) && !followsBegin) return queued;
+        continue;
+      }
       if (!opens || !holder || holder.encloses(call)) return queued;
       // A callback waits for its BEGIN to be answered. SQL may have been sent without waiting, and must stay in order.
-      if (opens === 'sql') blocked.add(call.session);
+      if (opens === 'sql') blocked.set(call.session, queued.scope);
       if (!holder.isTracked && call.id > holder.answeredAfter) mayBeInside ??= queued;
     }
     if (mayBeInside) this.#timer = setTimeout((queued) => this.#start(queued), UNTRACKED_IDLE_MS, mayBeInside);

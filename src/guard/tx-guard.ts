@@ -137,7 +137,7 @@ export class TxGuard<Effect = unknown> {
         return true;
       };
       const opens = isTransaction ? (scope?.isCallback ? 'callback' : 'sql') : undefined;
-      this.#queue.add({ call, opens, start, reject });
+      this.#queue.add({ call, opens, scope, start, reject });
     });
     return handled(answer);
   }

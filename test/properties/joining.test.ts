@@ -31,6 +31,7 @@ const EXAMPLES = [
   ['a write beside a ROLLBACK', 500, [parallel([begin('throw', write(), pause)], [write('tx')])]],
   ['a message in a savepoint', 200, [savepoint('throw', write(), message), message]],
   ['transactions side by side', 200, [parallel([own('commit', write())], [own('throw', write())])]],
+  ['a BEGIN on tx that waits for a user of tx', 200, [parallel([once('commit', write())], [begin('commit', write())])]],
 ];
 
 /** With `swallows`, the handler catches every error, and carries on. */
