@@ -91,8 +91,10 @@ export class Savepoints {
 
   #release(index: number): string {
     const { name, session } = this.open[index] as Savepoint;
-    const others = this.#close(index).filter((savepoint) => savepoint.session !== session);
-    // RELEASE would take another session's savepoints along. Left on the server, this one commits just the same.
+    const above = this.#close(index).slice(1);
+    const others = above.filter((savepoint) => savepoint.session !== session || savepoint.holdsTurn);
+    // RELEASE would take along another session's savepoints, or a transaction that is still running and may yet roll
+    // back. Left on the server, this one commits just the same.
     for (const { scope } of others) scope.state = 'open';
     this.open.push(...others);
     return others.length > 0 ? NO_OP : `RELEASE SAVEPOINT ${name}`;
@@ -104,8 +106,7 @@ export class Savepoints {
     const above = this.#close(savepoint.isTransaction ? index : index + 1);
     savepoint.noteRollback();
     // It is sent all the same, so that the error for which the code rolls back is the one that reaches the handler.
-    if (!isSafe || above.some(({ session, holdsTurn }) => holdsTurn && session !== call.session))
-      this.#refuse(ALONGSIDE);
+    if (!isSafe || above.some(({ holdsTurn }) => holdsTurn)) this.#refuse(ALONGSIDE);
     this.#effects.length = savepoint.effectsBefore;
     return `ROLLBACK TO SAVEPOINT ${savepoint.name}`;
   }

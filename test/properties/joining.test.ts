@@ -8,6 +8,7 @@ import { invoicePaid } from '../support/stripe.ts';
 import { isPlainlyFine, problemsOf } from './joining-model.ts';
 import {
   begin,
+  longPause,
   message,
   once,
   own,
@@ -32,6 +33,16 @@ const EXAMPLES = [
   ['a message in a savepoint', 200, [savepoint('throw', write(), message), message]],
   ['transactions side by side', 200, [parallel([own('commit', write())], [own('throw', write())])]],
   ['a BEGIN on tx that waits for a user of tx', 200, [parallel([once('commit', write())], [begin('commit', write())])]],
+  [
+    'a BEGIN that outlives a ROLLBACK TO',
+    500,
+    [savepoint('throw', write(), unawaited(begin('throw', write('instance'), longPause)))],
+  ],
+  [
+    'a BEGIN that outlives a RELEASE',
+    500,
+    [savepoint('commit', unawaited(begin('throw', write('instance'), longPause)))],
+  ],
 ];
 
 /** With `swallows`, the handler catches every error, and carries on. */
