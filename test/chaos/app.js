@@ -4,13 +4,19 @@ import { createConsumer } from 'hookonce';
 import { resendSender } from 'hookonce/email';
 import { toNodeHandler } from 'hookonce/node';
 import { stripe } from 'hookonce/providers';
-import pg from 'pg';
+import { count, credit, inTransaction, mirror, pool } from './services.js';
 
-const { DATABASE_URL, MAIL_URL, SECRET, ROLE, BATCH, SABOTAGE } = process.env;
+const { MAIL_URL, SECRET, ROLE, BATCH, SABOTAGE } = process.env;
 const quiet = () => {};
 
+// hookonce finds a handler's transaction through this storage. With one that keeps nothing, no query joins.
+if (SABOTAGE === 'joining') {
+  const forgetful = { getStore() {}, enterWith() {}, run: (_context, work) => work() };
+  globalThis[Symbol.for('hookonce.context.1')] = forgetful;
+}
+
 const hooks = createConsumer({
-  db: new pg.Pool({ connectionString: DATABASE_URL, max: 6 }),
+  db: pool,
   sources: { stripe: stripe({ secret: SECRET, toleranceMs: 3_600_000 }) },
   outbox: { receipt: resendSender({ apiKey: 're_chaos', from: 'shop@example.com', baseUrl: MAIL_URL }) },
   timeoutMs: 2000,
@@ -21,24 +27,6 @@ const hooks = createConsumer({
   },
 });
 
-async function credit({ event, tx, outbox }, { effect }) {
-  await tx.query('INSERT INTO effects VALUES ($1, $2)', [effect, event.id]);
-  outbox.add('receipt', { to: 'customer@example.com', subject: effect, text: 'Thank you.' });
-}
-
-/** Reads, then writes: right only if nothing else with its key runs in between. */
-async function count(context, object) {
-  const { rows } = await context.tx.query('SELECT value FROM counters WHERE name = $1', [object.counter]);
-  await credit(context, object);
-  await context.tx.query('UPDATE counters SET value = $2 WHERE name = $1', [object.counter, rows[0].value + 1]);
-}
-
-const mirror = ({ event, tx }, { subscription }) =>
-  tx.query('INSERT INTO subscriptions VALUES ($1, $2) ON CONFLICT (id) DO UPDATE SET event_id = $2', [
-    subscription,
-    event.id,
-  ]);
-
 const objectOf = (event) => event.payload.data.object;
 
 const KINDS = {
@@ -48,13 +36,24 @@ const KINDS = {
   latest: [mirror, { latest: (event) => objectOf(event).subscription }],
 };
 
-async function run(work, context) {
-  const { event, tx, attempt } = context;
-  await work(context, objectOf(event));
-  const stumbles = objectOf(event).stumbles && attempt === 1;
+/** Each gives the work what it writes through. Only the first has anything from the handler's context. */
+const WAYS = {
+  tx: (work, { tx }) => work(tx),
+  pool: (work) => work(pool),
+  own: (work) => inTransaction(work),
+};
+
+async function run(service, context) {
+  const { event, outbox, attempt } = context;
+  const object = objectOf(event);
+  const stumbles = object.stumbles && attempt === 1;
   // The network reads the comment, to aim faults at shared transactions.
   const note = `/* ${stumbles ? 'failing' : 'sound'} handler in ${ROLE} ${process.pid} */`;
-  await tx.query(`INSERT INTO runs VALUES ($1, $2) ${note}`, [event.id, event.type]);
+  await WAYS[object.way](async (db) => {
+    await service(db, object, event.id);
+    await db.query(`INSERT INTO runs VALUES ($1, $2, $3) ${note}`, [event.id, event.type, object.way]);
+  }, context);
+  if (object.effect) outbox.add('receipt', { to: 'customer@example.com', subject: object.effect, text: 'Thank you.' });
   if (stumbles) throw new Error('It stumbled.');
 }
 

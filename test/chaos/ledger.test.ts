@@ -4,7 +4,7 @@ import { BATCH } from './story.ts';
 
 const chaos = (flags) => run(`${ROOT}/node_modules/.bin/jiti`, ['test/chaos/main.ts', ...flags.split(' ')]);
 
-test('a short run passes, with every kind of fault in every topology, and batches of every kind', async () => {
+test('a short run passes, with every kind of fault in every topology, batches of every kind, and joined writes', async () => {
   const { code, output } = await chaos('--events 3000 --faults 30');
   expect(code, output).toBe(0);
   expect(output.match(/^ {2}faults .*/gm).map((line) => line.split(',').length)).toEqual([9, 9, 10]);
@@ -21,6 +21,11 @@ test('a short run passes, with every kind of fault in every topology, and batche
       expect(total(new RegExp(`${kind}\\.${mode} (\\d+)`, 'g')), output).toBeGreaterThanOrEqual(10);
     }
   }
+  for (const way of ['pool', 'own']) {
+    for (const how of ['inline.alone', 'inline.shared', 'deferred.alone', 'deferred.shared']) {
+      expect(total(new RegExp(`${way}\\.${how} (\\d+)`, 'g')), output).toBeGreaterThanOrEqual(20);
+    }
+  }
   expect(total(/(\d+) faults struck/g), output).toBeGreaterThanOrEqual(5);
   expect(total(/(\d+) handlers failed/g), output).toBeGreaterThan(0);
 });
@@ -29,6 +34,7 @@ test.each([
   ['claim', 0, /doubled: \w+ \(evt_\d+.*took effect 2 times/],
   ['reply', 9, /lost: \w+ \(evt_\d+.*took effect 0 times/],
   ['keys', 0, /doubled: in_[\s\S]*wrong states: sub_\d+ ends at evt_/],
+  ['joining', 0, /doubled: \w+ \(evt_\d+.*took effect 2 times/],
 ])('with the %s sabotaged, the run fails, and prints its seed and the events', async (part, faults, finding) => {
   const { code, output } = await chaos(`--seed 7 --events 600 --faults ${faults} --topology direct --sabotage ${part}`);
   expect(output).toMatch(finding);

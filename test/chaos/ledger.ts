@@ -1,15 +1,27 @@
 import { BATCH } from './story.ts';
 
 export const TABLES = `
-  CREATE TABLE runs (event_id text, type text, transaction xid8 DEFAULT pg_current_xact_id());
+  CREATE TABLE runs (event_id text, type text, way text, transaction xid8 DEFAULT pg_current_xact_id());
   CREATE TABLE effects (name text, event_id text);
   CREATE TABLE subscriptions (id text PRIMARY KEY, event_id text);
   CREATE TABLE counters AS SELECT 'counter_' || n AS name, 0 AS value FROM generate_series(0, 19) n`;
+
+const DOUBLED_RUNS = `SELECT event_id || ' (way: ' || way || ')', count(*) FROM runs GROUP BY 1 HAVING count(*) > 1`;
 
 /** The committed transactions in which more than one handler ran. */
 export const sharedTransactions = (database) =>
   database.sql(`SELECT array_agg(DISTINCT type) AS types, array_agg(event_id) AS events
                 FROM runs GROUP BY transaction HAVING count(*) > 1 ORDER BY types`);
+
+/** How many committed runs never used `tx`: by their way and mode, and whether they shared their transaction. */
+export async function joinedRuns(database) {
+  const rows = await database.sql(`
+    SELECT concat_ws('.', way, split_part(type, '.', 2), company) AS name, count(*)::int
+    FROM (SELECT *, CASE count(*) OVER (PARTITION BY transaction) WHEN 1 THEN 'alone' ELSE 'shared' END AS company
+          FROM runs) AS runs
+    WHERE way <> 'tx' GROUP BY 1 ORDER BY 1`);
+  return Object.fromEntries(rows.map(Object.values));
+}
 
 /** Compares the application's own tables, and the mail service's notes, with the story. Gives each kind's findings. */
 export async function audit({ expected, database, mail }) {
@@ -45,7 +57,7 @@ export async function audit({ expected, database, mail }) {
     if (subscriptions.get(id) !== newest)
       found['wrong states'].push(`${id} ends at ${subscriptions.get(id)}, not ${newest}`);
   }
-  for (const [id, times] of await read('SELECT event_id, count(*) FROM runs GROUP BY 1 HAVING count(*) > 1')) {
+  for (const [id, times] of await read(DOUBLED_RUNS)) {
     found.doubled.push(`the handler of ${id} committed ${times} times`);
   }
   for (const { types, events } of await sharedTransactions(database)) {

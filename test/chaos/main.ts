@@ -21,6 +21,7 @@ const options = new Command('npm run chaos --')
       'claim',
       'reply',
       'keys',
+      'joining',
     ]),
   )
   .parse()
@@ -61,6 +62,7 @@ for (const [index, topology] of topologies.entries()) {
     console.log(`  faults    ${listed(run.faults)}`);
     console.log(`  replies   ${listed(run.replies)}`);
     printBatches(run.batches);
+    console.log(`  joined    ${listed(run.joined)}`);
     console.log(`  messages  ${run.messages}, in ${run.sends} sends`);
     console.log(`  given up  ${run.retried ?? 0}, each with an alert, and retried`);
     console.log(`  ledger    ${listed(Object.fromEntries(findings.map(([kind, found]) => [kind, found.length])))}`);

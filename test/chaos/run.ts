@@ -6,7 +6,7 @@ import { SECRET } from '../support/stripe.ts';
 import { startDatabase } from './databases.ts';
 import { planFaults } from './faults.ts';
 import { startFleet } from './fleet.ts';
-import { audit, sharedTransactions, TABLES } from './ledger.ts';
+import { audit, joinedRuns, sharedTransactions, TABLES } from './ledger.ts';
 import { startMail } from './mail.ts';
 import { startNetwork } from './network.ts';
 import { deliverAll } from './sender.ts';
@@ -97,7 +97,8 @@ export async function runChaos({ seed, topology, events: size, faults: count, sa
       faults: inBatches,
       failures: network.failuresInBatches(),
     };
-    return { replies, faults, batches, retried, messages: mail.keys.size, sends: mail.sends, findings };
+    const joined = await joinedRuns(database);
+    return { replies, faults, batches, joined, retried, messages: mail.keys.size, sends: mail.sends, findings };
   } finally {
     clearTimeout(watchdog);
     for (const part of started.reverse()) await part.remove();

@@ -3,6 +3,8 @@ import { randomOf } from './random.ts';
 const COUNTERS = 20;
 /** Events are shuffled within a window, so that those about one thing are often in flight together. */
 const WINDOW = 40;
+/** A handler writes through `tx`, straight on the application's pool, or in a transaction of its own on that pool. */
+const WAYS = ['tx', 'pool', 'own'];
 const MODES = ['inline', 'deferred'];
 /** The handlers' `batch`. A burst is larger, so that it has to be split. */
 export const BATCH = 8;
@@ -25,7 +27,8 @@ export function storyOf(seed, size) {
     const id = `evt_${events.length}`;
     const type = burstType ?? `${kind}.${random.pick(MODES)}.${random.pick(['alone', 'batch'])}`;
     const effect = kind === 'latest' ? undefined : (object.effect ?? id);
-    events.push({ id, type, created, data: { object: { ...object, effect, stumbles: random.chance(0.02) } } });
+    const way = random.pick(WAYS);
+    events.push({ id, type, created, data: { object: { ...object, effect, way, stumbles: random.chance(0.02) } } });
     if (effect) expected.effects.set(effect, [...(expected.effects.get(effect) ?? []), id]);
     return id;
   }
