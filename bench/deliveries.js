@@ -26,10 +26,13 @@ export function newPayment(type, customers = CUSTOMERS) {
   return { customer, amount, body: Buffer.from(JSON.stringify(event, null, 2)) };
 }
 
+export function signatureOf(body) {
+  const time = Math.floor(Date.now() / 1000);
+  return `t=${time},v1=${createHmac('sha256', SECRET).update(`${time}.`).update(body).digest('hex')}`;
+}
+
 /** The whole HTTP request, signed now. */
 export function requestFor({ body }) {
-  const time = Math.floor(Date.now() / 1000);
-  const signature = createHmac('sha256', SECRET).update(`${time}.`).update(body).digest('hex');
   const head = [
     'POST /webhooks/stripe HTTP/1.1',
     'Host: localhost',
@@ -38,7 +41,7 @@ export function requestFor({ body }) {
     'Cache-Control: no-cache',
     'Content-Type: application/json; charset=utf-8',
     `Content-Length: ${body.length}`,
-    `Stripe-Signature: t=${time},v1=${signature}`,
+    `Stripe-Signature: ${signatureOf(body)}`,
   ];
   return Buffer.concat([Buffer.from(`${head.join('\r\n')}\r\n\r\n`), body]);
 }

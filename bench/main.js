@@ -6,6 +6,7 @@ import { createJiti } from 'jiti';
 import pg from 'pg';
 import { chartOf } from './chart.js';
 import { newPayment } from './deliveries.js';
+import { measureJoined, measureOutside, measureTimers } from './joining.js';
 import { OBJECTS } from './payloads.js';
 import { measureDistance, measureMemory, measureProcesses, measureStorage } from './scale.js';
 import { measureTable } from './table.js';
@@ -18,6 +19,9 @@ const PARTS = {
   distance: measureDistance,
   storage: measureStorage,
   memory: measureMemory,
+  joined: measureJoined,
+  outside: measureOutside,
+  timers: measureTimers,
 };
 const TYPES = Object.keys(OBJECTS);
 const SETTINGS = ['fsync=on', 'synchronous_commit=on', 'shared_buffers=1GB', 'max_wal_size=4GB', 'max_connections=150'];
@@ -34,7 +38,7 @@ const command = new Command('npm run bench --')
   .option('--rounds <n>', 'rounds for each side', positive, 21)
   .option('--round-ms <n>', "a round's length", positive, 400)
   .option('--stored <n>', 'events in the full table', positive, 10_000_000)
-  .option('--events <n>', 'events for memory; a fiftieth as many for storage', positive, 1_000_000)
+  .option('--events <n>', 'events for memory; a tenth as many for timers, a fiftieth for storage', positive, 1_000_000)
   .option('--chart <file>', 'draws the table as SVG')
   .parse();
 const options = command.opts();

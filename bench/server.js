@@ -1,5 +1,6 @@
 // The one server that every side runs in, each in a process of its own.
 import { createServer } from 'node:http';
+import { getHeapStatistics } from 'node:v8';
 import pg from 'pg';
 
 const { module, url, schema, options } = JSON.parse(process.argv[2]);
@@ -13,6 +14,7 @@ server.listen(0, '127.0.0.1', () => process.send(server.address().port));
 process.on('message', async (step) => {
   await side[step]?.();
   const { userCPUTime, systemCPUTime, maxRSS } = process.resourceUsage();
-  process.send({ us: userCPUTime + systemCPUTime, rss: process.memoryUsage.rss(), peakRss: maxRSS * 1024 });
+  const heap = getHeapStatistics().used_heap_size;
+  process.send({ us: userCPUTime + systemCPUTime, rss: process.memoryUsage.rss(), peakRss: maxRSS * 1024, heap });
 });
 process.on('disconnect', () => process.exit());

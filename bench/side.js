@@ -12,8 +12,12 @@ const MODULES = {
   unprotected: './sides/unprotected.js',
   'no database': './sides/no-database.js',
   hookonce: './sides/hookonce.js',
+  timers: './sides/timers.js',
+  'plain queries': './sides/plain-queries.js',
   'pg-boss': './pg-boss/side.js',
 };
+const WITH_OUTBOX = ['hookonce', 'timers'];
+const WITHOUT_PAYMENTS = ['no database', 'plain queries'];
 
 const EFFECT_WAIT_MS = 120_000;
 
@@ -24,13 +28,13 @@ let schemas = 0;
  * With `untilEffect`, a round ends when the last account is credited, and not at the last reply.
  */
 export async function startSide({ db, url, type, roundMs }, spec) {
-  const { kind, options, customers, repeats, untilEffect, processes = 1, prepare } = spec;
+  const { kind, options, customers, repeats, untilEffect, processes = 1, prepare, execArgv = [] } = spec;
   const schema = `side_${++schemas}`;
-  const ledger = new Ledger(db, schema, kind === 'hookonce' ? 'messages' : 'receipts');
+  const ledger = new Ledger(db, schema, WITH_OUTBOX.includes(kind) ? 'messages' : 'receipts');
   await ledger.create();
   const settings = JSON.stringify({ module: MODULES[kind], url, schema, options });
   const servers = Array.from({ length: processes }, () =>
-    fork(new URL('./server.js', import.meta.url), [settings], { execArgv: [] }),
+    fork(new URL('./server.js', import.meta.url), [settings], { execArgv }),
   );
   const ports = await Promise.all(servers.map(answerOf));
   await prepare?.(db, schema);
@@ -41,7 +45,7 @@ export async function startSide({ db, url, type, roundMs }, spec) {
 
   function newPayments(count) {
     const payments = Array.from({ length: count }, () => newPayment(type, customers));
-    if (kind !== 'no database') ledger.expect(payments);
+    if (!WITHOUT_PAYMENTS.includes(kind)) ledger.expect(payments);
     return payments;
   }
 
@@ -58,7 +62,8 @@ export async function startSide({ db, url, type, roundMs }, spec) {
 
   return {
     schema,
-    memory: async () => (await tell('none'))[0],
+    /** What the first process holds after `step`. */
+    memory: async (step = 'none') => (await tell(step))[0],
     /** Has the side do what it has deferred, and throws unless its ledger is right. */
     check: () => tell('finish').then(() => ledger.check()),
 

@@ -1,7 +1,7 @@
 // Each kind of work beside its rival. Sides that are compared take turns in one contest.
 import { contest, ratioOf } from './contest.js';
 import { storeHistory } from './history.js';
-import { inThousands, printTable } from './print.js';
+import { inThousands, printTable, ratioCells } from './print.js';
 
 const textbook = { kind: 'textbook' };
 const inline = { kind: 'hookonce' };
@@ -79,9 +79,7 @@ export async function measureTable(bench) {
       measured.map(({ work, beside, ratio, low, high, target, ours, theirs }) => [
         work,
         beside,
-        `${ratio.toFixed(2)}×`,
-        `${low.toFixed(2)}–${high.toFixed(2)}`,
-        target ? `${target}×, ${ratio >= target ? 'met' : 'short'}` : '',
+        ...ratioCells({ ratio, low, high, target }),
         ...[ours, theirs].map(({ rate }) => inThousands(rate)),
         ...[ours, theirs].map(latency),
       ]),

@@ -16,7 +16,7 @@ export function consumerOn(pool, schema) {
   });
 }
 
-export async function start({ pool, schema, mode, batch, hasWorker }) {
+export async function start({ pool, schema, mode, batch, hasWorker, through, inHandler }) {
   const hooks = consumerOn(pool, schema);
   const lock = batch && ((event) => event.payload.data.object.customer);
   hooks.on(
@@ -24,8 +24,9 @@ export async function start({ pool, schema, mode, batch, hasWorker }) {
     ['invoice.paid', 'payment_intent.succeeded'],
     { mode, batch, lock },
     async ({ event, tx, outbox }) => {
-      await credit(tx, schema, event.payload.data.object);
+      await credit(through === 'pool' ? pool : tx, schema, event.payload.data.object);
       outbox.add('receipt', receiptOf(event.payload.data.object), NOT_YET);
+      inHandler?.();
     },
   );
   await hooks.migrate();
