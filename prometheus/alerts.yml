@@ -32,7 +32,7 @@ groups:
       - alert: HookonceDeliveriesNotStored
         expr: |
           sum by (job, consumer, source, outcome) (
-            rate(hookonce_deliveries_total{outcome=~"database_unavailable|overloaded|not_migrated"}[5m])
+            rate(hookonce_deliveries_total{outcome=~"database_unavailable|overloaded|not_migrated|internal_error"}[5m])
           ) > 0
         for: 10m
         labels:

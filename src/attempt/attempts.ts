@@ -80,10 +80,10 @@ export class Attempts {
     return this.#runtime.db.withSlot((slot) => storeArrivals(this.#runtime, slot, routed, { leaseMs }), priority);
   }
 
-  async once(key: unknown, timeoutMs: number, isolation: Isolation, work: Work): Promise<OnceOutcome> {
+  async once(key: unknown, timeoutMs: number, isolation: Isolation | undefined, work: Work): Promise<OnceOutcome> {
     const keys = onceKeys('The key', key);
     const waitMs = timeoutMs + ONCE_MARGIN_MS;
-    const attempt = () => runOnce(this.#runtime, keys, { handlerMs: timeoutMs, isolation }, work);
+    const attempt = () => runOnce(this.#runtime, keys, timeoutMs, isolation, work);
     const outcome = await this.#locks.run(keys.locks, { blocked: waitMs }, attempt);
     if (outcome.kind === 'blocked') {
       const problem = `Other work with this key was still running after ${waitMs} ms, so this did not run.`;

@@ -42,12 +42,14 @@ export async function claimRunFinish(
   jobs: readonly Job[],
   progress: Progress,
 ): Promise<(Outcome | Blocked)[]> {
+  const missed = await transaction.lockBeforeSnapshot(jobs.flatMap(({ keys }) => keys.locks));
   const { token, claims } = await transaction.run(claimEvents(jobs));
   let until = performance.now() + SHARED_MS;
 
   async function takeTurn(job: Job, claim: Claim): Promise<Turn> {
     if (!claim.won || !isWanted(job, claim)) return { outcome: leaveAlone(job, claim) };
-    const admission = admit(job, claim.keys);
+    const busy = claim.keys?.busy ?? job.keys.locks.find((lock) => missed.includes(lock)) ?? null;
+    const admission = admit(job, claim.keys && { ...claim.keys, busy });
     if (admission.kind === 'blocked') return { outcome: admission };
     if (admission.kind === 'skip') return finishing(job, claim, 'settled', skipped(admission.reason));
 
@@ -61,7 +63,7 @@ export async function claimRunFinish(
     const about = { source: event.source, eventId: event.id };
     const attempt = (claim.stored?.attempts ?? 0) + 1;
     const open = async () => ({ event: await job.open(), attempt, tied });
-    const setting = { about, history: route.history, event, open };
+    const setting = { about, needs: route.needs, event, open };
     const { returned, effects, guard } = await runHandler(runtime, transaction, setting, route.handler);
     // A tenant or a role that one handler has set must not apply to the next.
     if (jobs.length > 1 && guard.hasChangedSettings) until = 0;

@@ -1,6 +1,6 @@
 import type { Logger } from '../common/log.ts';
 import type { Observers } from '../common/observers.ts';
-import type { Isolation } from '../guard/isolation.ts';
+import type { HandlerNeeds } from '../guard/statement-runner.ts';
 import type { Provider } from '../providers/provider.ts';
 import type { Database } from '../store/database.ts';
 import type { EventState, RawEvent, SkipReason, StoredState } from '../store/events.ts';
@@ -12,7 +12,7 @@ import type { StandardSchema } from './payload.ts';
 import type { Quarantine } from './quarantine.ts';
 import type { StrictTransactions } from './rerun.ts';
 import type { RetryPolicy } from './retry.ts';
-import type { HandlerHistory, Interceptor } from './run-handler.ts';
+import type { Interceptor } from './run-handler.ts';
 
 /** What attempts need from the consumer that they run in. */
 export interface Runtime {
@@ -40,8 +40,7 @@ export interface Route extends KeyFunctions {
   readonly mode: 'inline' | 'deferred';
   /** How many events may share a transaction. */
   readonly batch: number;
-  readonly isolation: Isolation;
-  readonly history: HandlerHistory;
+  readonly needs: HandlerNeeds;
   readonly payload?: StandardSchema;
   readonly retry: RetryPolicy;
   readonly timeoutMs: number;

@@ -13,18 +13,21 @@ import type { OnceOutcome } from './run-once.ts';
 export function runNestedOnce(
   { transaction, guard, event, context }: RunningHandler,
   { once: key }: Keys & { once: string },
-  isolation: Isolation,
+  isolation: Isolation | undefined,
   work: Work,
 ): Promise<OnceOutcome> {
   const session = new Session(guard, 'once');
   const run = <T>(query: Query<T>) => session.query('', () => transaction.runInHandler(query));
-  return session.transaction(async (): Promise<OnceOutcome> => {
-    // If two events wait here for each other's keys, PostgreSQL reports a deadlock, and one of them runs again.
-    await run(waitForOnceLock(key));
-    if (!(await run(takeOnceKeyIfFree(key, event)))) return { kind: 'taken' };
-    guard.addEffect('hooks.once', { onceKey: key }, session);
-    const result = await work(context);
-    if (holdsUnsentQuery(result)) throw guard.refuse(UNSENT_QUERY);
-    return { kind: 'ran', result };
-  }, `ISOLATION LEVEL ${isolation}`);
+  return session.transaction(
+    async (): Promise<OnceOutcome> => {
+      // If two events wait here for each other's keys, PostgreSQL reports a deadlock, and one of them runs again.
+      await run(waitForOnceLock(key));
+      if (!(await run(takeOnceKeyIfFree(key, event)))) return { kind: 'taken' };
+      guard.addEffect('hooks.once', { onceKey: key }, session);
+      const result = await work(context);
+      if (holdsUnsentQuery(result)) throw guard.refuse(UNSENT_QUERY);
+      return { kind: 'ran', result };
+    },
+    isolation ? `ISOLATION LEVEL ${isolation}` : '',
+  );
 }

@@ -2,8 +2,9 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { within } from '../common/deadline.ts';
 import { PendingSet } from '../common/pending-set.ts';
 import { isConflict } from '../common/sql-state.ts';
-import { NeedsSavepoints } from '../guard/failure.ts';
-import type { Limits } from '../store/transaction.ts';
+import { RunAgain } from '../guard/failure.ts';
+import type { Isolation } from '../guard/isolation.ts';
+import type { HandlerNeeds } from '../guard/statement-runner.ts';
 
 const MAX_RERUNS = 3;
 const MAX_STRICT_RERUNS = 10;
@@ -12,27 +13,27 @@ const MAX_PAUSE_MS = 250;
 /** How long a rerun waits for a slow handler before it runs beside it. */
 const MAX_WAIT_MS = 1000;
 
+/** A handler can turn out to need savepoints, and a stricter isolation level. */
+const MAX_DISCOVERIES = 2;
+
 /**
  * Runs a transaction again after a deadlock or a serialization failure, before that counts as a failure. A run that only
- * showed that its handler needs savepoints is repeated too. `strict` is for a level above READ COMMITTED.
+ * showed what its handler needs is repeated too.
  */
-export async function rerunConflicts<T>(transaction: () => Promise<T>, strict?: StrictTransactions): Promise<T> {
-  let hasSavepoints = false;
-  for (let reruns = 0; ; ) {
+export async function rerunConflicts<T>(
+  transaction: (isolation: Isolation) => Promise<T>,
+  handler?: { readonly needs: HandlerNeeds; readonly strict: StrictTransactions },
+): Promise<T> {
+  for (let reruns = 0, discoveries = 0; ; ) {
+    const isolation = handler?.needs.isolation ?? 'read committed';
+    const strict = isolation === 'read committed' ? undefined : handler?.strict;
     try {
-      return await (strict ? strict.run(transaction, reruns) : transaction());
+      return await (strict ? strict.run(() => transaction(isolation), reruns) : transaction(isolation));
     } catch (error) {
-      if (error instanceof NeedsSavepoints && !hasSavepoints) hasSavepoints = true;
-      else if (!isConflict(error) || reruns++ === (strict ? MAX_STRICT_RERUNS : MAX_RERUNS)) throw error;
+      if (error instanceof RunAgain && discoveries++ < MAX_DISCOVERIES) continue;
+      if (!isConflict(error) || reruns++ >= (strict ? MAX_STRICT_RERUNS : MAX_RERUNS)) throw error;
     }
   }
-}
-
-export function strictFor(
-  { strict }: { strict: StrictTransactions },
-  { isolation = 'read committed' }: Partial<Limits>,
-): StrictTransactions | undefined {
-  return isolation === 'read committed' ? undefined : strict;
 }
 
 /**

@@ -1,4 +1,5 @@
 import { hasCode } from '../common/errors.ts';
+import type { Isolation } from '../guard/isolation.ts';
 import type { Slot } from '../store/database.ts';
 import type { Priority } from '../store/gate.ts';
 import type { Limits } from '../store/transaction.ts';
@@ -6,7 +7,7 @@ import { beginShared } from '../store/transaction-settings.ts';
 import { claimRunFinish, type Progress } from './claim-run-finish.ts';
 import type { Blocked, Job, Outcome, Route, Runtime } from './job.ts';
 import { endIfAbandoned, recordFailure } from './record-failure.ts';
-import { rerunConflicts, strictFor } from './rerun.ts';
+import { rerunConflicts } from './rerun.ts';
 
 /** The worker has few attempts at a time, and their leases are running out. */
 export const PRIORITY: Record<Job['by'], Priority> = { worker: 'urgent', delivery: 'normal' };
@@ -21,17 +22,14 @@ export function runAttempt(runtime: Runtime, job: Job): Promise<Outcome | Blocke
 
 /** A failure here is the event's own, and is stored. Rejects only when its fate could not be stored, or is unknown. */
 export async function runAlone(runtime: Runtime, slot: Slot<unknown>, job: Job): Promise<Outcome | Blocked> {
-  const limits =
-    typeof job.route === 'string' ? {} : { handlerMs: job.route.timeoutMs, isolation: job.route.isolation };
+  const route = typeof job.route === 'string' ? undefined : job.route;
   let progress: Progress = {};
   try {
-    const [outcome] = await rerunConflicts(
-      () => {
-        progress = {};
-        return commitAttempts(runtime, slot, [job], limits, progress);
-      },
-      strictFor(runtime, limits),
-    );
+    const run = (isolation: Isolation) => {
+      progress = {};
+      return commitAttempts(runtime, slot, [job], { handlerMs: route?.timeoutMs ?? 0, isolation }, progress);
+    };
+    const [outcome] = await rerunConflicts(run, route && { needs: route.needs, strict: runtime.strict });
     return outcome as Outcome | Blocked;
   } catch (error) {
     if (!progress.run) throw error;
@@ -61,7 +59,7 @@ export async function runTogether(
       runtime,
       slot,
       jobs,
-      { handlerMs, isolation: route.isolation, settings: beginShared },
+      { handlerMs, isolation: route.needs.isolation ?? 'read committed', settings: beginShared },
       progress,
     );
   } catch (error) {

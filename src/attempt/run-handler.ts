@@ -3,6 +3,7 @@ import { untilAborted } from '../common/deadline.ts';
 import { HookonceError, hasCode, ignore } from '../common/errors.ts';
 import { errorFields, type LogFields } from '../common/log.ts';
 import { currentContext, inContext, NO_SCOPES } from '../guard/context.ts';
+import type { HandlerNeeds } from '../guard/statement-runner.ts';
 import type { TxGuard } from '../guard/tx-guard.ts';
 import { holdsUnsentQuery, UNSENT_QUERY } from '../guard/unsent-query.ts';
 import type { EventKey } from '../store/events.ts';
@@ -15,11 +16,8 @@ const LEFT_RUNNING =
   'The handler returned, but a query or a transaction of its own was still open at timeoutMs. Await each query, end ' +
   'each transaction, and close each cursor. Work that should outlive the handler needs afterCommit or outsideTransaction.';
 const WAITED =
-  "A query was still waiting for the event's connection, which all of a handler's queries share. A transaction cannot await " +
-  'one that was opened beside it, nor a query that streams its rows await another query.';
-
-/** How many runs keep their savepoints after the last one that needed them. */
-const SAVEPOINT_RUNS = 100;
+  "A query was still waiting for the event's connection, which all of a handler's queries share. A transaction cannot " +
+  'await work that was started beside it, if that opens a transaction too or writes to a table that it has locked.';
 
 export interface WorkContext {
   readonly tx: unknown;
@@ -42,15 +40,9 @@ export interface Effect {
   readonly onceKey?: string;
 }
 
-/** What a handler's runs have shown about it. */
-export interface HandlerHistory {
-  /** Above 0 if it has lately met a unique violation on the instance, and so needs a savepoint around each write. */
-  savepointRuns: number;
-}
-
 export interface HandlerSetting {
   readonly about: LogFields;
-  readonly history: HandlerHistory;
+  readonly needs: HandlerNeeds;
   readonly event?: EventKey;
   /** Makes what the handler's context has beyond a `WorkContext`. */
   readonly open?: () => Promise<object>;
@@ -85,13 +77,12 @@ export function runningHandler({ db }: Pick<Runtime, 'db'>): RunningHandler | un
 export function runHandler(
   runtime: Runtime,
   transaction: Transaction<unknown>,
-  { about, history, event, open }: HandlerSetting,
+  { about, needs, event, open }: HandlerSetting,
   handler: Work,
 ): Promise<HandlerOutput> {
   const { log, outboxKinds, interceptors } = runtime;
-  const hasStatementSavepoints = history.savepointRuns > 0;
 
-  return transaction.withGuard<Effect, HandlerOutput>({ log, about, hasStatementSavepoints }, async (guard, tx) => {
+  return transaction.withGuard<Effect, HandlerOutput>({ log, about, needs }, async (guard, tx) => {
     let work: Work = async (given) => {
       const context = { ...(await open?.()), ...given };
       running.set(guard, { runtime, transaction, guard, event, context });
@@ -108,16 +99,12 @@ export function runHandler(
       guard.addEffect('afterCommit', { afterCommit: callback });
     };
 
-    try {
-      const returned = await callAndDrain(guard, transaction.signal, (signal) =>
-        work({ tx, outbox, signal, afterCommit }),
-      );
-      if (holdsUnsentQuery(returned)) guard.refuse(UNSENT_QUERY);
-      guard.failure.throwIfAny();
-      return { returned, effects: guard.effects, guard };
-    } finally {
-      history.savepointRuns = guard.hasMetCatchableError ? SAVEPOINT_RUNS : Math.max(0, history.savepointRuns - 1);
-    }
+    const returned = await callAndDrain(guard, transaction.signal, (signal) =>
+      work({ tx, outbox, signal, afterCommit }),
+    );
+    if (holdsUnsentQuery(returned)) guard.refuse(UNSENT_QUERY);
+    guard.failure.throwIfAny();
+    return { returned, effects: guard.effects, guard };
   });
 }
 

@@ -1,10 +1,11 @@
+import type { Isolation } from '../guard/isolation.ts';
 import { claimKeys, confirmClaim, type Keys, takeOnceKey } from '../store/keys.ts';
 import { addMessages } from '../store/messages.ts';
-import type { Limits, Transaction } from '../store/transaction.ts';
+import type { Transaction } from '../store/transaction.ts';
 import { type Callbacks, callbacksIn } from './after-commit.ts';
 import type { Blocked, Runtime } from './job.ts';
 import { type Claimed, endIfAbandoned } from './record-failure.ts';
-import { rerunConflicts, strictFor } from './rerun.ts';
+import { rerunConflicts } from './rerun.ts';
 import { messagesIn, runHandler, type Work } from './run-handler.ts';
 
 export type OnceOutcome =
@@ -18,10 +19,12 @@ export type OnceOutcome =
 export function runOnce(
   runtime: Runtime,
   keys: Keys & { once: string },
-  limits: Pick<Limits, 'handlerMs' | 'isolation'>,
+  handlerMs: number,
+  isolation: Isolation | undefined,
   work: Work,
 ): Promise<OnceOutcome | Blocked> {
-  const setting = { about: { key: keys.once }, history: { savepointRuns: 0 } };
+  const needs = { savepointRuns: 0, isolation };
+  const setting = { about: { key: keys.once }, needs };
   let claimed: Claimed | undefined;
 
   async function claimRunFinish(transaction: Transaction<unknown>): Promise<OnceOutcome | Blocked> {
@@ -37,7 +40,10 @@ export function runOnce(
 
   return runtime.db.withHandlerSlot(async (slot) => {
     try {
-      return await rerunConflicts(() => slot.transaction(claimRunFinish, limits), strictFor(runtime, limits));
+      return await rerunConflicts((level) => slot.transaction(claimRunFinish, { handlerMs, isolation: level }), {
+        needs,
+        strict: runtime.strict,
+      });
     } catch (error) {
       if (claimed) await endIfAbandoned(runtime.log, slot, claimed);
       throw error;

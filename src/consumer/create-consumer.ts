@@ -61,7 +61,8 @@ export function createConsumer(options: ConsumerOptions): object {
   const calls = new PendingSet();
 
   const methods = needingConnection(parts, '', {
-    once: (key: unknown, isolation: Isolation, work: Work) => calls.add(attempts.once(key, timeoutMs, isolation, work)),
+    once: (key: unknown, isolation: Isolation | undefined, work: Work) =>
+      calls.add(attempts.once(key, timeoutMs, isolation, work)),
 
     async handle(source: string, request: Request, given?: unknown) {
       return responseOf(await receiver.receive(source, incomingOf(request, given)));
@@ -125,7 +126,7 @@ export function createConsumer(options: ConsumerOptions): object {
     async once(key: unknown, work: Work, given: Pick<HandlerOptions, 'isolation'> = {}) {
       checkValue('once', 'work', work, aFunction);
       checkOptions('once', given, { isolation: oneOf(ISOLATION_LEVELS) });
-      const { isolation = 'read committed' } = given;
+      const { isolation } = given;
       const handler = runningHandler(parts);
       // Called by a handler that has ended, it is treated as a query would be.
       if (!handler) await outcomeOfEndedHandler(parts);

@@ -65,7 +65,6 @@ export function createRoute(
     payload,
     retry: policy,
     timeoutMs,
-    isolation: options.isolation ?? 'read committed',
-    history: { savepointRuns: 0 },
+    needs: { savepointRuns: 0, isolation: options.isolation },
   };
 }

@@ -2,7 +2,7 @@ import { runningHandler } from '../attempt/run-handler.ts';
 import { HookonceError } from '../common/errors.ts';
 import { errorFields } from '../common/log.ts';
 import { currentContext, inEmptyContext } from '../guard/context.ts';
-import { handled } from '../guard/joining.ts';
+import { handled, rejectNextTurn } from '../guard/joining.ts';
 import type { Parts } from './parts.ts';
 
 type Method = (...args: never[]) => unknown;
@@ -16,19 +16,20 @@ export function needingConnection<Methods extends object>(parts: Parts, prefix: 
     (name: string, method: Method) =>
     (...args: never[]) => {
       const error = refusalInHandler(parts, prefix + name);
-      if (!error) return inEmptyContext(() => method(...args));
+      // `Database` looks at the context of a call from `outsideTransaction`, and no query joins from there.
+      if (!error) return currentContext()?.isOutside ? method(...args) : inEmptyContext(() => method(...args));
       // A handler may ask for a shutdown. It only cannot wait for it, since `stop` waits for the handler.
       if (name === 'stop') void inEmptyContext(() => method(...args));
       else parts.log.error(errorFields(error), 'A handler called a method of the consumer. That was refused.');
-      return handled(Promise.reject(error));
+      return handled(rejectNextTurn(error));
     };
   return Object.fromEntries(Object.entries(methods).map(([name, method]) => [name, wrap(name, method)])) as Methods;
 }
 
 /** For code that a handler left running: waits for the outcome, and rejects if it is a rollback. */
-export function outcomeOfEndedHandler({ db }: Parts): unknown {
+export async function outcomeOfEndedHandler({ db }: Parts): Promise<void> {
   const { joining, isOutside } = currentContext() ?? {};
-  return joining && !isOutside && db.sharesPoolWith(joining.driver) ? joining.inside() : undefined;
+  if (joining && !joining.guard?.isOpen && !isOutside && db.sharesPoolWith(joining.driver)) await joining.inside();
 }
 
 function refusalInHandler(parts: Parts, name: string): Error | undefined {
@@ -41,10 +42,10 @@ function refusalInHandler(parts: Parts, name: string): Error | undefined {
       'stop() has begun, but a handler cannot await it: it waits for the handler.',
     );
   }
-  if (isOutside && db.slots > 1) return undefined;
+  if (isOutside && joining.driver.connections > 1) return undefined;
   const problem = `${name}() needs a connection of its own, so it cannot run inside a handler, which holds one.`;
   const fix = isOutside
-    ? 'Even in outsideTransaction it needs a pool of 3 or more. Call it in afterCommit.'
+    ? 'Even in outsideTransaction it needs a pool of 2 or more. Call it in afterCommit.'
     : 'Call it in afterCommit, or in outsideTransaction.';
   return new HookonceError('invalid_state', `${problem} ${fix}`);
 }

@@ -7,6 +7,7 @@ import { joinKnex } from './knex/join.ts';
 import { type Transaction, wrapKnexTx } from './knex/wrap-tx.ts';
 import { checkLibrary, isPool } from './libraries.ts';
 import { ASSUMED_CONNECTIONS } from './orm-transaction.ts';
+import { mustClose } from './pg/connect.ts';
 import { runInOrmTransactionOn } from './pg/orm-transaction.ts';
 import { pgDriver } from './pg.ts';
 
@@ -63,7 +64,7 @@ async function withConnection<T>(
   try {
     return await use(connection.on('error', lose));
   } finally {
-    if (abort.signal.aborted) {
+    if (mustClose(connection, abort.signal)) {
       // The pool drops a connection only if it has seen it end, which is a tick after this callback.
       Object(connection).end(() => setImmediate(release, connection));
       connection.connection.stream.destroy();

@@ -40,8 +40,8 @@ export function addSeam<Self extends object>(
 }
 
 /** Lets the guard tell the code inside a library's `transaction(callback)` from the code beside it. */
-export function scopeCallbacks(library: Library, target: object, name: string): void {
-  addSeam(library, target, name, (_self, args, proceed) => inCallbackScope(() => proceed(args)));
+export function scopeCallbacks(library: Library, target: object, name: string, isImplicit = false): void {
+  addSeam(library, target, name, (_self, args, proceed) => inCallbackScope(() => proceed(args), isImplicit));
 }
 
 /** A method of `tx` that fails the attempt when it is called. */

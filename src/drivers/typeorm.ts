@@ -36,6 +36,8 @@ export function typeormDriver<Tx>(dataSource: DataSource<Tx>): Driver<Tx> {
   const { driver, manager } = Object(dataSource);
   checkShape(LIBRARY, hasMethods(driver, 'obtainMasterConnection'), 'a driver of a known shape');
   scopeCallbacks(LIBRARY, Object.getPrototypeOf(manager), 'transaction');
+  for (const name of ['save', 'remove', 'softRemove', 'recover'])
+    scopeCallbacks(LIBRARY, Object.getPrototypeOf(manager), name, true);
   // `initialize` makes a new pool each time.
   const joinedPool = () => {
     const pool: unknown = Object(dataSource).driver.master;

@@ -6,6 +6,8 @@ import type { Joining } from './joining.ts';
 export interface Scope {
   /** True if a library's `transaction(callback)` marks where it starts and ends. False for a BEGIN sent as SQL. */
   readonly isCallback: boolean;
+  /** The library opens it unasked, around one write. So an enclosing transaction cannot take it for nested work. */
+  readonly isImplicit?: boolean;
   /** `unused` until its savepoint is sent. */
   state: 'unused' | 'open' | 'ended';
   /** Set when a callback's savepoint is rolled back, so that work which the callback left running can be refused. */
@@ -58,9 +60,11 @@ export function bindContext<Args extends unknown[], T>(callback: (...args: Args)
 }
 
 /** Runs a library's `transaction(callback)`. The first BEGIN or SAVEPOINT that it sends belongs to the new scope. */
-export function inCallbackScope<T>(work: () => T): T {
+export function inCallbackScope<T>(work: () => T, isImplicit = false): T {
   const context = currentContext();
-  return context?.joining ? contexts().run(withScope(context, { isCallback: true, state: 'unused' }, 0), work) : work();
+  return context?.joining
+    ? contexts().run(withScope(context, { isCallback: true, isImplicit, state: 'unused' }, 0), work)
+    : work();
 }
 
 /** Marks the calling function, and all that it calls from now on, as inside `scope`. */

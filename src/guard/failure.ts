@@ -4,11 +4,10 @@ import { isConflict, sqlState } from '../common/sql-state.ts';
 
 const IN_FAILED_TRANSACTION = '25P02';
 
-/** Ends a run in which a query on the instance met an error that its caller could have caught under autocommit. */
-export class NeedsSavepoints extends HookonceError {
-  constructor() {
-    const problem = "A query met an error, such as a unique violation, that ends the event's transaction.";
-    super('transaction_control', `${problem} The handler runs again at once, and can then catch it.`);
+/** Ends a run that has shown what its handler needs. The handler runs again with that, and no attempt is used. */
+export class RunAgain extends HookonceError {
+  constructor(problem: string) {
+    super('transaction_control', `${problem} The handler runs again at once.`);
   }
 }
 
@@ -52,7 +51,7 @@ export class Failure {
     const isAborted = sqlState(thrown) === IN_FAILED_TRANSACTION;
     if (!this.#first) return isAborted ? (this.#undone ?? thrown) : thrown;
     const { error } = this.#first;
-    const callsForRerun = isConflict(error) || error instanceof NeedsSavepoints;
+    const callsForRerun = isConflict(error) || error instanceof RunAgain;
     return isAborted || callsForRerun || isRefusal(thrown) ? error : thrown;
   }
 }

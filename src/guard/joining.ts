@@ -1,3 +1,4 @@
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import { HookonceError, ignore } from '../common/errors.ts';
 import { errorFields, type LogFields, type Logger } from '../common/log.ts';
 import { currentContext } from './context.ts';
@@ -64,12 +65,12 @@ export class Joining {
       return handled(outcome.then(() => this.inside() as Promise<void> | undefined));
     }
     if (this.#isCommitted || performance.now() > this.#handlerSettledAt + REFUSE_MS) return undefined;
-    return handled(Promise.reject(this.refuseLateQuery()));
+    return handled(rejectNextTurn(this.refuseLateQuery()));
   }
 
   outside(): Promise<void> | undefined {
     if (!this.guard?.isOpen || this.driver.connections > 1) return undefined;
-    return handled(Promise.reject(new HookonceError('invalid_state', NO_SECOND_CONNECTION)));
+    return handled(rejectNextTurn(new HookonceError('invalid_state', NO_SECOND_CONNECTION)));
   }
 
   /** Logs the refusal, and returns the error for the caller. */
@@ -99,6 +100,12 @@ export class Joining {
     this.#log.error({ ...this.#about, ...errorFields(error) }, line);
     return error;
   }
+}
+
+/** Code that retries without a pause would otherwise never let a timer run, and so freeze the process. */
+export async function rejectNextTurn(error: unknown): Promise<never> {
+  await nextTurn();
+  throw error;
 }
 
 /** A refusal that nobody awaits must not end the process. */

@@ -13,6 +13,9 @@ export interface Call {
   readonly followsAnswer: boolean;
 }
 
+/** An `effect` is a message, a callback or a savepoint: the server has nothing of it to undo. */
+export type Work = 'read' | 'write' | 'effect';
+
 /**
  * A savepoint, and whether all the work since it is its own. A rollback undoes everything that came after a savepoint,
  * whoever sent it, so one that holds other work must not be rolled back.
@@ -35,6 +38,7 @@ export class Savepoint {
   /** An earlier savepoint has the same label, so a rollback may be meant for that one. */
   isAmbiguous = false;
   #hasOtherWork = false;
+  #hasWrite = false;
   /** Of the calls that were judged to be inside: for each mark, the id of the last one that carried it. */
   readonly #lastCallByMark = new Map<number, number>();
 
@@ -68,17 +72,19 @@ export class Savepoint {
 
   /**
    * Notes a call that is made while this savepoint is open, and says whether it is its own work. A write on another
-   * connection would have outlived this one's rollback, so it is not, unless `mayBeUndone`.
+   * connection would have outlived this one's rollback, so it is not, unless it `isNested` in a transaction inside this one.
    */
-  note(call: Call, mayBeUndone: () => boolean): boolean {
+  note(call: Call, work: Work, isNested: boolean): boolean {
     const { isShared } = this.session;
     const { isCallback } = this.scope;
     const isOnSession = call.session === this.session;
+    this.#hasWrite ||= work === 'write';
     if (isOnSession) this.isTracked = call.scopes.has(this.scope);
     if (isOnSession && !isShared && (this.isTransaction || (!isCallback && !call.overlaps))) return true;
 
-    const isOwn = this.contains(call) && (isShared || isOnSession || mayBeUndone());
-    if (!isOwn) this.#hasOtherWork = true;
+    const isOwn = this.contains(call) && (isShared || isOnSession || isNested || work !== 'write');
+    // A read loses nothing by a rollback, but it may have seen a write that the rollback takes away.
+    if (!isOwn) this.#hasOtherWork ||= work !== 'read' || this.#hasWrite;
     else if (!isCallback) this.#lastCallByMark.set(call.scopes.get(this.scope) ?? 0, call.id);
     return isOwn;
   }

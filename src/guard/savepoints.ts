@@ -1,6 +1,6 @@
 import type { Scope } from './context.ts';
 import { type Isolation, isolationProblem } from './isolation.ts';
-import { type Call, Savepoint } from './savepoint.ts';
+import { type Call, Savepoint, type Work } from './savepoint.ts';
 import type { Session } from './session.ts';
 import type { Control } from './transaction-control.ts';
 
@@ -39,15 +39,15 @@ export class Savepoints {
     return this.open.find((savepoint) => savepoint.session === session && savepoint.isTransaction);
   }
 
-  /** Notes work that is about to be done. `changesNothing` is true for a read, and for a message not yet stored. */
-  noteWork(call: Call, changesNothing: () => boolean): void {
+  /** Notes work that is about to be done. Finding its kind takes parsing, so that is left until a savepoint is open. */
+  noteWork(call: Call, kindOf: () => Work): void {
     for (const { rolledBack } of call.scopes.keys()) {
       if (!rolledBack) continue;
       if (rolledBack.isShared || rolledBack.sessionId === call.session.id || call.session.kind === 'effects') {
         throw this.#refuse(OUTLIVED);
       }
     }
-    this.#note(call, changesNothing);
+    if (this.open.length > 0) this.#note(call, kindOf());
   }
 
   /** Applies a control to the list, and returns the SQL to send in its place. `scope` is for one that opens. */
@@ -67,12 +67,12 @@ export class Savepoints {
     throw this.#refuse(`The handler sent ${command} without a BEGIN. Return to commit; throw to roll back.`);
   }
 
-  #note(call: Call, changesNothing: () => boolean): void {
+  #note(call: Call, work: Work): void {
     // The work of a transaction that is nested in another is the outer one's too.
     let isNested = false;
     for (const savepoint of this.open.toReversed()) {
-      const isOwn = savepoint.note(call, () => isNested || changesNothing());
-      isNested ||= isOwn && savepoint.holdsTurn;
+      const isOwn = savepoint.note(call, work, isNested);
+      isNested ||= isOwn && savepoint.holdsTurn && !savepoint.scope.isImplicit;
     }
   }
 
@@ -81,7 +81,7 @@ export class Savepoints {
     const hasNamesake = this.open.some((one) => one.session === session && one.label === label);
     if (hasNamesake && !label)
       throw this.#refuse('The handler sent BEGIN inside its own BEGIN. Run them one at a time.');
-    this.#note(call, () => true);
+    this.#note(call, 'effect');
     const savepoint = new Savepoint(`hookonce_${++lastName}`, label, session, scope, this.#effects.length);
     savepoint.isAmbiguous = hasNamesake;
     scope.state = 'open';

@@ -77,9 +77,12 @@ export class Session {
     return result;
   }
 
-  /** Gives back a session from `checkOut`. `isBroken` is true where a pool would have closed the connection. */
-  release(isBroken = false): void {
-    this.guard.release(this, isBroken);
+  /**
+   * Gives back a session from `checkOut`. `isBroken` is true where a pool would have closed the connection.
+   * Returns true if the session has left a lock or a setting on the connection.
+   */
+  release(isBroken = false): boolean {
+    return this.guard.release(this, isBroken);
   }
 
   /** Fails the attempt because of `problem`, and returns the error to hand to the caller. */

@@ -12,7 +12,9 @@ const HARMLESS = new Set(
   concat_ws count current_setting date date_part date_trunc extract floor gen_random_uuid generate_series greatest
   json_agg json_build_array json_build_object jsonb_agg jsonb_build_array jsonb_build_object jsonb_set least left length
   lower make_interval max md5 min now nullif pg_backend_pid pg_sleep random rank replace right round row_number
-  row_to_json split_part string_agg substring sum to_char to_json to_jsonb to_timestamp trim unnest upper`.split(/\s+/),
+  row_to_json split_part string_agg substring sum to_char to_json to_jsonb to_timestamp trim unnest upper version`.split(
+    /\s+/,
+  ),
 );
 
 const READS = new Set(['select', 'with', 'values', 'table', 'show', '(']);

@@ -1,4 +1,5 @@
 import type { Scope } from './context.ts';
+import type { Failure } from './failure.ts';
 import type { Call } from './savepoint.ts';
 import type { Savepoints } from './savepoints.ts';
 
@@ -8,6 +9,8 @@ export interface Queued {
   readonly opens?: 'callback' | 'sql' | undefined;
   /** The scope of the savepoint that it opens. */
   readonly scope?: Scope | undefined;
+  /** Whether it must wait for a lock that another session holds. */
+  isLockedOut?(): boolean;
   /** Returns true if it has taken the connection, and then calls `done` when that is free again. */
   start(done: () => void): boolean;
   reject?(error: unknown): void;
@@ -19,16 +22,18 @@ export interface Queued {
  */
 const UNTRACKED_IDLE_MS = 250;
 
-/** Gives the connection to one statement at a time, in the order of the calls. Only a transaction waits for another. */
+/** Gives the connection to one statement at a time, in the order of the calls. A transaction waits for its turn. */
 export class StatementQueue {
   readonly #savepoints: Savepoints;
+  readonly #failure: Failure;
   readonly #onIdle: () => void;
   readonly #waiting = new Set<Queued>();
   #timer: ReturnType<typeof setTimeout> | undefined;
   isBusy = false;
 
-  constructor(savepoints: Savepoints, onIdle: () => void) {
+  constructor(savepoints: Savepoints, failure: Failure, onIdle: () => void) {
     this.#savepoints = savepoints;
+    this.#failure = failure;
     this.#onIdle = onIdle;
   }
 
@@ -60,23 +65,37 @@ export class StatementQueue {
   #findNext(): Queued | undefined {
     clearTimeout(this.#timer);
     const holder = this.#savepoints.turnHolder;
+    // After an SQL error the server refuses everything, until that transaction has rolled back.
+    const failed = this.#failure.exists && !this.#failure.isFinal && !holder?.session.isShared ? holder : undefined;
     const blocked = new Map<unknown, Scope | undefined>();
     let mayBeInside: Queued | undefined;
     for (const queued of this.#waiting) {
       const { call, opens } = queued;
-      if (blocked.has(call.session)) {
+      const { session } = call;
+      if (blocked.has(session)) {
         // The holder's own code shares `tx` with the BEGIN that waits for it, and so must get past that.
-        const followsBegin = call.scopes.has(blocked.get(call.session) as Scope);
-        if (holder?.encloses(call) && !followsBegin) return queued;
-        continue;
+        const begin = blocked.get(session);
+        if (begin && holder?.encloses(call) && !call.scopes.has(begin)) return queued;
+      } else if (opens && holder && !holder.encloses(call)) {
+        // A callback waits for its BEGIN to be answered. SQL may have been sent without waiting, and must stay in order.
+        if (opens === 'sql') blocked.set(session, queued.scope);
+        if (!holder.isTracked && call.id > holder.answeredAfter) mayBeInside ??= queued;
+      } else if (queued.isLockedOut?.()) {
+        // On a shared session, the next statement may be from the code that holds the lock.
+        if (!session.isShared) blocked.set(session, undefined);
+      } else if (failed && failed.session !== session && session.kind !== 'effects') {
+        mayBeInside ??= queued;
+      } else {
+        return queued;
       }
-      if (!opens || !holder || holder.encloses(call)) return queued;
-      // A callback waits for its BEGIN to be answered. SQL may have been sent without waiting, and must stay in order.
-      if (opens === 'sql') blocked.set(call.session, queued.scope);
-      if (!holder.isTracked && call.id > holder.answeredAfter) mayBeInside ??= queued;
     }
-    if (mayBeInside) this.#timer = setTimeout((queued) => this.#start(queued), UNTRACKED_IDLE_MS, mayBeInside);
+    if (mayBeInside) this.#timer = setTimeout((queued) => this.#startAnyway(queued), UNTRACKED_IDLE_MS, mayBeInside);
     return undefined;
+  }
+
+  #startAnyway(queued: Queued): void {
+    this.#start(queued);
+    this.advance();
   }
 
   #start(queued: Queued): void {

@@ -4,14 +4,14 @@ import type { LogFields, Logger } from '../common/log.ts';
 import { currentContext, enterScope, NO_SCOPES, type Scope } from './context.ts';
 import { Failure } from './failure.ts';
 import type { Isolation } from './isolation.ts';
-import { handled, type Joinable, Joining } from './joining.ts';
-import type { Send } from './local-settings.ts';
+import { handled, type Joinable, Joining, rejectNextTurn } from './joining.ts';
 import type { Call } from './savepoint.ts';
 import { Savepoints } from './savepoints.ts';
 import { type QueryDetails, Session } from './session.ts';
+import { type Send, setsForSession } from './session-settings.ts';
 import { listens, mayTakeSessionState, takesSessionLock } from './side-effects.ts';
 import { StatementQueue } from './statement-queue.ts';
-import { StatementRunner } from './statement-runner.ts';
+import { type HandlerNeeds, StatementRunner } from './statement-runner.ts';
 import { type Control, transactionControlIn } from './transaction-control.ts';
 
 /** The event's transaction, as a guard needs it. */
@@ -26,11 +26,11 @@ export interface GuardedTransaction {
 export interface GuardOptions {
   readonly log: Logger;
   readonly about: LogFields;
-  /** Puts a savepoint around each write on the instance. */
-  readonly hasStatementSavepoints: boolean;
+  readonly needs: HandlerNeeds;
 }
 
 const CHANGES_SETTINGS = /set_config|set\s+(?:local|constraints|transaction)\b/i;
+const FAILED = 'A transaction cannot start, because this run of the handler has failed already.';
 const LISTEN =
   "LISTEN cannot join the event's transaction, since the connection goes back to the pool with it. " +
   'Connect and listen in outsideTransaction.';
@@ -53,7 +53,7 @@ export class TxGuard<Effect = unknown> {
   readonly #runner: StatementRunner;
   /** Read only when a batch goes on, or an attempt fails. */
   readonly #sent = new Set<string>();
-  /** Open cursors, and checked-out sessions that may hold a session lock. Neither can move to another connection. */
+  /** Open cursors, and checked-out sessions with a lock or a setting. Neither can move to another connection. */
   readonly #keptOpenBy = new Set<object>();
   /** Released with a transaction open, as by `pool.query('BEGIN')`. The next checkout gets it, as it would from a pool. */
   #released: Session | undefined;
@@ -63,13 +63,14 @@ export class TxGuard<Effect = unknown> {
   #followsAnswer = false;
   #onChange: (() => void) | undefined;
 
-  constructor({ driver, isolation, connection, send }: GuardedTransaction, options: GuardOptions) {
+  constructor(transaction: GuardedTransaction, options: GuardOptions) {
+    const { driver, isolation, connection, send } = transaction;
     this.connection = connection;
     this.send = send;
     this.joining = new Joining(this, driver, options.log, options.about);
     this.#savepoints = new Savepoints(this.effects, isolation, (problem) => this.refuse(problem));
-    this.#queue = new StatementQueue(this.#savepoints, () => this.#onChange?.());
-    this.#runner = new StatementRunner(send, this.#savepoints, this.failure, options.hasStatementSavepoints);
+    this.#queue = new StatementQueue(this.#savepoints, this.failure, () => this.#onChange?.());
+    this.#runner = new StatementRunner(transaction, this.#savepoints, this.failure, options.needs);
   }
 
   /** Whether a query on the instance still joins. */
@@ -85,10 +86,6 @@ export class TxGuard<Effect = unknown> {
     return [...this.#sent].some(mayTakeSessionState);
   }
 
-  get hasMetCatchableError(): boolean {
-    return this.#runner.hasMetCatchableError;
-  }
-
   hasTransaction(session: Session): boolean {
     return this.#savepoints.transactionOf(session) !== undefined;
   }
@@ -101,8 +98,11 @@ export class TxGuard<Effect = unknown> {
     return session;
   }
 
-  release(session: Session, isBroken: boolean): void {
-    this.#keptOpenBy.delete(session);
+  /** Returns true if the session has left a lock or a setting on the connection. */
+  release(session: Session, isBroken: boolean): boolean {
+    const hasState = this.#keptOpenBy.delete(session);
+    this.#runner.locks.release(session);
+    this.#runner.settings.release(session);
     if (this.isOpen && this.#savepoints.open.some((savepoint) => savepoint.session === session)) {
       if (isBroken) this.refuse('The handler closed a client that had a transaction open. Send ROLLBACK first.');
       session.isShared = true;
@@ -110,18 +110,20 @@ export class TxGuard<Effect = unknown> {
       this.#rejectTransactionsIfFailed();
     }
     this.#queue.advance();
+    return hasState;
   }
 
   /** See `Session.query`. The promise counts as handled, so that a query which nobody awaits cannot end the process. */
   query<T>(session: Session, sql: string, send: (sql: string) => PromiseLike<T>, details?: QueryDetails): Promise<T> {
+    let isQueued = false;
     const answer = new Promise<T>((resolve, reject) => {
       const call = this.#admit(session, 'tx');
       if (session.kind === 'instance' && listens(sql)) throw this.refuse(LISTEN);
-      if (session.kind === 'instance' && takesSessionLock(sql)) this.keepOpen(session);
+      if (session.kind === 'instance' && (takesSessionLock(sql) || setsForSession(sql))) this.keepOpen(session);
       const parsed = transactionControlIn(sql);
       const scope = this.#markCaller(call, parsed.controls);
       const isTransaction = scope?.isCallback || parsed.controls.some(({ kind }) => kind === 'begin');
-      if (isTransaction && this.failure.isFinal) this.failure.throwIfAny();
+      if (isTransaction && this.failure.isFinal) throw new HookonceError('transaction_control', FAILED);
 
       const start = (done: () => void) => {
         this.#sent.add(sql);
@@ -137,9 +139,12 @@ export class TxGuard<Effect = unknown> {
         return true;
       };
       const opens = isTransaction ? (scope?.isCallback ? 'callback' : 'sql') : undefined;
-      this.#queue.add({ call, opens, scope, start, reject });
+      const isLockedOut = () =>
+        parsed.controls.length === 0 && !details?.isCleanup && this.#runner.locks.blocks(call, sql, details ?? {});
+      this.#queue.add({ call, opens, scope, isLockedOut, start, reject });
+      isQueued = true;
     });
-    return handled(answer);
+    return handled(isQueued ? answer : answer.catch(rejectNextTurn));
   }
 
   checkCanRunAsWritten(session: Session, sql: string): void {
@@ -161,7 +166,7 @@ export class TxGuard<Effect = unknown> {
     const call = this.#admit(session, what);
     const start = () => {
       try {
-        this.#savepoints.noteWork(call, () => true);
+        this.#savepoints.noteWork(call, () => 'effect');
         this.effects.push(effect);
       } catch {
         // The refusal has failed the attempt.
@@ -230,7 +235,7 @@ export class TxGuard<Effect = unknown> {
   }
 
   #admit(session: Session, what: string): Call {
-    const isJoined = session.kind === 'instance' || session.kind === 'once';
+    const isJoined = session.kind === 'instance' || session.kind === 'once' || what === 'afterCommit';
     if (isJoined ? !this.isOpen : this.#state !== 'running') throw this.#refuseLate(session, what);
     const scopes = currentContext()?.scopes ?? NO_SCOPES;
     return {
@@ -269,7 +274,8 @@ export class TxGuard<Effect = unknown> {
   /** A transaction that is broken may never give up its turn. */
   #rejectTransactionsIfFailed(): void {
     if (!this.failure.isFinal) return;
-    for (const { reject } of this.#queue.remove(({ opens }) => opens !== undefined)) reject?.(this.failure.error);
+    for (const { reject } of this.#queue.remove(({ opens }) => opens !== undefined))
+      reject?.(new HookonceError('transaction_control', FAILED));
   }
 
   #noteAnswer(): void {

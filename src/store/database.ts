@@ -1,4 +1,5 @@
 import type { Driver } from '../drivers/driver.ts';
+import { currentContext } from '../guard/context.ts';
 import type { Joinable } from '../guard/joining.ts';
 import { Gate, type Priority } from './gate.ts';
 import type { Query } from './query.ts';
@@ -22,7 +23,7 @@ const handlerGates = new WeakMap<Gate, Gate>();
 export class Database<Tx = unknown> {
   readonly schema: string;
   /** One connection fewer than the pool has, so that the rest of the application gets one. */
-  readonly slots: number;
+  readonly #slots: number;
   readonly #driver: Driver<Tx>;
   readonly #gate: Gate;
   readonly #slot: Slot<Tx>;
@@ -30,8 +31,8 @@ export class Database<Tx = unknown> {
   constructor(driver: Driver<Tx>, schema: string, timeoutMs: number) {
     this.schema = schema;
     this.#driver = driver;
-    this.slots = Math.max(1, driver.connections - 1);
-    this.#gate = gates.get(driver) ?? new Gate(this.slots);
+    this.#slots = Math.max(1, driver.connections - 1);
+    this.#gate = gates.get(driver) ?? new Gate(this.#slots);
     gates.set(driver, this.#gate);
 
     const stepMs = Math.min(Math.max(timeoutMs, MIN_STEP_MS), MAX_STEP_MS);
@@ -53,23 +54,31 @@ export class Database<Tx = unknown> {
 
   /** Waits for a slot, holding no connection. `work` must not ask for a second one. */
   withSlot<T>(work: (slot: Slot<Tx>) => Promise<T>, priority: Priority = 'normal'): Promise<T> {
-    return this.#gate.through(priority, () => work(this.#slot));
+    return this.#isForHandler() ? work(this.#slot) : this.#gate.through(priority, () => work(this.#slot));
   }
 
   /** The same, for work that may run a handler. */
   withHandlerSlot<T>(work: (slot: Slot<Tx>) => Promise<T>, priority: Priority = 'normal'): Promise<T> {
     const gate = handlerGates.get(this.#gate);
-    return gate ? gate.through(priority, () => this.withSlot(work, priority)) : this.withSlot(work, priority);
+    return gate && !this.#isForHandler()
+      ? gate.through(priority, () => this.withSlot(work, priority))
+      : this.withSlot(work, priority);
+  }
+
+  /** Handlers that hold every slot may all be awaiting a call in `outsideTransaction`. It takes the spare connection. */
+  #isForHandler(): boolean {
+    const { joining, isOutside } = currentContext() ?? {};
+    return isOutside === true && joining?.guard?.isOpen === true && this.sharesPoolWith(joining.driver);
   }
 
   /** Keeps one slot, if there are several, from every handler on this pool, so that slow ones cannot hold up a write. */
   reserveSlot(): void {
-    if (this.slots > 1 && !handlerGates.has(this.#gate)) handlerGates.set(this.#gate, new Gate(this.slots - 1));
+    if (this.#slots > 1 && !handlerGates.has(this.#gate)) handlerGates.set(this.#gate, new Gate(this.#slots - 1));
   }
 
   /** How many handlers can run at once. */
   get handlerSlots(): number {
-    return this.slots - Number(handlerGates.has(this.#gate));
+    return this.#slots - Number(handlerGates.has(this.#gate));
   }
 
   run<T>(query: Query<T>, priority?: Priority): Promise<T> {

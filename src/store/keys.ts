@@ -54,12 +54,29 @@ export function takeOnceKey(key: string, by?: EventKey): Query<null> {
   );
 }
 
+const LOCK_ID = `hashtextextended(name, hashtextextended('{schema}', 1))`;
+
+/** Tries the locks that `claim_keys` would, but for the session. Answers with those that it got. */
+export function trySessionLocks(locks: readonly string[]): Query<string[]> {
+  return query(
+    `SELECT coalesce(json_agg(name), '[]')::text FROM json_array_elements_text($1::text::json) AS name
+     WHERE pg_try_advisory_lock(${LOCK_ID})`,
+    JSON.stringify(locks),
+  );
+}
+
+/** Hands the session's locks over to the transaction, so that they end with it. */
+export function moveLocksToTransaction(locks: readonly string[]): Query<null> {
+  return query(
+    `SELECT count(CASE WHEN pg_try_advisory_xact_lock(${LOCK_ID}) THEN pg_advisory_unlock(${LOCK_ID}) END)::text
+     FROM json_array_elements_text($1::text::json) AS name`,
+    JSON.stringify(locks),
+  );
+}
+
 /** Waits for the lock that `claim_keys` only tries to take. */
 export function waitForOnceLock(key: string): Query<null> {
-  return query(
-    `SELECT NULL::text FROM pg_advisory_xact_lock(hashtextextended($1::text, hashtextextended('{schema}', 1)))`,
-    key,
-  );
+  return query(`SELECT NULL::text FROM (SELECT $1::text AS name) AS key, pg_advisory_xact_lock(${LOCK_ID})`, key);
 }
 
 /** Answers `true`, or `null` if the key is taken. */

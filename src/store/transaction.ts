@@ -5,6 +5,7 @@ import type { Driver, DriverTransaction, Statement } from '../drivers/driver.ts'
 import { inEmptyContext } from '../guard/context.ts';
 import type { Isolation } from '../guard/isolation.ts';
 import { type GuardOptions, TxGuard } from '../guard/tx-guard.ts';
+import { moveLocksToTransaction, trySessionLocks } from './keys.ts';
 import { inSchema, type Query, query } from './query.ts';
 import type { TransactionSettings } from './transaction-settings.ts';
 
@@ -23,6 +24,11 @@ export interface Transaction<Tx> {
   run<T>(query: Query<T>): Promise<T>;
   /** Runs the last queries, with which the driver may send COMMIT. Resolves to the first one's answer. */
   commit<T>(query: Query<T>, ...others: Query<unknown>[]): Promise<T>;
+  /**
+   * Above READ COMMITTED, the first statement fixes what the transaction sees, and a lock's last holder may commit just
+   * after that. So this takes the locks and then starts afresh. Call it first. Resolves to the locks that it did not get.
+   */
+  lockBeforeSnapshot(locks: readonly string[]): Promise<readonly string[]> | readonly string[];
   /** Hands the transaction to a handler, behind a new guard and under the handler's deadline. */
   withGuard<Effect, T>(options: GuardOptions, use: (guard: TxGuard<Effect>, tx: Tx) => Promise<T>): Promise<T>;
   /** Runs a query of ours that a handler has called for, under the handler's deadline. */
@@ -35,8 +41,9 @@ const SERVER_MARGIN_MS = 1000;
 /** A missing schema, table or function. */
 const NOT_MIGRATED = new Set<string | undefined>(['3F000', '42P01', '42883']);
 
-/** The chained transaction keeps the same server connection behind a pooler, which then drops it along with ours. */
-const RELEASE_SESSION_LOCKS = [query('ROLLBACK AND CHAIN'), query('SELECT NULL::text FROM pg_advisory_unlock_all()')];
+/** Behind a pooler, a chained transaction keeps the same server connection. */
+const START_AFRESH = query('ROLLBACK AND CHAIN');
+const RELEASE_SESSION_LOCKS = [START_AFRESH, query('SELECT NULL::text FROM pg_advisory_unlock_all()')];
 
 /**
  * Runs `work` in one transaction, in which every wait has a deadline. A lost or silent connection becomes
@@ -56,7 +63,8 @@ export async function runTransaction<Tx, T>(
   const statementsOf = (queries: Query<unknown>[]) =>
     queries.map(({ text, values }) => ({ text: inSchema(text, schema), values }));
   // Sent along with the first queries.
-  let opening = [settings(Math.max(stepMs, handlerMs) + SERVER_MARGIN_MS)];
+  const limits = settings(Math.max(stepMs, handlerMs) + SERVER_MARGIN_MS);
+  let opening = [limits];
   const guards: TxGuard[] = [];
   let thrownByWork: { error: unknown } | undefined;
   let isCommitted = false;
@@ -75,6 +83,18 @@ export async function runTransaction<Tx, T>(
     }
 
     const sendInHandler = async (statement: Statement) => (await open.run([statement], false))[0] ?? null;
+
+    async function lockBeforeSnapshot(locks: readonly string[]): Promise<string[]> {
+      try {
+        const taken = await send<string[]>([trySessionLocks([...new Set(locks)])], false);
+        await send([START_AFRESH, moveLocksToTransaction(taken), limits], false);
+        return locks.filter((lock) => !taken.includes(lock));
+      } catch (error) {
+        // The connection may hold a lock that no rollback ends.
+        abort.abort(error);
+        throw error;
+      }
+    }
 
     async function withGuard<Effect, A>(options: GuardOptions, use: (guard: TxGuard<Effect>, tx: Tx) => Promise<A>) {
       const { connection } = open;
@@ -106,6 +126,8 @@ export async function runTransaction<Tx, T>(
           for (const { failure } of guards) failure.throwIfAny();
           return send(queries, true);
         },
+        lockBeforeSnapshot: (locks) =>
+          isolation === 'read committed' || locks.length === 0 ? [] : lockBeforeSnapshot(locks),
         withGuard,
         runInHandler: async (one) => JSON.parse((await sendInHandler(statementsOf([one])[0] as Statement)) ?? 'null'),
       });
@@ -144,7 +166,8 @@ function unavailable(cause: unknown): HookonceError {
 function handlerTimeout(ms: number): HookonceError {
   return new HookonceError(
     'timeout',
-    `The handler timed out after ${ms} ms. Move slow calls to the outbox, or raise timeoutMs.`,
+    `The handler timed out after ${ms} ms. Move slow calls to the outbox, or raise timeoutMs. ` +
+      'A query on another connection, as in outsideTransaction, waits for any row that the handler has locked.',
   );
 }
 

@@ -29,8 +29,10 @@ export async function lockRows(table) {
 /** What every driver must do. `backend` is described in support/backends.ts. */
 export function driverConformance(backend) {
   describe('through tx', () => conformanceCases(backend));
-  describe('through the instance', () => conformanceCases(throughInstance(backend)));
-  describe('joining', () => joiningConformance(backend));
+  // Some backends have a default of SERIALIZABLE, which a transaction on the instance would bring to the event.
+  const joined = { ...backend, handlerOptions: { isolation: 'read committed' } };
+  describe('through the instance', () => conformanceCases(throughInstance(joined)));
+  describe('joining', () => joiningConformance(joined));
 }
 
 /** With `isJoined`, a handler's `tx` is the application's own instance. */

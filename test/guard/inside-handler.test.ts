@@ -136,8 +136,8 @@ describe("the consumer's other methods inside a handler", () => {
   });
 
   test.runIf(databaseUrl).each([
-    [3, 'undefined'],
-    [2, 'invalid_state'],
+    [2, 'undefined'],
+    [1, 'invalid_state'],
   ])('in outsideTransaction, on a pool of %i, one gives %s', async (connections, wanted) => {
     const app = await open({ connections });
     app.on(async () => {

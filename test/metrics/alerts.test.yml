@@ -33,6 +33,7 @@ tests:
     interval: 1m
     input_series:
       - { series: 'hookonce_deliveries_total{source="outage", outcome="database_unavailable"}', values: 0+1x30 }
+      - { series: 'hookonce_deliveries_total{source="bug", outcome="internal_error"}', values: 0+1x30 }
       - { series: 'hookonce_deliveries_total{source="blip", outcome="overloaded"}', values: 0x26 9x3 }
       - { series: 'hookonce_refusals_total{source="parsed", reason="body_already_parsed"}', values: 0x28 1 1 }
       - { series: 'hookonce_refusals_total{source="rotated", reason="invalid_signature"}', values: 0+1x30 }
@@ -47,6 +48,7 @@ tests:
         eval_time: 30m
         exp_samples:
           - { labels: '{alertname="HookonceDeliveriesNotStored", source="outage"}', value: 1 }
+          - { labels: '{alertname="HookonceDeliveriesNotStored", source="bug"}', value: 1 }
           - { labels: '{alertname="HookonceReceiverMisconfigured", source="parsed"}', value: 1 }
           - { labels: '{alertname="HookonceSignaturesRejected", source="rotated"}', value: 1 }
           - { labels: '{alertname="HookonceDuplicatesHigh", source="slow"}', value: 1 }

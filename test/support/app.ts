@@ -29,10 +29,13 @@ export function consumer({ backend = defaultBackend, connections, ...options } =
     ...options,
   });
   onTestFinished(() => hooks.stop());
-  if (backend.txFor) {
+  if (backend.txFor || backend.handlerOptions) {
     const { on } = hooks;
-    const tx = backend.txFor(db);
-    hooks.on = (...args) => on(...args.slice(0, -1), (context) => args.at(-1)({ ...context, tx }));
+    const tx = backend.txFor?.(db);
+    hooks.on = (source, type, ...rest) => {
+      const [own, handler] = rest.length === 1 ? [{}, ...rest] : rest;
+      on(source, type, { ...backend.handlerOptions, ...own }, tx ? (context) => handler({ ...context, tx }) : handler);
+    };
   }
   const send = (init, source = 'stripe') => read(hooks.handle(source, new Request('http://localhost/', init)));
   return {

@@ -11,7 +11,9 @@ interface Client {
 
 const LIBRARY = { where: 'knexDriver', versions: 'Knex 3' };
 
-/** Marks a connection that the pool did not give out. */
+const TIMED_OUT = "A query's own timeout ran out on the event's connection, where it cannot be taken back.";
+
+/** On a connection that the pool did not give out: the function that releases it. */
 const JOINED = Symbol.for('hookonce.joined');
 
 /**
@@ -29,11 +31,16 @@ export function joinKnex(client: Client): void {
     if (!destination) return acquire();
     if (destination instanceof Promise) return destination.then(acquire);
     const joined = joinedClient(destination, { acquire, release: (real) => self.releaseConnection(real) });
-    return Promise.resolve(Object.assign(joined, { [JOINED]: true }));
+    const release = () => {
+      // The caller may try again, and the query that it gave up on is still going to run.
+      if (Object(joined).__knex__disposed && destination.isOpen) destination.refuse(TIMED_OUT);
+      joined.release();
+    };
+    return Promise.resolve(Object.assign(joined, { [JOINED]: release }));
   });
 
   addSeam(LIBRARY, prototype, 'releaseConnection', (_self, args, proceed) =>
-    JOINED in Object(args[0]) ? Promise.resolve(Object(args[0]).release()) : inEmptyContext(() => proceed(args)),
+    JOINED in Object(args[0]) ? Promise.resolve(Object(args[0])[JOINED]()) : inEmptyContext(() => proceed(args)),
   );
 
   addSeam(LIBRARY, prototype, 'transaction', (_self, args, proceed) => {

@@ -12,6 +12,17 @@ interface PoolInternals {
 /** How much longer a connect may hang when it could be the application's. */
 const GRACE_MS = 10_000;
 
+const toClose = new WeakSet<PoolClient>();
+
+/** Has a client that is in use closed when its transaction has ended, instead of going back to the pool. */
+export function closeAfterUse(client: PoolClient): void {
+  toClose.add(client);
+}
+
+export function mustClose(client: PoolClient, signal: AbortSignal): boolean {
+  return signal.aborted || toClose.has(client);
+}
+
 /** Holds a client while `use` runs. Its death fires `abort`, and after `abort` it never goes back to the pool. */
 export async function withClient<T>(
   pool: Pool,
@@ -24,7 +35,7 @@ export async function withClient<T>(
   try {
     return await use(client);
   } finally {
-    release.call(client, abort.signal.aborted);
+    release.call(client, mustClose(client, abort.signal));
     // The pool says goodbye and waits for an answer, which a half-open connection never gives.
     if (abort.signal.aborted) client.connection?.stream?.destroy();
     client.off('error', lose);

@@ -1,6 +1,7 @@
 import type { PoolClient } from 'pg';
 import { ignore } from '../../common/errors.ts';
 import type { TxGuard } from '../../guard/tx-guard.ts';
+import { closeAfterUse } from './connect.ts';
 import { type Connection, guardClient } from './guard-client.ts';
 import { answerWith, parseQuery } from './query-forms.ts';
 
@@ -16,7 +17,8 @@ export interface ClientSource {
  */
 export function joinedClient(guard: TxGuard, source: ClientSource): PoolClient {
   const session = guard.checkOut();
-  const client = guardClient(guard.connection as Connection, session);
+  const connection = guard.connection as Connection;
+  const client = guardClient(connection, session);
   const { query: inTransaction } = client;
   let real: Promise<PoolClient> | undefined;
   let isReleased = false;
@@ -51,7 +53,8 @@ export function joinedClient(guard: TxGuard, source: ClientSource): PoolClient {
   function release(error?: unknown): void {
     if (isReleased) return;
     isReleased = true;
-    session.release(Boolean(error));
+    // The code counts on the pool to close it, and so to drop its lock or its setting.
+    if (session.release(Boolean(error)) && error && guard.isOpen) closeAfterUse(connection.client);
     if (real) giveBack(real, error);
     real = undefined;
   }

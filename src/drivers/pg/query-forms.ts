@@ -78,8 +78,8 @@ export function answerWith(form: QueryForm, answer: Promise<unknown>): unknown {
   answer
     .then((result) => callback(null, result), callback)
     .catch((error: unknown) => {
-      // A callback that runs after a timeout has nobody to catch this for it, and it is already logged.
-      if (!hasCode(error, 'transaction_ended')) throw error;
+      // A callback has nobody to catch a refusal that it throws on, and the attempt reports that already.
+      if (!hasCode(error, 'transaction_ended', 'transaction_control')) throw error;
     });
   return undefined;
 }

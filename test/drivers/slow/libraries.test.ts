@@ -187,6 +187,17 @@ describe.runIf(databaseUrl)('Knex', () => {
     });
   });
 
+  test('a query whose own timeout runs out fails the attempt, since it is still going to run', async () => {
+    const app = await appOn(libraries.knexPg);
+    app.on(async () => {
+      const slow = app.instance.raw('SELECT pg_sleep(0.3)').then(() => {});
+      const credit = () => app.instance(app.accounts).increment('balance', 5000);
+      await credit().timeout(1).catch(credit);
+      await slow;
+    });
+    await expectFailure(app, /own timeout ran out/);
+  });
+
   test('with a pg.Pool as its connectionPool, queries on that pool join too', async () => {
     const pool = defaultBackend.connect(2);
     const app = await appOn(libraries.knexPg, () => ({ connection: undefined, pool: undefined, connectionPool: pool }));
@@ -270,6 +281,14 @@ describe.runIf(databaseUrl)('TypeORM', () => {
       const found = await accounts.find();
       await Promise.all(found.map(({ id, balance }) => accounts.save({ id, balance: balance + 5000 })));
     });
+  });
+
+  test('a save() on the data source is not silently undone by the rollback of a transaction around it', async () => {
+    const app = await open();
+    app.on(() =>
+      app.instance.transaction(() => save(app.instance).then(() => Promise.reject(new Error()))).catch(() => {}),
+    );
+    await expectFailure(app, /ran alongside/);
   });
 
   test('a save() that nobody awaited fails the attempt', async () => {

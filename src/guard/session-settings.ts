@@ -8,6 +8,7 @@ type Values = Record<string, string | null>;
 const SETS_LOCALLY = String.raw`set_config|set\s+local`;
 const LOCAL = new RegExp(SETS_LOCALLY, 'i');
 const FOR_THE_SESSION = /set_config\s*\([^()]*,\s*false\s*\)/gi;
+const SET_COMMAND = /(?:^|;)\s*(?:reset|set(?!\s+(?:local|constraints|transaction)\b))\s/i;
 const WORD = String.raw`[a-z_]\w*(?:\.\w+)*`;
 
 /** SET LOCAL has its own syntax for these. */
@@ -33,14 +34,26 @@ export function setsLocally(sql: string): boolean {
   return LOCAL.test(sql) && LOCAL.test(sql.replace(FOR_THE_SESSION, ''));
 }
 
+export function setsForSession(sql: string): boolean {
+  return SET_COMMAND.test(sql) || sql.search(FOR_THE_SESSION) >= 0;
+}
+
+interface Changes {
+  /** What the settings were before the session changed them. Other sessions see these. */
+  before: Values;
+  /** What to put back when its transaction ends. */
+  beforeLocal: Values;
+  /** Its own values, while another session runs. */
+  own?: Values;
+}
+
 /**
- * Keeps a role or a setting with the session that set it locally. PostgreSQL would keep it until the event's COMMIT,
- * and apply it to every other query meanwhile.
+ * Keeps a role or a setting with the session that set it, and ends a local one with that session's transaction.
+ * PostgreSQL would keep it until the event's COMMIT, and apply it to every other query meanwhile.
  */
-export class LocalSettings {
+export class SessionSettings {
   readonly #send: Send;
-  /** For each session: what its settings were before it changed them and, while another session runs, its own values. */
-  readonly #changes = new Map<object, { before: Values; own?: Values }>();
+  readonly #changes = new Map<object, Changes>();
   /** The session whose values are in force. */
   inForce: object | undefined;
 
@@ -66,11 +79,15 @@ export class LocalSettings {
   /** Notes the present value of all that `sql` may be about to set. */
   async remember(session: object, sql: string, values: unknown): Promise<void> {
     const functions = functionsCalledIn(sql);
-    const words = setsLocally(sql) ? [...UNNAMED, ...wordsIn(sql), ...wordsIn(textOf(values))] : [];
-    if (words.length + functions.length === 0) return;
+    const isLasting = setsForSession(sql) && !setsLocally(sql);
+    const words = isLasting || setsLocally(sql) ? [...UNNAMED, ...wordsIn(sql), ...wordsIn(textOf(values))] : [];
     const found = await this.#read(words, functions);
     if (Object.keys(found).length === 0) return;
-    this.#changes.set(session, { before: { ...found, ...this.#changes.get(session)?.before } });
+    const { before, beforeLocal } = this.#changes.get(session) ?? {};
+    this.#changes.set(session, {
+      before: { ...found, ...before },
+      beforeLocal: { ...(!isLasting && found), ...beforeLocal },
+    });
     this.inForce = session;
   }
 
@@ -78,17 +95,23 @@ export class LocalSettings {
   async end(session: object): Promise<void> {
     const change = this.#changes.get(session);
     if (!change) return;
-    this.#changes.delete(session);
-    this.inForce = undefined;
-    await this.#write(change.before);
+    await this.#write(change.beforeLocal);
+    change.beforeLocal = {};
+  }
+
+  /** What a session has set for good stays for the next, as it would on a pooled connection. */
+  release(session: object): void {
+    const change = this.#changes.get(session);
+    if (change && this.inForce === session) change.before = change.beforeLocal;
   }
 
   async #read(words: readonly string[], functions: readonly string[]): Promise<Values> {
+    if (words.length + functions.length === 0) return {};
     return JSON.parse((await this.#send(READ, JSON.stringify(words), JSON.stringify(functions))) ?? '{}');
   }
 
-  #write(values: Values): Promise<unknown> {
-    return this.#send(WRITE, JSON.stringify(values));
+  async #write(values: Values): Promise<void> {
+    if (Object.keys(values).length > 0) await this.#send(WRITE, JSON.stringify(values));
   }
 }
 

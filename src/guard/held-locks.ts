@@ -1,0 +1,96 @@
+import type { Call, Savepoint } from './savepoint.ts';
+import type { QueryDetails, Session } from './session.ts';
+import { isPlainRead, releasesSessionLock, takesSessionLock } from './side-effects.ts';
+import { nameIn, splitStatements } from './sql-tokens.ts';
+
+const ADVISORY = /pg_(?:try_)?advisory_(?:xact_)?lock(?!_shared)/i;
+const LOCKS_ROWS = /\bfor\s+(?:no\s+key\s+)?(?:update|share)\b|^\s*lock\b/i;
+const BEFORE_TABLE = new Set(['from', 'join', 'lock', 'table']);
+
+/** Stands for every table: a READ ONLY transaction would turn down another session's write. */
+const ALL_TABLES = '*';
+
+interface Held {
+  /** Tables in which it has locked rows, and advisory locks. They end with the transaction. */
+  readonly byTransaction: Set<string>;
+  readonly bySession: Set<string>;
+  transaction?: Savepoint | undefined;
+}
+
+/**
+ * Locks between the sessions of one handler. They share a connection, so PostgreSQL would let each through the others'
+ * locks, and one branch could overwrite what another has read FOR UPDATE. A row lock counts for its whole table here.
+ */
+export class HeldLocks {
+  readonly #held = new Map<Session, Held>();
+
+  /** Notes the locks that a statement takes or gives up. `transaction` is the one that its session has open. */
+  note(session: Session, transaction: Savepoint | undefined, sql: string, { values }: QueryDetails): void {
+    if (session.kind !== 'instance') return;
+    if (releasesSessionLock(sql)) this.#held.get(session)?.bySession.clear();
+    if (takesSessionLock(sql)) this.#of(session, transaction).bySession.add(advisoryName(sql, values));
+    if (!transaction) return;
+    if (ADVISORY.test(sql) && !takesSessionLock(sql))
+      this.#of(session, transaction).byTransaction.add(advisoryName(sql, values));
+    for (const table of LOCKS_ROWS.test(sql) ? tablesIn(sql) : [])
+      this.#of(session, transaction).byTransaction.add(table);
+  }
+
+  noteReadOnly(session: Session, transaction: Savepoint | undefined): void {
+    if (transaction && session.kind === 'instance') this.#of(session, transaction).byTransaction.add(ALL_TABLES);
+  }
+
+  release(session: Session): void {
+    this.#held.get(session)?.bySession.clear();
+  }
+
+  /** Whether PostgreSQL would make this statement wait for another session, if each had a connection of its own. */
+  blocks(call: Call, sql: string, details: QueryDetails): boolean {
+    for (const [session, { byTransaction, bySession, transaction }] of this.#held) {
+      if (transaction?.scope.state !== 'open') byTransaction.clear();
+      if (byTransaction.size + bySession.size === 0) this.#held.delete(session);
+      // Code inside the transaction would wait for ever, so it goes ahead.
+      else if (
+        session === call.session ||
+        (transaction && call.scopes.has(transaction.scope) && transaction.encloses(call))
+      )
+        continue;
+      else if (conflicts(new Set([...byTransaction, ...bySession]), sql, details)) return true;
+    }
+    return false;
+  }
+
+  #of(session: Session, transaction: Savepoint | undefined): Held {
+    const held = this.#held.get(session) ?? { byTransaction: new Set(), bySession: new Set() };
+    if (held.transaction !== transaction) held.byTransaction.clear();
+    held.transaction = transaction;
+    this.#held.set(session, held);
+    return held;
+  }
+}
+
+function conflicts(held: ReadonlySet<string>, sql: string, { values, isRead }: QueryDetails): boolean {
+  if (ADVISORY.test(sql)) return held.has(advisoryName(sql, values));
+  if (isRead ?? isPlainRead(sql)) return false;
+  // An ORM's operation comes without its SQL.
+  if (sql === '') return [...held].some((name) => !name.startsWith(' '));
+  return (
+    held.has(ALL_TABLES) ||
+    splitStatements(sql).some(({ tokens }) => tokens.some((token) => held.has(nameIn(token) ?? '')))
+  );
+}
+
+/** Two locks count as one if they are asked for in the same words. The leading space keeps it apart from any table. */
+function advisoryName(sql: string, values: unknown): string {
+  return ` ${sql.replace(ADVISORY, '')} ${[values ?? []].flat().map(String)}`;
+}
+
+function tablesIn(sql: string): string[] {
+  return splitStatements(sql).flatMap(({ tokens }) =>
+    tokens.flatMap((token, index) => {
+      if (!BEFORE_TABLE.has(token)) return [];
+      const name = tokens[index + (tokens[index + 2] === '.' ? 3 : 1)] ?? '';
+      return BEFORE_TABLE.has(name) ? [] : (nameIn(name) ?? []);
+    }),
+  );
+}
