@@ -137,7 +137,8 @@ export class Run {
     const doneBefore = this.actions.filter(({ isDone }) => isDone);
     try {
       const result = await backend.query(on, sql);
-      if (step.kind === 'read') Object.assign(action, { doneBefore, seen: result.rows.map(({ label }) => label) });
+      if (step.kind === 'read')
+        Object.assign(action, { doneBefore, seen: (result.rows ?? result).map(({ label }) => label) });
       if (step.kind === 'duplicate') throw new Error('There was no unique violation.');
       this.#finish(action);
     } catch (error) {

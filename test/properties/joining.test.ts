@@ -2,6 +2,7 @@ import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { drizzlePg } from '../drivers/drizzle-libraries.ts';
 import { libraryBackend } from '../drivers/library-suite.ts';
+import { postgresJs4 } from '../drivers/postgres-js-libraries.ts';
 import { createApp, fail } from '../support/app.ts';
 import { databaseUrl, defaultBackend } from '../support/backends.ts';
 import { invoicePaid } from '../support/stripe.ts';
@@ -22,7 +23,11 @@ import {
 import { Run } from './joining-run.ts';
 import { forAll } from './support.ts';
 
-const BACKENDS = { pg: defaultBackend, 'Drizzle on pg': libraryBackend(drizzlePg) };
+const BACKENDS = {
+  pg: defaultBackend,
+  'Drizzle on pg': libraryBackend(drizzlePg),
+  'postgres.js': libraryBackend(postgresJs4),
+};
 
 /** Each has the reply that it must get. */
 const EXAMPLES = [
@@ -97,14 +102,14 @@ async function playerOn(backend) {
 
 describe.runIf(databaseUrl).each(Object.entries(BACKENDS))('a random handler on %s', (_name, backend) => {
   test('leaves just what it meant to keep behind a 200, and nothing behind a 500', async () => {
-    await forAll(casesOf(programs), await playerOn(backend), { runs: 120 });
+    await forAll(casesOf(programs), await playerOn(backend), { runs: 200 });
   });
 
   test('gets 200 if there is nothing doubtful about it', async () => {
     const fine = programs.filter(
       (program) => program.some((step) => step.steps ?? step.branches) && isPlainlyFine(program, backend.savepoints),
     );
-    await forAll(casesOf(fine), await playerOn(backend), { runs: 60 });
+    await forAll(casesOf(fine), await playerOn(backend), { runs: 80 });
   });
 
   test.each(EXAMPLES)('with %s gets %i', async (_example, status, program) => {
