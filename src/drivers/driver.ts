@@ -45,6 +45,8 @@ export interface DriverTransaction<Tx> {
    * and COMMIT along with the call marked `last`, after which nothing else is run.
    */
   run(statements: readonly Statement[], last: boolean): Promise<Answer[]>;
+  /** Makes the library's own local settings again, after a ROLLBACK AND CHAIN of ours has dropped them. */
+  setUpAgain?: (() => Promise<unknown>) | undefined;
   /**
    * Makes a handler's `tx`, which must send everything through `session`. A batch calls this once for each of its
    * handlers, in turn. So each `tx` is a new object, and whatever is made from it stays with its own session.

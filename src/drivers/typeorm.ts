@@ -1,7 +1,8 @@
 import type { PoolClient } from 'pg';
 import { hasMethods, invalidOption } from '../common/check.ts';
 import { HookonceError } from '../common/errors.ts';
-import type { Driver } from './driver.ts';
+import type { Isolation } from '../guard/isolation.ts';
+import type { Driver, Work } from './driver.ts';
 import { checkLibrary, isPool } from './libraries.ts';
 import { withClient } from './pg/connect.ts';
 import { joinPool } from './pg/join-pool.ts';
@@ -17,6 +18,7 @@ interface QueryRunner {
   readonly manager: { transaction(isolation: string, work: () => Promise<void>): Promise<void> };
   /** Where subscribers keep their notes until the commit. */
   readonly data: object;
+  readonly broadcaster: { broadcast(event: string): Promise<void> };
   release(): Promise<void>;
 }
 
@@ -58,18 +60,23 @@ export function typeormDriver<Tx>(dataSource: DataSource<Tx>): Driver<Tx> {
   return {
     connections: Number(extra?.max ?? poolSize) || 10,
     instances: () => [Object(dataSource).driver.master ?? dataSource],
-    async transaction(work, abort, isolation) {
+    async transaction<T>(work: Work<Tx, T>, abort: AbortController, isolation: Isolation) {
       const pool = joinedPool();
       if (!pool) {
         throw invalidOption('typeormDriver', 'the DataSource is not connected. Run `await dataSource.initialize()`.');
       }
       return withClient(pool, abort, async (client) => {
         const host = runnerOn(checkingCommit(client));
+        const setUpAgain = () => host.broadcaster.broadcast('AfterTransactionStart');
         try {
-          return await runInOrmTransactionOn(client, work, abort, (body) =>
-            host.manager.transaction(isolation.toUpperCase(), () =>
-              body((guarded) => handlerRunner(host, guarded).manager as Tx),
-            ),
+          return await runInOrmTransactionOn<Tx, T>(
+            client,
+            (open) => work({ ...open, setUpAgain }),
+            abort,
+            (body) =>
+              host.manager.transaction(isolation.toUpperCase(), () =>
+                body((guarded) => handlerRunner(host, guarded).manager as Tx),
+              ),
           );
         } catch (error) {
           // TypeORM wraps whatever its client throws, and only an error of our own is known not to be an outage.

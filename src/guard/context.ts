@@ -1,4 +1,4 @@
-import { AsyncLocalStorage } from 'node:async_hooks';
+import { AsyncLocalStorage, AsyncResource } from 'node:async_hooks';
 import { aFunction, checkValue } from '../common/check.ts';
 import type { Joining } from './joining.ts';
 
@@ -55,8 +55,7 @@ export function inEmptyContext<T>(work: () => T): T {
 
 /** Keeps `callback` in its caller's context. A library would call it in the context of a socket. */
 export function bindContext<Args extends unknown[], T>(callback: (...args: Args) => T): (...args: Args) => T {
-  const context = currentContext();
-  return (...args) => inContext(context, () => callback(...args));
+  return AsyncResource.bind(callback);
 }
 
 /** Runs a library's `transaction(callback)`. The first BEGIN or SAVEPOINT that it sends belongs to the new scope. */

@@ -3,9 +3,10 @@ import type { QueryDetails, Session } from './session.ts';
 import { isPlainRead, releasesSessionLock, takesSessionLock } from './side-effects.ts';
 import { nameIn, splitStatements } from './sql-tokens.ts';
 
-const ADVISORY = /pg_(?:try_)?advisory_(?:xact_)?lock(?!_shared)/i;
-const LOCKS_ROWS = /\bfor\s+(?:no\s+key\s+)?(?:update|share)\b|^\s*lock\b/i;
-const BEFORE_TABLE = new Set(['from', 'join', 'lock', 'table']);
+const ADVISORY = /pg_(?:try_)?advisory_(?:xact_)?(?:un)?lock(?!_shared|_all)/i;
+const TRIES = /pg_try_advisory/i;
+const LOCKS_ROWS = /\bfor\s+(?:no\s+key\s+)?(?:update|share)\b|^\s*lock\b|^\s*update\b.*\breturning\b/is;
+const BEFORE_TABLE = new Set(['from', 'join', 'lock', 'table', 'update']);
 
 /** Stands for every table: a READ ONLY transaction would turn down another session's write. */
 const ALL_TABLES = '*';
@@ -13,7 +14,8 @@ const ALL_TABLES = '*';
 interface Held {
   /** Tables in which it has locked rows, and advisory locks. They end with the transaction. */
   readonly byTransaction: Set<string>;
-  readonly bySession: Set<string>;
+  /** Once for each time that it took one. */
+  readonly bySession: string[];
   transaction?: Savepoint | undefined;
 }
 
@@ -27,8 +29,14 @@ export class HeldLocks {
   /** Notes the locks that a statement takes or gives up. `transaction` is the one that its session has open. */
   note(session: Session, transaction: Savepoint | undefined, sql: string, { values }: QueryDetails): void {
     if (session.kind !== 'instance') return;
-    if (releasesSessionLock(sql)) this.#held.get(session)?.bySession.clear();
-    if (takesSessionLock(sql)) this.#of(session, transaction).bySession.add(advisoryName(sql, values));
+    if (releasesSessionLock(sql)) {
+      const { bySession } = this.#of(session, transaction);
+      const index = bySession.lastIndexOf(advisoryName(sql, values));
+      // An unlock in other words may be for any of them.
+      bySession.splice(Math.max(index, 0), index < 0 ? bySession.length : 1);
+      return;
+    }
+    if (takesSessionLock(sql)) this.#of(session, transaction).bySession.push(advisoryName(sql, values));
     if (!transaction) return;
     if (ADVISORY.test(sql) && !takesSessionLock(sql))
       this.#of(session, transaction).byTransaction.add(advisoryName(sql, values));
@@ -41,27 +49,39 @@ export class HeldLocks {
   }
 
   release(session: Session): void {
-    this.#held.get(session)?.bySession.clear();
+    this.#held.get(session)?.bySession.splice(0);
   }
 
   /** Whether PostgreSQL would make this statement wait for another session, if each had a connection of its own. */
   blocks(call: Call, sql: string, details: QueryDetails): boolean {
+    return (
+      this.#held.size > 0 && !TRIES.test(sql) && !releasesSessionLock(sql) && this.#isHeldAgainst(call, sql, details)
+    );
+  }
+
+  /** Whether it tries for a lock that another session holds. PostgreSQL would answer true, and should answer false. */
+  wouldFailToTake(call: Call, sql: string, { values }: QueryDetails): boolean {
+    if (this.#held.size === 0 || !TRIES.test(sql)) return false;
+    return [...this.#locksOfOthers(call.session)].some(({ names }) => names.has(advisoryName(sql, values)));
+  }
+
+  #isHeldAgainst(call: Call, sql: string, details: QueryDetails): boolean {
+    // Code inside the transaction would wait for ever, so it goes ahead.
+    return [...this.#locksOfOthers(call.session)].some(
+      ({ names, transaction }) => !transaction?.leadsTo(call) && conflicts(names, sql, details),
+    );
+  }
+
+  *#locksOfOthers(own: Session): Generator<{ names: Set<string>; transaction: Savepoint | undefined }> {
     for (const [session, { byTransaction, bySession, transaction }] of this.#held) {
       if (transaction?.scope.state !== 'open') byTransaction.clear();
-      if (byTransaction.size + bySession.size === 0) this.#held.delete(session);
-      // Code inside the transaction would wait for ever, so it goes ahead.
-      else if (
-        session === call.session ||
-        (transaction && call.scopes.has(transaction.scope) && transaction.encloses(call))
-      )
-        continue;
-      else if (conflicts(new Set([...byTransaction, ...bySession]), sql, details)) return true;
+      if (byTransaction.size + bySession.length === 0) this.#held.delete(session);
+      else if (session !== own) yield { names: new Set([...byTransaction, ...bySession]), transaction };
     }
-    return false;
   }
 
   #of(session: Session, transaction: Savepoint | undefined): Held {
-    const held = this.#held.get(session) ?? { byTransaction: new Set(), bySession: new Set() };
+    const held = this.#held.get(session) ?? { byTransaction: new Set(), bySession: [] };
     if (held.transaction !== transaction) held.byTransaction.clear();
     held.transaction = transaction;
     this.#held.set(session, held);
@@ -80,9 +100,10 @@ function conflicts(held: ReadonlySet<string>, sql: string, { values, isRead }: Q
   );
 }
 
-/** Two locks count as one if they are asked for in the same words. The leading space keeps it apart from any table. */
+/** Two locks count as one if they have the same arguments. The leading space keeps it apart from any table. */
 function advisoryName(sql: string, values: unknown): string {
-  return ` ${sql.replace(ADVISORY, '')} ${[values ?? []].flat().map(String)}`;
+  const call = sql.slice(sql.search(ADVISORY)).replace(ADVISORY, '');
+  return ` ${call.slice(0, call.lastIndexOf(')'))} ${[values ?? []].flat().map(String)}`;
 }
 
 function tablesIn(sql: string): string[] {

@@ -1,3 +1,4 @@
+import { settingChangeIn } from './setting-changes.ts';
 import { functionsCalledIn } from './side-effects.ts';
 
 /** Sends one statement of ours, and resolves to the text that it yields. */
@@ -5,24 +6,9 @@ export type Send = (text: string, ...values: string[]) => Promise<string | null>
 
 type Values = Record<string, string | null>;
 
-const SETS_LOCALLY = String.raw`set_config|set\s+local`;
-const LOCAL = new RegExp(SETS_LOCALLY, 'i');
-const FOR_THE_SESSION = /set_config\s*\([^()]*,\s*false\s*\)/gi;
-const SET_COMMAND = /(?:^|;)\s*(?:reset|set(?!\s+(?:local|constraints|transaction)\b))\s/i;
-const WORD = String.raw`[a-z_]\w*(?:\.\w+)*`;
-
-/** SET LOCAL has its own syntax for these. */
-const UNNAMED = ['role', 'search_path', 'session_authorization', 'timezone'];
-
-// PostgreSQL has no list of custom settings. So each word that could name one is tried: those in $1, and those in the
-// source of the functions in $2 that set something.
 const READ = `
-  SELECT json_object_agg(word, current_setting(word, true) ORDER BY word)::text FROM (
-    SELECT json_array_elements_text($1::text::json)
-    UNION SELECT (regexp_matches(lower(prosrc) || ' ${UNNAMED.join(' ')}', $w$${WORD}$w$, 'g'))[1] FROM pg_catalog.pg_proc
-    WHERE proname = ANY (ARRAY(SELECT json_array_elements_text($2::text::json))::name[])
-      AND prosrc ~* $w$${SETS_LOCALLY}$w$ AND pronamespace <> 'pg_catalog'::regnamespace
-  ) AS words (word)
+  SELECT json_object_agg(word, current_setting(word, true) ORDER BY word)::text
+  FROM (SELECT DISTINCT json_array_elements_text($1::text::json)) AS words (word)
   WHERE word LIKE '%.%' OR word IN ('role', 'session_authorization') OR word IN (
     SELECT lower(name) FROM pg_catalog.pg_settings WHERE context IN ('user', 'superuser') AND name !~ '^transaction_')`;
 
@@ -30,13 +16,12 @@ const WRITE = `
   SELECT count(set_config(key, value, true))::text FROM json_each_text($1::text::json)
   WHERE value IS DISTINCT FROM current_setting(key, true)`;
 
-export function setsLocally(sql: string): boolean {
-  return LOCAL.test(sql) && LOCAL.test(sql.replace(FOR_THE_SESSION, ''));
-}
+const SOURCE = `
+  SELECT string_agg(prosrc, ';') FROM pg_catalog.pg_proc
+  WHERE proname = $1::text::name AND prosrc ~* 'set' AND pronamespace <> 'pg_catalog'::regnamespace`;
 
-export function setsForSession(sql: string): boolean {
-  return SET_COMMAND.test(sql) || sql.search(FOR_THE_SESSION) >= 0;
-}
+/** By driver and name: the source of each function that a handler has called, if it could set something. */
+const sources = new WeakMap<object, Map<string, string>>();
 
 interface Changes {
   /** What the settings were before the session changed them. Other sessions see these. */
@@ -53,12 +38,15 @@ interface Changes {
  */
 export class SessionSettings {
   readonly #send: Send;
+  readonly #sources: Map<string, string>;
   readonly #changes = new Map<object, Changes>();
   /** The session whose values are in force. */
   inForce: object | undefined;
 
-  constructor(send: Send) {
+  constructor(send: Send, driver: object) {
     this.#send = send;
+    this.#sources = sources.get(driver) ?? new Map();
+    sources.set(driver, this.#sources);
   }
 
   needsSwitch(session: object): boolean {
@@ -68,7 +56,7 @@ export class SessionSettings {
   async switchTo(session: object | undefined): Promise<void> {
     const last = this.inForce && this.#changes.get(this.inForce);
     if (last) {
-      last.own = await this.#read(Object.keys(last.before), []);
+      last.own = await this.#read(Object.keys(last.before));
       await this.#write(last.before);
     }
     const own = session && this.#changes.get(session)?.own;
@@ -76,17 +64,26 @@ export class SessionSettings {
     if (own) await this.#write(own);
   }
 
-  /** Notes the present value of all that `sql` may be about to set. */
+  /** In place of `switchTo` for a rollback after an error: no statement can run, and it restores that session's values. */
+  noteRollbackBy(session: object): void {
+    this.inForce = this.#changes.has(session) ? session : undefined;
+  }
+
+  /** Notes the present value of all that `sql`, or a function that it calls, may be about to set. */
   async remember(session: object, sql: string, values: unknown): Promise<void> {
-    const functions = functionsCalledIn(sql);
-    const isLasting = setsForSession(sql) && !setsLocally(sql);
-    const words = isLasting || setsLocally(sql) ? [...UNNAMED, ...wordsIn(sql), ...wordsIn(textOf(values))] : [];
-    const found = await this.#read(words, functions);
-    if (Object.keys(found).length === 0) return;
-    const { before, beforeLocal } = this.#changes.get(session) ?? {};
+    let text = sql;
+    for (const name of functionsCalledIn(sql)) {
+      if (!this.#sources.has(name)) this.#sources.set(name, (await this.#send(SOURCE, name)) ?? '');
+      text += `\n;${this.#sources.get(name)}`;
+    }
+    const change = settingChangeIn(text, values);
+    if (!change) return;
+    const found = await this.#read(change.words);
+    const { before, beforeLocal = {} } = this.#changes.get(session) ?? {};
+    const stillLocal = Object.entries(beforeLocal).filter(([name]) => !(name in found));
     this.#changes.set(session, {
       before: { ...found, ...before },
-      beforeLocal: { ...(!isLasting && found), ...beforeLocal },
+      beforeLocal: change.isLasting ? Object.fromEntries(stillLocal) : { ...found, ...beforeLocal },
     });
     this.inForce = session;
   }
@@ -99,27 +96,17 @@ export class SessionSettings {
     change.beforeLocal = {};
   }
 
-  /** What a session has set for good stays for the next, as it would on a pooled connection. */
-  release(session: object): void {
+  /** What a session has set for good stays for the next, as on a pooled connection that is not closed. */
+  release(session: object, isBroken: boolean): void {
     const change = this.#changes.get(session);
-    if (change && this.inForce === session) change.before = change.beforeLocal;
+    if (change && !isBroken && this.inForce === session) change.before = change.beforeLocal;
   }
 
-  async #read(words: readonly string[], functions: readonly string[]): Promise<Values> {
-    if (words.length + functions.length === 0) return {};
-    return JSON.parse((await this.#send(READ, JSON.stringify(words), JSON.stringify(functions))) ?? '{}');
+  async #read(words: readonly string[]): Promise<Values> {
+    return words.length === 0 ? {} : JSON.parse((await this.#send(READ, JSON.stringify(words))) ?? '{}');
   }
 
   async #write(values: Values): Promise<void> {
     if (Object.keys(values).length > 0) await this.#send(WRITE, JSON.stringify(values));
   }
-}
-
-function wordsIn(text: string): string[] {
-  return text.toLowerCase().replaceAll('"', '').match(new RegExp(WORD, 'g')) ?? [];
-}
-
-/** A setting's name may be a parameter, or a key in one. */
-function textOf(values: unknown): string {
-  return JSON.stringify(values ?? [], (_key, value) => (typeof value === 'bigint' ? null : value));
 }

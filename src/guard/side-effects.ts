@@ -22,9 +22,19 @@ const READS = new Set(['select', 'with', 'values', 'table', 'show', '(']);
 const WRITES = new Set(['insert', 'update', 'delete', 'merge', 'into', 'share']);
 const OUTLASTS_ROLLBACK = new Set(['prepare', 'execute', 'do', 'load']);
 
+/** Every joined query is asked this, and most are sent again and again. */
+const calledIn = new Map<string, readonly string[]>();
+const MAX_REMEMBERED = 500;
+const MAX_REMEMBERED_LENGTH = 2000;
+
 /** The functions that it calls, apart from harmless built-in ones. */
-export function functionsCalledIn(sql: string): string[] {
-  return splitStatements(sql).flatMap(({ tokens }) => functionsIn(tokens));
+export function functionsCalledIn(sql: string): readonly string[] {
+  let found = calledIn.get(sql);
+  if (found) return found;
+  found = splitStatements(sql).flatMap(({ tokens }) => functionsIn(tokens));
+  if (calledIn.size === MAX_REMEMBERED) calledIn.clear();
+  if (sql.length < MAX_REMEMBERED_LENGTH) calledIn.set(sql, found);
+  return found;
 }
 
 /** Whether a rollback would have nothing of it to undo. */

@@ -69,6 +69,8 @@ export class StatementQueue {
     const failed = this.#failure.exists && !this.#failure.isFinal && !holder?.session.isShared ? holder : undefined;
     const blocked = new Map<unknown, Scope | undefined>();
     let mayBeInside: Queued | undefined;
+    let firstForTurn: Queued | undefined;
+    let isHolderLockedOut = false;
     for (const queued of this.#waiting) {
       const { call, opens } = queued;
       const { session } = call;
@@ -79,8 +81,10 @@ export class StatementQueue {
       } else if (opens && holder && !holder.encloses(call)) {
         // A callback waits for its BEGIN to be answered. SQL may have been sent without waiting, and must stay in order.
         if (opens === 'sql') blocked.set(session, queued.scope);
+        firstForTurn ??= queued;
         if (!holder.isTracked && call.id > holder.answeredAfter) mayBeInside ??= queued;
       } else if (queued.isLockedOut?.()) {
+        isHolderLockedOut ||= session === holder?.session;
         // On a shared session, the next statement may be from the code that holds the lock.
         if (!session.isShared) blocked.set(session, undefined);
       } else if (failed && failed.session !== session && session.kind !== 'effects') {
@@ -89,6 +93,8 @@ export class StatementQueue {
         return queued;
       }
     }
+    // The lock that the holder waits for may be held by a session that waits for the turn.
+    if (isHolderLockedOut) mayBeInside ??= firstForTurn;
     if (mayBeInside) this.#timer = setTimeout((queued) => this.#startAnyway(queued), UNTRACKED_IDLE_MS, mayBeInside);
     return undefined;
   }

@@ -1,3 +1,4 @@
+import { HookonceError } from '../common/errors.ts';
 import { isConflict, sqlState } from '../common/sql-state.ts';
 import type { Scope } from './context.ts';
 import { type Failure, RunAgain } from './failure.ts';
@@ -6,7 +7,7 @@ import { type Isolation, isolationProblem } from './isolation.ts';
 import type { Call } from './savepoint.ts';
 import type { Savepoints } from './savepoints.ts';
 import type { QueryDetails } from './session.ts';
-import { type Send, SessionSettings, setsForSession, setsLocally } from './session-settings.ts';
+import { type Send, SessionSettings } from './session-settings.ts';
 import { isPlainRead, releasesSessionLock } from './side-effects.ts';
 import type { Controls } from './transaction-control.ts';
 import type { GuardedTransaction } from './tx-guard.ts';
@@ -31,6 +32,10 @@ export interface HandlerNeeds {
 const SAVEPOINT_RUNS = 100;
 
 const NEEDS_SAVEPOINTS = "A query met an error, such as a unique violation, that ends the event's transaction.";
+
+const TRY_LOCK =
+  "Two branches of the handler tried for one advisory lock. They share the event's connection, so both would get it. " +
+  'Run them one after the other.';
 
 /** By driver. */
 const defaultIsolation = new WeakMap<object, Isolation>();
@@ -60,7 +65,7 @@ export class StatementRunner {
   readonly #hasStatementSavepoints: boolean;
 
   constructor(transaction: GuardedTransaction, savepoints: Savepoints, failure: Failure, needs: HandlerNeeds) {
-    this.settings = new SessionSettings(transaction.send);
+    this.settings = new SessionSettings(transaction.send, transaction.driver);
     this.#transaction = transaction;
     this.#send = transaction.send;
     this.#savepoints = savepoints;
@@ -81,11 +86,13 @@ export class StatementRunner {
       if (controls.length === 0 && !statement.isCleanup)
         this.#savepoints.noteWork(call, () => (isRead(statement) ? 'read' : 'write'));
       const allowed = controls.length === 0 ? sql : this.#rewrite(statement);
+      if (this.#failure.exists && controls[0]?.kind.startsWith('rollback')) this.settings.noteRollbackBy(session);
       if (this.settings.needsSwitch(session)) await this.settings.switchTo(session);
       const hasOwnSettings = isInTransaction || (isScript && controls.some(({ kind }) => kind === 'begin'));
-      if (hasOwnSettings || (isAutocommit && (setsLocally(sql) || setsForSession(sql)))) {
+      if (hasOwnSettings || isAutocommit) {
         await this.settings.remember(session, sql, statement.values);
       }
+      if (this.locks.wouldFailToTake(call, sql, statement)) throw new HookonceError('transaction_control', TRY_LOCK);
       this.locks.note(session, transaction, sql, statement);
       if (releasesSessionLock(sql)) await this.#send(HOLD_SESSION_LOCKS);
 

@@ -8,7 +8,8 @@ import { handled, type Joinable, Joining, rejectNextTurn } from './joining.ts';
 import type { Call } from './savepoint.ts';
 import { Savepoints } from './savepoints.ts';
 import { type QueryDetails, Session } from './session.ts';
-import { type Send, setsForSession } from './session-settings.ts';
+import type { Send } from './session-settings.ts';
+import { settingChangeIn } from './setting-changes.ts';
 import { listens, mayTakeSessionState, takesSessionLock } from './side-effects.ts';
 import { StatementQueue } from './statement-queue.ts';
 import { type HandlerNeeds, StatementRunner } from './statement-runner.ts';
@@ -60,7 +61,7 @@ export class TxGuard<Effect = unknown> {
   /** In `returned`, `tx` is refused and the instance still joins. */
   #state: 'running' | 'returned' | 'closed' = 'running';
   #lastCallId = 0;
-  #followsAnswer = false;
+  #justAnswered: number | undefined;
   #onChange: (() => void) | undefined;
 
   constructor(transaction: GuardedTransaction, options: GuardOptions) {
@@ -102,7 +103,7 @@ export class TxGuard<Effect = unknown> {
   release(session: Session, isBroken: boolean): boolean {
     const hasState = this.#keptOpenBy.delete(session);
     this.#runner.locks.release(session);
-    this.#runner.settings.release(session);
+    this.#runner.settings.release(session, isBroken);
     if (this.isOpen && this.#savepoints.open.some((savepoint) => savepoint.session === session)) {
       if (isBroken) this.refuse('The handler closed a client that had a transaction open. Send ROLLBACK first.');
       session.isShared = true;
@@ -119,7 +120,8 @@ export class TxGuard<Effect = unknown> {
     const answer = new Promise<T>((resolve, reject) => {
       const call = this.#admit(session, 'tx');
       if (session.kind === 'instance' && listens(sql)) throw this.refuse(LISTEN);
-      if (session.kind === 'instance' && (takesSessionLock(sql) || setsForSession(sql))) this.keepOpen(session);
+      if (session.kind === 'instance' && (takesSessionLock(sql) || settingChangeIn(sql)?.isLasting))
+        this.keepOpen(session);
       const parsed = transactionControlIn(sql);
       const scope = this.#markCaller(call, parsed.controls);
       const isTransaction = scope?.isCallback || parsed.controls.some(({ kind }) => kind === 'begin');
@@ -128,7 +130,7 @@ export class TxGuard<Effect = unknown> {
       const start = (done: () => void) => {
         this.#sent.add(sql);
         const settle = (outcome: () => void) => {
-          this.#noteAnswer();
+          this.#noteAnswer(call);
           done();
           outcome();
         };
@@ -243,7 +245,7 @@ export class TxGuard<Effect = unknown> {
       session,
       scopes,
       overlaps: this.#queue.isBusy,
-      followsAnswer: this.#followsAnswer,
+      follows: this.#queue.isBusy ? undefined : this.#justAnswered,
     };
   }
 
@@ -278,15 +280,15 @@ export class TxGuard<Effect = unknown> {
       reject?.(new HookonceError('transaction_control', FAILED));
   }
 
-  #noteAnswer(): void {
+  #noteAnswer(call: Call): void {
     const { open } = this.#savepoints;
     for (const savepoint of open) savepoint.answeredAfter = Math.min(savepoint.answeredAfter, this.#lastCallId);
     this.#rejectTransactionsIfFailed();
     if (open.length === 0) return;
-    this.#followsAnswer = true;
+    this.#justAnswered = call.id;
     // Called from a promise, this runs once the caller's own promises have, and before any timer or I/O.
     process.nextTick(() => {
-      this.#followsAnswer = false;
+      this.#justAnswered = undefined;
     });
   }
 }

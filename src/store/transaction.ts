@@ -1,4 +1,4 @@
-import { MovingDeadline } from '../common/deadline.ts';
+import { MovingDeadline, untilAborted } from '../common/deadline.ts';
 import { HookonceError, ignore } from '../common/errors.ts';
 import { isServerRefusal, sqlState } from '../common/sql-state.ts';
 import type { Driver, DriverTransaction, Statement } from '../drivers/driver.ts';
@@ -88,6 +88,7 @@ export async function runTransaction<Tx, T>(
       try {
         const taken = await send<string[]>([trySessionLocks([...new Set(locks)])], false);
         await send([START_AFRESH, moveLocksToTransaction(taken), limits], false);
+        if (open.setUpAgain) await untilAborted(open.setUpAgain(), abort.signal);
         return locks.filter((lock) => !taken.includes(lock));
       } catch (error) {
         // The connection may hold a lock that no rollback ends.

@@ -1,3 +1,4 @@
+import Cursor from 'pg-cursor';
 import { describe, expect, test } from 'vitest';
 import { driverOf } from '../../src/drivers/driver-of.ts';
 import { outsideTransaction } from '../../src/index.ts';
@@ -75,6 +76,63 @@ describe.runIf(databaseUrl)('locks between the branches of a handler', () => {
     expect(await app.balance()).toBe(15_000);
   });
 
+  test('unlocking one advisory lock keeps the others', async () => {
+    const app = await open();
+    const guarded = async (client) => {
+      const send = (verb, name) => client.query(`SELECT pg_advisory_${verb}(hashtext($1))`, [app.schema + name]);
+      for (const [verb, name] of [
+        ['lock', 'a'],
+        ['lock', 'b'],
+        ['unlock', 'b'],
+      ])
+        await send(verb, name);
+      await readThenWrite(app, client);
+      await send('unlock', 'a');
+    };
+    app.on(() => times(2, () => withClient(app, guarded)).then(swallow));
+    await app.expectCommit([]);
+    expect(await app.balance()).toBe(10_000);
+  });
+
+  test('two branches that try for one advisory lock fail the attempt, since both would get it', async () => {
+    const app = await open();
+    const ifFree = async (client) => {
+      const { rows } = await client.query('SELECT pg_try_advisory_lock(hashtext($1)) AS ok', [app.schema]);
+      if (rows[0].ok) await app.write(client, 'credit');
+    };
+    app.on(() => Promise.allSettled([1, 2].map(() => withClient(app, ifFree))).then(swallow));
+    await app.expectRollback(/tried for one advisory lock/);
+  });
+
+  test('a transaction that waits for the lock of a session which waits for its turn lets that session in', async () => {
+    const app = await open();
+    const [locked, begun] = [barrier(), barrier()];
+    const send = (client, verb) => client.query(`SELECT pg_advisory_${verb}(hashtext($1))`, [app.schema]);
+    const first = async (client) => {
+      await send(client, 'lock').then(locked.open).then(begun.wait);
+      await client
+        .query('BEGIN')
+        .then(() => app.write(client, 'first'))
+        .then(() => client.query('COMMIT'));
+      await send(client, 'unlock');
+    };
+    const second = (client) =>
+      Promise.all([send(client, 'xact_lock'), begun.open()]).then(() => app.write(client, 'second'));
+    app.on(() => Promise.all([withClient(app, first), locked.wait().then(() => app.own(second))]).then(swallow));
+    await app.expectCommit(['first', 'second']);
+  });
+
+  test('a cursor that meets an error can be closed, and its transaction rolled back', async () => {
+    const app = await open();
+    const read = (cursor) => cursor.read(1).finally(() => cursor.close());
+    app.on(async () => {
+      await app
+        .own((client) => read(client.query(new Cursor('SELECT 1 / 0'))))
+        .catch(({ code }) => app.write(app.db, code));
+    });
+    await app.expectCommit(['22012']);
+  });
+
   test('a write waits for a READ ONLY transaction beside it', async () => {
     const app = await open();
     const reading = barrier();
@@ -107,11 +165,17 @@ describe.runIf(databaseUrl)('locks between the branches of a handler', () => {
 describe.runIf(databaseUrl)('session settings', () => {
   const tenant = `(coalesce(nullif(current_setting('app.tenant', true), ''), 'none'))`;
 
-  test('each client sees its own', async () => {
+  test.each([
+    (name) => `/* as a tenant */ SET app.tenant = '${name}'`,
+    (name) => `SELECT set_config('app.tenant', lower('${name}'), false)`,
+    (name, schema) => `SELECT ${schema}.set_tenant('${name}')`,
+  ])('each client sees its own (%#)', async (set) => {
     const app = await open({ connections: 1 });
+    await app.sql(`CREATE FUNCTION ${app.schema}.set_tenant(name text) RETURNS void LANGUAGE plpgsql
+                   AS $$ BEGIN PERFORM set_config('app.tenant', name, false); END $$`);
     const asTenant = (name) =>
       withClient(app, async (client) => {
-        await client.query(`SET app.tenant = '${name}'`);
+        await client.query(set(name, app.schema));
         await client.query('BEGIN');
         await client.query('COMMIT');
         await app.write(client, tenant);
@@ -121,6 +185,15 @@ describe.runIf(databaseUrl)('session settings', () => {
     app.on(() => Promise.all(['a', 'b'].map(asTenant)).then(swallow));
     await app.expectCommit(['a', 'b', 'none', 'none']);
     expect((await app.db.query(`SELECT ${tenant} AS name`)).rows).toEqual([{ name: 'none' }]);
+  });
+
+  test('a transaction with a local setting rolls back on the error of a read on the pool inside it', async () => {
+    const app = await open();
+    app.on(async () => {
+      const work = (client) => client.query(`SET LOCAL app.tenant = 'a'`).then(() => app.db.query('SELECT 1 / 0'));
+      await app.own(work).catch(() => app.write(app.db, tenant));
+    });
+    await app.expectCommit(['none']);
   });
 
   test('one that a released client leaves stays, as on a pooled connection', async () => {
@@ -136,8 +209,11 @@ describe.runIf(databaseUrl)('session settings', () => {
 
   test('a client that is released as broken takes its settings with it', async () => {
     const app = await open({ connections: 1 });
-    app.on(() => withClient(app, (client) => client.query(`SET app.tenant = 'a'`), true));
-    await app.expectCommit([]);
+    app.on(async () => {
+      await withClient(app, (client) => client.query(`SET app.tenant = 'a'; SET ROLE pg_monitor`), true);
+      await app.write(app.db, tenant);
+    });
+    await app.expectCommit(['none']);
     expect((await app.db.query(`SELECT ${tenant} AS name`)).rows).toEqual([{ name: 'none' }]);
   });
 });

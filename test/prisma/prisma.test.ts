@@ -141,7 +141,7 @@ describe.runIf(databaseUrl)('Prisma', () => {
       expect(await state(app)).toEqual([0, 0]);
     });
 
-    test('is not cut in two when Prisma ends the transaction over nested ones that close out of order', async () => {
+    test('commits whole when nested transactions close out of order', async () => {
       const app = await open();
       const started = barrier();
       app.on(async ({ tx }) => {
@@ -157,8 +157,8 @@ describe.runIf(databaseUrl)('Prisma', () => {
         };
         await tx.$transaction(leaveOpen).finally(() => deepest.catch(() => {}));
       });
-      expect((await app.deliver(invoicePaid())).status).toBeGreaterThanOrEqual(500);
-      expect(await state(app)).toEqual([0, 0]);
+      expect((await app.deliver(invoicePaid())).status).toBe(200);
+      expect(await state(app)).toEqual([5000, 5]);
     });
   });
 

@@ -1,11 +1,13 @@
 import type { PoolClient } from 'pg';
 import { currentContext, inCallbackScope, inEmptyContext } from '../../guard/context.ts';
 import { destinationOf } from '../../guard/joining.ts';
+import { isPool } from '../libraries.ts';
 import { joinedClient } from '../pg/joined-client.ts';
 import { addSeam } from '../seams.ts';
 
 interface Client {
   readonly pool?: object;
+  readonly config: { readonly connectionPool?: unknown };
   releaseConnection(connection: PoolClient): unknown;
 }
 
@@ -27,7 +29,10 @@ export function joinKnex(client: Client): void {
     if (!currentContext()) return proceed(args);
     // The pool's sockets and timers keep the context that they were made in, and go on to serve other callers.
     const acquire = () => inEmptyContext(() => proceed(args)) as Promise<PoolClient>;
-    const destination = self.pool && destinationOf(self.pool);
+    // Each copy of the client has an adapter of its own for a pg.Pool.
+    const { connectionPool } = self.config;
+    const pool = isPool(connectionPool) ? connectionPool : self.pool;
+    const destination = pool && destinationOf(pool);
     if (!destination) return acquire();
     if (destination instanceof Promise) return destination.then(acquire);
     const joined = joinedClient(destination, { acquire, release: (real) => self.releaseConnection(real) });

@@ -56,7 +56,9 @@ export function openCursor(
   }
 
   for (const method of MESSAGES) Object(connection)[method] = (...args: unknown[]) => messages.push([method, args]);
-  Object.assign(connection, { flush: () => void send(false), sync: () => queueMicrotask(() => void send(true)) });
+  // The cursor listens for the answer only after it has asked and, after an error, only once its reader has called `close`.
+  const sync = () => (hasFailed ? setImmediate : queueMicrotask)(() => void send(true));
+  Object.assign(connection, { flush: () => void send(false), sync });
   // `client.query` would give it the pool's type parsers.
   Object(Object(cursor)._result)._types ??= Object(client)._types;
   cursor.submit(connection as Connection);

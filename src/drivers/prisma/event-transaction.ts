@@ -54,7 +54,9 @@ export function runOnAdapter<T>(
         },
       });
     } catch (error) {
-      if (abort.signal.aborted && guards.some((guard) => guard.mayHoldSessionState)) {
+      // Above READ COMMITTED, we take session locks ourselves for a moment.
+      const mayHoldState = isolation !== 'read committed' || guards.some((guard) => guard.mayHoldSessionState);
+      if (abort.signal.aborted && mayHoldState) {
         for (const text of HANG_UP) await send(text).catch(ignore);
       }
       await end(client, 'rollback', transaction).catch(ignore);

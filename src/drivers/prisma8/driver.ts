@@ -58,7 +58,12 @@ export function prisma8Driver(db: Client, connections: number | undefined): Driv
       await untilAborted(runtime.ensureSignatureChecked(), abort.signal);
       return pgDriver(driver.pool).transaction(
         ({ connection, run }) =>
-          work({ connection, run: startingWith(settings, run), guardTx: (session) => makeTx(driver, session) }),
+          work({
+            connection,
+            run: startingWith(settings, run),
+            setUpAgain: () => run(settings, false),
+            guardTx: (session) => makeTx(driver, session),
+          }),
         abort,
         isolation,
       );

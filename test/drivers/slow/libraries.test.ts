@@ -198,6 +198,17 @@ describe.runIf(databaseUrl)('Knex', () => {
     await expectFailure(app, /own timeout ran out/);
   });
 
+  test('a transaction without a callback that has locked a row can await a helper on the same table', async () => {
+    const app = await appOn(libraries.knexPg);
+    await expectAllOrNothing(app, async () => {
+      const trx = await app.instance.transaction();
+      await trx(app.accounts).where({ id: 2 }).forUpdate();
+      await app.instance(app.accounts).where({ id: 1 }).first();
+      await app.instance(app.accounts).where({ id: 1 }).increment('balance', 5000);
+      await trx.commit();
+    });
+  });
+
   test('with a pg.Pool as its connectionPool, queries on that pool join too', async () => {
     const pool = defaultBackend.connect(2);
     const app = await appOn(libraries.knexPg, () => ({ connection: undefined, pool: undefined, connectionPool: pool }));
@@ -289,6 +300,16 @@ describe.runIf(databaseUrl)('TypeORM', () => {
       app.instance.transaction(() => save(app.instance).then(() => Promise.reject(new Error()))).catch(() => {}),
     );
     await expectFailure(app, /ran alongside/);
+  });
+
+  test("a subscriber's local setting reaches a handler that has a lock and a stricter level", async () => {
+    const app = await open();
+    app.instance.subscribers.push({
+      afterTransactionStart: ({ manager }) => manager.query(`SET LOCAL app.tenant = 'a'`),
+    });
+    const options = { lock: () => 'k', isolation: 'repeatable read' };
+    app.hooks.on('stripe', '*', options, ({ tx }) => tx.query(`SELECT current_setting('app.tenant', true) AS name`));
+    expect((await app.deliver(invoicePaid())).body.result).toEqual([{ name: 'a' }]);
   });
 
   test('a save() that nobody awaited fails the attempt', async () => {

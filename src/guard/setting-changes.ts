@@ -1,0 +1,56 @@
+import { splitStatements } from './sql-tokens.ts';
+
+/** What a piece of SQL, or the source of a function, may set. */
+export interface SettingChange {
+  /** It is for the session, and so outlasts its transaction. */
+  readonly isLasting: boolean;
+  /** Every word that could name a setting. PostgreSQL has no list of custom ones. */
+  readonly words: readonly string[];
+}
+
+/** An UPDATE has a SET too, so this only rules out most statements. */
+const MAY_SET = /set_config|\breset\b|(?:^|[;/'\n]|\b(?:begin|then|else))\s*set\s/i;
+const WORD = /[a-z_]\w*(?:\.\w+)*/g;
+
+/** What can come before a command, in SQL or in PL/pgSQL. */
+const BEFORE_COMMAND = new Set([undefined, 'begin', 'then', 'else']);
+const FOR_THE_TRANSACTION = new Set([undefined, 'local', 'constraints', 'transaction']);
+
+/** SET has its own syntax for these. */
+const SPELLED_OTHERWISE = new Map([
+  ['schema', 'search_path'],
+  ['zone', 'timezone'],
+  ['authorization', 'session_authorization'],
+]);
+
+export function settingChangeIn(sql: string, values?: unknown): SettingChange | undefined {
+  if (!MAY_SET.test(sql)) return undefined;
+  // By the text, since a function may build this command as a string.
+  let isLocal = /\bset\s+local\b/i.test(sql);
+  let isLasting = false;
+  for (const { tokens } of splitStatements(sql)) {
+    for (const [index, token] of tokens.entries()) {
+      if (token === 'set_config') {
+        if (lastArgument(tokens, index) === 'false') isLasting = true;
+        else isLocal = true;
+      } else if ((token === 'set' || token === 'reset') && BEFORE_COMMAND.has(tokens[index - 1])) {
+        isLasting ||= !FOR_THE_TRANSACTION.has(tokens[index + 1]);
+      }
+    }
+  }
+  if (!isLocal && !isLasting) return undefined;
+  // A setting's name may be a parameter, or a key in one.
+  const text = `${sql} ${JSON.stringify(values ?? [], (_key, value) => (typeof value === 'bigint' ? null : value))}`;
+  const words = text.toLowerCase().replaceAll('"', '').match(WORD) ?? [];
+  return { isLasting: !isLocal, words: words.map((word) => SPELLED_OTHERWISE.get(word) ?? word) };
+}
+
+/** The last token of the call whose name is at `index`. */
+function lastArgument(tokens: readonly string[], index: number): string | undefined {
+  let depth = 0;
+  for (let at = index + 1; at < tokens.length; at++) {
+    if (tokens[at] === '(') depth++;
+    if (tokens[at] === ')' && --depth === 0) return tokens[at - 1];
+  }
+  return undefined;
+}
