@@ -1,6 +1,5 @@
 import { aFunction, checkValue } from '../common/check.ts';
-import { untilAborted } from '../common/deadline.ts';
-import { HookonceError, hasCode, ignore } from '../common/errors.ts';
+import { HookonceError, hasCode } from '../common/errors.ts';
 import { errorFields, type LogFields } from '../common/log.ts';
 import { currentContext, inContext, NO_SCOPES } from '../guard/context.ts';
 import type { HandlerNeeds } from '../guard/statement-runner.ts';
@@ -63,13 +62,11 @@ export interface HandlerOutput {
   readonly guard: TxGuard<Effect>;
 }
 
-const running = new WeakMap<TxGuard, RunningHandler>();
-
 /** The handler that the calling code is inside, if it is one of this consumer's. */
 export function runningHandler({ db }: Pick<Runtime, 'db'>): RunningHandler | undefined {
   const context = currentContext();
   const guard = context?.joining?.guard;
-  const found = guard?.isOpen && !context?.isOutside ? running.get(guard) : undefined;
+  const found = guard?.isOpen && !context?.isOutside ? (guard.handler as RunningHandler | undefined) : undefined;
   return found?.runtime.db === db || found?.runtime.copiedFrom.has(db) ? found : undefined;
 }
 
@@ -84,9 +81,9 @@ export function runHandler(
 
   return transaction.withGuard<Effect, HandlerOutput>({ log, about, needs }, async (guard, tx) => {
     let work: Work = async (given) => {
-      const context = { ...(await open?.()), ...given };
-      running.set(guard, { runtime, transaction, guard, event, context });
-      return handler(context);
+      const context = Object.assign((await open?.()) ?? {}, given);
+      guard.handler = { runtime, transaction, guard, event, context } satisfies RunningHandler;
+      return await handler(context);
     };
     for (const intercept of interceptors) work = intercept(work);
 
@@ -109,41 +106,40 @@ export function runHandler(
 }
 
 /** Calls the handler in its own async context, and waits for it and for what it left running. */
-async function callAndDrain(
-  guard: TxGuard,
-  signal: AbortSignal,
-  call: (signal: AbortSignal) => unknown,
-): Promise<unknown> {
-  const { joining } = guard;
-  const inside = { joining, scopes: NO_SCOPES };
+function callAndDrain(guard: TxGuard, signal: AbortSignal, call: (signal: AbortSignal) => unknown): Promise<unknown> {
+  const inside = { joining: guard.joining, scopes: NO_SCOPES };
   const own = new AbortController();
-  let returned: unknown;
-  try {
+  let ending: { returned: unknown } | { thrown: unknown } | undefined;
+
+  return new Promise((resolve, reject) => {
     signal.throwIfAborted();
-    returned = await new Promise((resolve, reject) => {
-      signal.addEventListener('abort', () => {
-        const { reason } = signal;
-        reject(
-          guard.hasWaiting && hasCode(reason, 'timeout')
-            ? new HookonceError('timeout', `${reason.message} ${WAITED}`)
-            : reason,
-        );
-        void guard.close();
-        // In the handler's context, so that a query from one of its listeners is refused.
-        inContext(inside, () => own.abort(reason));
-      });
-      const settled = inContext(inside, async () => call(own.signal));
-      settled.finally(() => joining.noteHandlerSettled()).catch(ignore);
-      settled.then(resolve, reject);
+    signal.addEventListener('abort', () => {
+      const { reason } = signal;
+      if (ending && 'returned' in ending) {
+        reject(hasCode(reason, 'timeout') ? new HookonceError('timeout', LEFT_RUNNING) : reason);
+      } else {
+        const hasWaited = guard.hasWaiting && hasCode(reason, 'timeout');
+        const error = hasWaited ? new HookonceError('timeout', `${reason.message} ${WAITED}`) : reason;
+        reject(guard.failure.causeOf(ending ? ending.thrown : error));
+      }
+      void guard.close();
+      // In the handler's context, so that a query from one of its listeners is refused.
+      inContext(inside, () => own.abort(reason));
     });
-  } catch (thrown) {
-    await untilAborted(guard.close(), signal).catch(ignore);
-    throw guard.failure.causeOf(thrown);
-  }
-  await untilAborted(guard.drain(), signal).catch((reason: unknown) => {
-    throw hasCode(reason, 'timeout') ? new HookonceError('timeout', LEFT_RUNNING) : reason;
+
+    inContext(inside, async () => await call(own.signal)).then(
+      (returned) => {
+        ending = { returned };
+        guard.joining.noteHandlerSettled();
+        guard.drain().then(() => resolve(returned), reject);
+      },
+      (thrown: unknown) => {
+        ending = { thrown };
+        guard.joining.noteHandlerSettled();
+        void guard.close().then(() => reject(guard.failure.causeOf(thrown)));
+      },
+    );
   });
-  return returned;
 }
 
 export function messagesIn(effects: readonly Effect[]): NewMessage[] {

@@ -49,6 +49,7 @@ export class StatementQueue {
   /** Takes out the statements that have not been sent, or those of them that `matches`, for the caller to reject. */
   remove(matches: (queued: Queued) => boolean = () => true): Queued[] {
     clearTimeout(this.#timer);
+    if (this.#waiting.size === 0) return [];
     return [...this.#waiting].filter((queued) => matches(queued) && this.#waiting.delete(queued));
   }
 

@@ -12,7 +12,8 @@ import { isPlainRead, releasesSessionLock } from './side-effects.ts';
 import type { Controls } from './transaction-control.ts';
 import type { GuardedTransaction } from './tx-guard.ts';
 
-export interface HandlerStatement<T> extends Controls, QueryDetails {
+export interface HandlerStatement<T> extends Controls {
+  readonly details: QueryDetails;
   readonly call: Call;
   readonly sql: string;
   readonly send: (sql: string) => PromiseLike<T>;
@@ -83,21 +84,22 @@ export class StatementRunner {
     const isAutocommit = session.kind === 'instance' && !isInTransaction;
     let outcome: { value: T } | { caught: unknown };
     try {
-      if (controls.length === 0 && !statement.isCleanup)
+      if (controls.length === 0 && !statement.details.isCleanup)
         this.#savepoints.noteWork(call, () => (isRead(statement) ? 'read' : 'write'));
       const allowed = controls.length === 0 ? sql : this.#rewrite(statement);
       if (this.#failure.exists && controls[0]?.kind.startsWith('rollback')) this.settings.noteRollbackBy(session);
       if (this.settings.needsSwitch(session)) await this.settings.switchTo(session);
       const hasOwnSettings = isInTransaction || (isScript && controls.some(({ kind }) => kind === 'begin'));
       if (hasOwnSettings || isAutocommit) {
-        await this.settings.remember(session, sql, statement.values);
+        await this.settings.remember(session, sql, statement.details.values);
       }
-      if (this.locks.wouldFailToTake(call, sql, statement)) throw new HookonceError('transaction_control', TRY_LOCK);
-      this.locks.note(session, transaction, sql, statement);
+      if (this.locks.wouldFailToTake(call, sql, statement.details))
+        throw new HookonceError('transaction_control', TRY_LOCK);
+      this.locks.note(session, transaction, sql, statement.details);
       if (releasesSessionLock(sql)) await this.#send(HOLD_SESSION_LOCKS);
 
       if (controls.length > 0) return await this.#sendControl(statement, allowed);
-      if (!isAutocommit || statement.isCursor) return await statement.send(sql);
+      if (!isAutocommit || statement.details.isCursor) return await statement.send(sql);
       outcome = await this.#sendAsAutocommit(statement);
     } catch (error) {
       // After an error in a script, it is not known which of its savepoints the server has. A conflict would
@@ -156,7 +158,7 @@ export class StatementRunner {
     try {
       outcome = { value: await statement.send(statement.sql) };
     } catch (error) {
-      if (sqlState(error) !== UNIQUE_VIOLATION && !statement.canBeCaught?.(error)) throw error;
+      if (sqlState(error) !== UNIQUE_VIOLATION && !statement.details.canBeCaught?.(error)) throw error;
       if (this.#hasStatementSavepoints && !hasSavepoint) throw error;
       this.#needs.savepointRuns = SAVEPOINT_RUNS;
       if (!hasSavepoint) throw new RunAgain(NEEDS_SAVEPOINTS);
@@ -169,5 +171,5 @@ export class StatementRunner {
 }
 
 function isRead(statement: HandlerStatement<unknown>): boolean {
-  return statement.isRead ?? isPlainRead(statement.sql);
+  return statement.details.isRead ?? isPlainRead(statement.sql);
 }

@@ -1,4 +1,4 @@
-import { setImmediate as nextTurn } from 'node:timers/promises';
+import { setImmediate } from 'node:timers';
 import { HookonceError } from '../common/errors.ts';
 import type { LogFields, Logger } from '../common/log.ts';
 import { currentContext, enterScope, NO_SCOPES, type Scope } from './context.ts';
@@ -48,6 +48,8 @@ export class TxGuard<Effect = unknown> {
   readonly send: Send;
   /** What the handler wants done with the commit, without what it has rolled back. */
   readonly effects: Effect[] = [];
+  /** For the caller to note which handler this is. */
+  handler: unknown;
   readonly #effectsSession = new Session(this, 'effects');
   readonly #savepoints: Savepoints;
   readonly #queue: StatementQueue;
@@ -115,16 +117,21 @@ export class TxGuard<Effect = unknown> {
   }
 
   /** See `Session.query`. The promise counts as handled, so that a query which nobody awaits cannot end the process. */
-  query<T>(session: Session, sql: string, send: (sql: string) => PromiseLike<T>, details?: QueryDetails): Promise<T> {
+  query<T>(
+    session: Session,
+    sql: string,
+    send: (sql: string) => PromiseLike<T>,
+    details: QueryDetails = {},
+  ): Promise<T> {
     let isQueued = false;
     const answer = new Promise<T>((resolve, reject) => {
       const call = this.#admit(session, 'tx');
       if (session.kind === 'instance' && listens(sql)) throw this.refuse(LISTEN);
       if (session.kind === 'instance' && (takesSessionLock(sql) || settingChangeIn(sql)?.isLasting))
         this.keepOpen(session);
-      const parsed = transactionControlIn(sql);
-      const scope = this.#markCaller(call, parsed.controls);
-      const isTransaction = scope?.isCallback || parsed.controls.some(({ kind }) => kind === 'begin');
+      const { controls, isScript } = transactionControlIn(sql);
+      const scope = this.#markCaller(call, controls);
+      const isTransaction = scope?.isCallback || controls.some(({ kind }) => kind === 'begin');
       if (isTransaction && this.failure.isFinal) throw new HookonceError('transaction_control', FAILED);
 
       const start = (done: () => void) => {
@@ -134,7 +141,7 @@ export class TxGuard<Effect = unknown> {
           done();
           outcome();
         };
-        this.#runner.run({ ...details, ...parsed, call, sql, send, scope }).then(
+        this.#runner.run({ call, sql, send, scope, controls, isScript, details }).then(
           (value) => settle(() => resolve(value)),
           (error: unknown) => settle(() => reject(error)),
         );
@@ -142,7 +149,7 @@ export class TxGuard<Effect = unknown> {
       };
       const opens = isTransaction ? (scope?.isCallback ? 'callback' : 'sql') : undefined;
       const isLockedOut = () =>
-        parsed.controls.length === 0 && !details?.isCleanup && this.#runner.locks.blocks(call, sql, details ?? {});
+        controls.length === 0 && !details.isCleanup && this.#runner.locks.blocks(call, sql, details);
       this.#queue.add({ call, opens, scope, isLockedOut, start, reject });
       isQueued = true;
     });
@@ -184,30 +191,48 @@ export class TxGuard<Effect = unknown> {
     return error;
   }
 
-  /** Called when the handler has returned. Resolves when what it left running has ended, and closes the guard. */
-  async drain(): Promise<void> {
-    // A library sends a query a few promises after the call, so `tx` stays usable until those have run.
-    await new Promise((resolve) => process.nextTick(resolve));
-    if (this.#state === 'running') this.#state = 'returned';
-    for (let seen = -1; this.isOpen && (seen !== this.#lastCallId || this.#isWorking()); ) {
-      await this.#until(() => !this.#isWorking());
-      seen = this.#lastCallId;
-      await nextTurn();
-    }
-    if (!this.isOpen) return;
+  /**
+   * Called when the handler has returned. Resolves when what it left running has ended, and closes the guard. Written
+   * with callbacks, since every event passes here and each promise costs time once async contexts are tracked.
+   */
+  drain(): Promise<void> {
+    return new Promise((resolve) => {
+      const closeIfQuiet = (lastCallId: number) => {
+        if (!this.isOpen) resolve();
+        else if (lastCallId === this.#lastCallId && !this.#isWorking()) resolve(this.#closeAfterReturn());
+        else awaitQuietTurn();
+      };
+      const awaitQuietTurn = () => {
+        if (this.#isWorking()) void this.#until(() => !this.#isWorking()).then(awaitQuietTurn);
+        else setImmediate(closeIfQuiet, this.#lastCallId);
+      };
+      // A library sends a query a few promises after the call, so `tx` stays usable until those have run.
+      process.nextTick(() => {
+        if (this.#state === 'running') this.#state = 'returned';
+        awaitQuietTurn();
+      });
+    });
+  }
+
+  #closeAfterReturn(): Promise<void> | undefined {
     const left = this.#savepoints.turnHolder;
     if (left?.scope.isCallback) this.refuse('The handler ended while a nested transaction was open. Await it.');
     else if (left) this.refuse('The handler sent BEGIN and ended without a COMMIT or ROLLBACK for it.');
-    await this.close();
-    if (this.#runner.settings.inForce && !this.failure.exists) await this.#runner.settings.switchTo(undefined);
+    this.#refuseWaiting();
+    const { settings } = this.#runner;
+    return settings.inForce && !this.failure.exists ? settings.switchTo(undefined) : undefined;
   }
 
   /** Refuses all that has not been sent. Resolves when the connection is free. */
   close(): Promise<void> {
+    this.#refuseWaiting();
+    return this.#until(() => !this.#queue.isBusy);
+  }
+
+  #refuseWaiting(): void {
     this.#state = 'closed';
     for (const { call, reject } of this.#queue.remove()) reject?.(this.#refuseLate(call.session, 'tx'));
     this.#onChange?.();
-    return this.#until(() => !this.#queue.isBusy);
   }
 
   /** Whether a query is waiting for the connection. */
