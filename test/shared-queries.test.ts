@@ -2,7 +2,7 @@ import pg from 'pg';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { PermanentFailure, Skip } from '../src/index.ts';
 import { stripe } from '../src/providers/index.ts';
-import { lockRows } from './drivers/conformance.ts';
+import { lockRows } from './drivers/concurrency.ts';
 import { barrier, createApp, fail } from './support/app.ts';
 import { databaseUrl, pgBackend } from './support/backends.ts';
 import { lettered } from './support/batches.ts';

@@ -3,7 +3,7 @@ import { barrier, fail, forever } from '../support/app.ts';
 import { batchApp, lettered } from '../support/batches.ts';
 import { expectRevoked, REFUSED } from './revoked.ts';
 
-/** A batch lends one transaction to several handlers in turn. Part of the conformance suite. */
+/** A batch runs several handlers in turn in one transaction. Part of the conformance suite. */
 export function batchConformance(backend) {
   const { query, nest, isJoined } = backend;
   const open = (options) => batchApp('inline', { backend, ...options });

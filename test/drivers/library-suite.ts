@@ -2,7 +2,8 @@ import { describe, expect } from 'vitest';
 import { createApp, fail } from '../support/app.ts';
 import { databaseUrl, defaultBackend, poolerUrl } from '../support/backends.ts';
 import { invoicePaid } from '../support/stripe.ts';
-import { conformanceCases, driverConformance, expectFailure } from './conformance.ts';
+import { conformanceCases, driverConformance } from './conformance.ts';
+import { expectFailure } from './expect-failure.ts';
 import { networkFaults } from './network-faults.ts';
 
 /*

@@ -1,7 +1,7 @@
 import { describe, expect, test } from 'vitest';
 import { prismaDriver } from '../../src/drivers/index.ts';
 import { outsideTransaction } from '../../src/index.ts';
-import { expectFailure } from '../drivers/conformance.ts';
+import { expectFailure } from '../drivers/expect-failure.ts';
 import { expectAllOrNothing } from '../drivers/library-suite.ts';
 import { barrier, createApp, fail, times } from '../support/app.ts';
 import { databaseUrl } from '../support/backends.ts';

@@ -1,6 +1,7 @@
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
-import { expectFailure, lockRows } from '../drivers/conformance.ts';
+import { lockRows } from '../drivers/concurrency.ts';
+import { expectFailure } from '../drivers/expect-failure.ts';
 import { appOn, expectAllOrNothing } from '../drivers/library-suite.ts';
 import { expectRevoked } from '../drivers/revoked.ts';
 import { barrier, consumer, fail } from '../support/app.ts';

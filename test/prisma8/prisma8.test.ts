@@ -3,7 +3,7 @@ import pg from 'pg';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { sqlState } from '../../src/common/sql-state.ts';
 import { prismaDriver } from '../../src/drivers/index.ts';
-import { expectFailure } from '../drivers/conformance.ts';
+import { expectFailure } from '../drivers/expect-failure.ts';
 import { expectAllOrNothing, PG_OPTIONS } from '../drivers/library-suite.ts';
 import { expectRevoked } from '../drivers/revoked.ts';
 import { consumer, createApp, fail, times } from '../support/app.ts';

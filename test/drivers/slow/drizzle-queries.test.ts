@@ -2,8 +2,8 @@ import { describe, expect, test } from 'vitest';
 import { databaseUrl } from '../../support/backends.ts';
 import { keepThenUse } from '../../support/batches.ts';
 import { invoicePaid } from '../../support/stripe.ts';
-import { expectFailure } from '../conformance.ts';
 import * as libraries from '../drizzle-libraries.ts';
+import { expectFailure } from '../expect-failure.ts';
 import { appOn, expectAllOrNothing } from '../library-suite.ts';
 import { expectRevoked } from '../revoked.ts';
 

@@ -6,7 +6,7 @@ import { consumer, createApp } from '../../support/app.ts';
 import { databaseUrl, defaultBackend } from '../../support/backends.ts';
 import { keepThenUse } from '../../support/batches.ts';
 import { invoicePaid } from '../../support/stripe.ts';
-import { expectFailure } from '../conformance.ts';
+import { expectFailure } from '../expect-failure.ts';
 import * as libraries from '../libraries.ts';
 import { appOn, expectAllOrNothing, libraryBackend } from '../library-suite.ts';
 import { expectRevoked } from '../revoked.ts';
