@@ -5,8 +5,8 @@ import { nameIn, splitStatements } from './sql-tokens.ts';
 
 const ADVISORY = /pg_(?:try_)?advisory_(?:xact_)?(?:un)?lock(?!_shared|_all)/i;
 const TRIES = /pg_try_advisory/i;
-const LOCKS_ROWS = /\bfor\s+(?:no\s+key\s+)?(?:update|share)\b|^\s*lock\b|^\s*update\b.*\breturning\b/is;
-const BEFORE_TABLE = new Set(['from', 'join', 'lock', 'table', 'update']);
+const LOCKS_ROWS = /\bfor\s+(?:no\s+key\s+)?(?:update|share)\b|^\s*lock\b/i;
+const BEFORE_TABLE = new Set(['from', 'join', 'lock', 'table']);
 
 /** Stands for every table: a READ ONLY transaction would turn down another session's write. */
 const ALL_TABLES = '*';
@@ -36,7 +36,12 @@ export class HeldLocks {
       bySession.splice(Math.max(index, 0), index < 0 ? bySession.length : 1);
       return;
     }
-    if (takesSessionLock(sql)) this.#of(session, transaction).bySession.push(advisoryName(sql, values));
+    if (takesSessionLock(sql) && ADVISORY.test(sql)) {
+      const { bySession } = this.#of(session, transaction);
+      const name = advisoryName(sql, values);
+      // Code that polls for a lock has taken it once.
+      if (!TRIES.test(sql) || !bySession.includes(name)) bySession.push(name);
+    }
     if (!transaction) return;
     if (ADVISORY.test(sql) && !takesSessionLock(sql))
       this.#of(session, transaction).byTransaction.add(advisoryName(sql, values));
@@ -46,6 +51,10 @@ export class HeldLocks {
 
   noteReadOnly(session: Session, transaction: Savepoint | undefined): void {
     if (transaction && session.kind === 'instance') this.#of(session, transaction).byTransaction.add(ALL_TABLES);
+  }
+
+  hasSessionLock(session: Session): boolean {
+    return Boolean(this.#held.get(session)?.bySession.length);
   }
 
   release(session: Session): void {
@@ -61,14 +70,14 @@ export class HeldLocks {
 
   /** Whether it tries for a lock that another session holds. PostgreSQL would answer true, and should answer false. */
   wouldFailToTake(call: Call, sql: string, { values }: QueryDetails): boolean {
-    if (this.#held.size === 0 || !TRIES.test(sql)) return false;
+    if (this.#held.size === 0 || !TRIES.test(sql) || !ADVISORY.test(sql)) return false;
     return [...this.#locksOfOthers(call.session)].some(({ names }) => names.has(advisoryName(sql, values)));
   }
 
   #isHeldAgainst(call: Call, sql: string, details: QueryDetails): boolean {
     // Code inside the transaction would wait for ever, so it goes ahead.
     return [...this.#locksOfOthers(call.session)].some(
-      ({ names, transaction }) => !transaction?.leadsTo(call) && conflicts(names, sql, details),
+      ({ names, transaction }) => !transaction?.encloses(call) && conflicts(names, sql, details),
     );
   }
 
@@ -94,16 +103,19 @@ function conflicts(held: ReadonlySet<string>, sql: string, { values, isRead }: Q
   if (isRead ?? isPlainRead(sql)) return false;
   // An ORM's operation comes without its SQL.
   if (sql === '') return [...held].some((name) => !name.startsWith(' '));
-  return (
-    held.has(ALL_TABLES) ||
-    splitStatements(sql).some(({ tokens }) => tokens.some((token) => held.has(nameIn(token) ?? '')))
+  if (held.has(ALL_TABLES)) return true;
+  // A new row cannot be one that is locked.
+  const mayChangeRows = (tokens: string[]) => tokens[0] !== 'insert' || tokens.includes('update');
+  return splitStatements(sql).some(
+    ({ tokens }) => mayChangeRows(tokens) && tokens.some((token) => held.has(nameIn(token) ?? '')),
   );
 }
 
 /** Two locks count as one if they have the same arguments. The leading space keeps it apart from any table. */
 function advisoryName(sql: string, values: unknown): string {
   const call = sql.slice(sql.search(ADVISORY)).replace(ADVISORY, '');
-  return ` ${call.slice(0, call.lastIndexOf(')'))} ${[values ?? []].flat().map(String)}`;
+  const key = /\bfrom\b/i.test(sql) ? sql.replace(ADVISORY, '') : call.slice(0, call.lastIndexOf(')'));
+  return ` ${key} ${[values ?? []].flat().map(String)}`;
 }
 
 function tablesIn(sql: string): string[] {

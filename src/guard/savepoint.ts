@@ -9,8 +9,8 @@ export interface Call {
   readonly scopes: Scopes;
   /** Another query was in flight. */
   readonly overlaps: boolean;
-  /** The id of the call whose answer it came straight after, with no timer, I/O or other query in between. */
-  readonly follows: number | undefined;
+  /** It came straight after the last answer, with no timer, I/O or other query in between. */
+  readonly followsAnswer: boolean;
 }
 
 /** An `effect` is a message, a callback or a savepoint: the server has nothing of it to undo. */
@@ -39,7 +39,6 @@ export class Savepoint {
   isAmbiguous = false;
   #hasOtherWork = false;
   #hasWrite = false;
-  #lastOwnCall: number | undefined;
   /** Of the calls that were judged to be inside: for each mark, the id of the last one that carried it. */
   readonly #lastCallByMark = new Map<number, number>();
 
@@ -61,19 +60,14 @@ export class Savepoint {
    * Whether the code that made `call` runs inside this savepoint. For a callback, the async context says so exactly.
    * For SQL, the mark that BEGIN itself leaves proves nothing, since `Promise.all` hands it on to the next branch too.
    */
-  contains({ scopes, follows }: Call): boolean {
+  contains({ scopes, followsAnswer }: Call): boolean {
     if (this.scope.isCallback) return scopes.has(this.scope);
-    return (scopes.get(this.scope) ?? 0) > this.answeredAfter || follows !== undefined;
+    return (scopes.get(this.scope) ?? 0) > this.answeredAfter || followsAnswer;
   }
 
   /** Whether a transaction that `call` opens nests in this one. Otherwise it waits. */
   encloses({ id, session, scopes }: Call): boolean {
     return (session === this.session && this.isTransaction) || (scopes.has(this.scope) && id > this.answeredAfter);
-  }
-
-  /** Whether it is awaiting the code that made `call`, as far as can be told. */
-  leadsTo(call: Call): boolean {
-    return this.encloses(call) || (!this.isTracked && call.follows !== undefined && call.follows === this.#lastOwnCall);
   }
 
   /**
@@ -84,8 +78,6 @@ export class Savepoint {
     const { isShared } = this.session;
     const { isCallback } = this.scope;
     const isOnSession = call.session === this.session;
-    // A transaction that follows may have been woken, not called, and its locks must then wait.
-    if (call.session === this.session || (work !== 'effect' && this.leadsTo(call))) this.#lastOwnCall = call.id;
     this.#hasWrite ||= work === 'write';
     if (isOnSession) this.isTracked = call.scopes.has(this.scope);
     if (isOnSession && !isShared && (this.isTransaction || (!isCallback && !call.overlaps))) return true;

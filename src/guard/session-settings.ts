@@ -20,8 +20,13 @@ const SOURCE = `
   SELECT string_agg(prosrc, ';') FROM pg_catalog.pg_proc
   WHERE proname = $1::text::name AND prosrc ~* 'set' AND pronamespace <> 'pg_catalog'::regnamespace`;
 
+type Sources = Map<string, { readonly text: string; readonly readAt: number }>;
+
 /** By driver and name: the source of each function that a handler has called, if it could set something. */
-const sources = new WeakMap<object, Map<string, string>>();
+const sources = new WeakMap<object, Sources>();
+
+/** A migration may replace a function. A plain query trusts a source for this long, to save a round trip. */
+const SOURCE_MS = 10_000;
 
 interface Changes {
   /** What the settings were before the session changed them. Other sessions see these. */
@@ -38,7 +43,8 @@ interface Changes {
  */
 export class SessionSettings {
   readonly #send: Send;
-  readonly #sources: Map<string, string>;
+  readonly #sources: Sources;
+  readonly #startedAt = performance.now();
   readonly #changes = new Map<object, Changes>();
   /** The session whose values are in force. */
   inForce: object | undefined;
@@ -70,20 +76,24 @@ export class SessionSettings {
   }
 
   /** Notes the present value of all that `sql`, or a function that it calls, may be about to set. */
-  async remember(session: object, sql: string, values: unknown): Promise<void> {
+  async remember(session: object, sql: string, values: unknown, isInTransaction: boolean): Promise<void> {
+    const since = this.#startedAt - (isInTransaction ? 0 : SOURCE_MS);
     let text = sql;
     for (const name of functionsCalledIn(sql)) {
-      if (!this.#sources.has(name)) this.#sources.set(name, (await this.#send(SOURCE, name)) ?? '');
-      text += `\n;${this.#sources.get(name)}`;
+      let source = this.#sources.get(name);
+      if (!source || source.readAt < since) {
+        source = { readAt: performance.now(), text: (await this.#send(SOURCE, name)) ?? '' };
+        this.#sources.set(name, source);
+      }
+      text += `\n;${source.text}`;
     }
     const change = settingChangeIn(text, values);
     if (!change) return;
     const found = await this.#read(change.words);
     const { before, beforeLocal = {} } = this.#changes.get(session) ?? {};
-    const stillLocal = Object.entries(beforeLocal).filter(([name]) => !(name in found));
     this.#changes.set(session, {
       before: { ...found, ...before },
-      beforeLocal: change.isLasting ? Object.fromEntries(stillLocal) : { ...found, ...beforeLocal },
+      beforeLocal: change.isLasting ? beforeLocal : { ...found, ...beforeLocal },
     });
     this.inForce = session;
   }

@@ -9,7 +9,7 @@ export interface SettingChange {
 }
 
 /** An UPDATE has a SET too, so this only rules out most statements. */
-const MAY_SET = /set_config|\breset\b|(?:^|[;/'\n]|\b(?:begin|then|else))\s*set\s/i;
+const MAY_SET = /set_config|\breset\b|\bset\s+local\b|(?:^|[;/'\n]|\b(?:begin|then|else))\s*set\s/i;
 const WORD = /[a-z_]\w*(?:\.\w+)*/g;
 
 /** What can come before a command, in SQL or in PL/pgSQL. */
@@ -28,17 +28,19 @@ export function settingChangeIn(sql: string, values?: unknown): SettingChange | 
   // By the text, since a function may build this command as a string.
   let isLocal = /\bset\s+local\b/i.test(sql);
   let isLasting = false;
+  let lastingCalls = 0;
   for (const { tokens } of splitStatements(sql)) {
     for (const [index, token] of tokens.entries()) {
       if (token === 'set_config') {
-        if (lastArgument(tokens, index) === 'false') isLasting = true;
-        else isLocal = true;
+        if (lastArgument(tokens, index) === 'false') lastingCalls++;
       } else if ((token === 'set' || token === 'reset') && BEFORE_COMMAND.has(tokens[index - 1])) {
         isLasting ||= !FOR_THE_TRANSACTION.has(tokens[index + 1]);
       }
     }
   }
-  if (!isLocal && !isLasting) return undefined;
+  // Any other call counts as local, also one inside a DO block or another string.
+  isLocal ||= (sql.match(/set_config/gi)?.length ?? 0) > lastingCalls;
+  if (!isLocal && !isLasting && lastingCalls === 0) return undefined;
   // A setting's name may be a parameter, or a key in one.
   const text = `${sql} ${JSON.stringify(values ?? [], (_key, value) => (typeof value === 'bigint' ? null : value))}`;
   const words = text.toLowerCase().replaceAll('"', '').match(WORD) ?? [];

@@ -11,6 +11,7 @@ export interface Queued {
   readonly scope?: Scope | undefined;
   /** Whether it must wait for a lock that another session holds. */
   isLockedOut?(): boolean;
+  holdsLock?(): boolean;
   /** Returns true if it has taken the connection, and then calls `done` when that is free again. */
   start(done: () => void): boolean;
   reject?(error: unknown): void;
@@ -70,7 +71,7 @@ export class StatementQueue {
     const failed = this.#failure.exists && !this.#failure.isFinal && !holder?.session.isShared ? holder : undefined;
     const blocked = new Map<unknown, Scope | undefined>();
     let mayBeInside: Queued | undefined;
-    let firstForTurn: Queued | undefined;
+    let firstWithLock: Queued | undefined;
     let isHolderLockedOut = false;
     for (const queued of this.#waiting) {
       const { call, opens } = queued;
@@ -82,7 +83,7 @@ export class StatementQueue {
       } else if (opens && holder && !holder.encloses(call)) {
         // A callback waits for its BEGIN to be answered. SQL may have been sent without waiting, and must stay in order.
         if (opens === 'sql') blocked.set(session, queued.scope);
-        firstForTurn ??= queued;
+        if (queued.holdsLock?.()) firstWithLock ??= queued;
         if (!holder.isTracked && call.id > holder.answeredAfter) mayBeInside ??= queued;
       } else if (queued.isLockedOut?.()) {
         isHolderLockedOut ||= session === holder?.session;
@@ -95,7 +96,7 @@ export class StatementQueue {
       }
     }
     // The lock that the holder waits for may be held by a session that waits for the turn.
-    if (isHolderLockedOut) mayBeInside ??= firstForTurn;
+    if (isHolderLockedOut) mayBeInside ??= firstWithLock;
     if (mayBeInside) this.#timer = setTimeout((queued) => this.#startAnyway(queued), UNTRACKED_IDLE_MS, mayBeInside);
     return undefined;
   }

@@ -91,7 +91,7 @@ export class StatementRunner {
       if (this.settings.needsSwitch(session)) await this.settings.switchTo(session);
       const hasOwnSettings = isInTransaction || (isScript && controls.some(({ kind }) => kind === 'begin'));
       if (hasOwnSettings || isAutocommit) {
-        await this.settings.remember(session, sql, statement.details.values);
+        await this.settings.remember(session, sql, statement.details.values, hasOwnSettings);
       }
       if (this.locks.wouldFailToTake(call, sql, statement.details))
         throw new HookonceError('transaction_control', TRY_LOCK);

@@ -63,7 +63,7 @@ export class TxGuard<Effect = unknown> {
   /** In `returned`, `tx` is refused and the instance still joins. */
   #state: 'running' | 'returned' | 'closed' = 'running';
   #lastCallId = 0;
-  #justAnswered: number | undefined;
+  #followsAnswer = false;
   #onChange: (() => void) | undefined;
 
   constructor(transaction: GuardedTransaction, options: GuardOptions) {
@@ -137,7 +137,7 @@ export class TxGuard<Effect = unknown> {
       const start = (done: () => void) => {
         this.#sent.add(sql);
         const settle = (outcome: () => void) => {
-          this.#noteAnswer(call);
+          this.#noteAnswer();
           done();
           outcome();
         };
@@ -150,7 +150,8 @@ export class TxGuard<Effect = unknown> {
       const opens = isTransaction ? (scope?.isCallback ? 'callback' : 'sql') : undefined;
       const isLockedOut = () =>
         controls.length === 0 && !details.isCleanup && this.#runner.locks.blocks(call, sql, details);
-      this.#queue.add({ call, opens, scope, isLockedOut, start, reject });
+      const holdsLock = () => this.#runner.locks.hasSessionLock(session);
+      this.#queue.add({ call, opens, scope, isLockedOut, holdsLock, start, reject });
       isQueued = true;
     });
     return handled(isQueued ? answer : answer.catch(rejectNextTurn));
@@ -270,7 +271,7 @@ export class TxGuard<Effect = unknown> {
       session,
       scopes,
       overlaps: this.#queue.isBusy,
-      follows: this.#queue.isBusy ? undefined : this.#justAnswered,
+      followsAnswer: this.#followsAnswer && !this.#queue.isBusy,
     };
   }
 
@@ -305,15 +306,15 @@ export class TxGuard<Effect = unknown> {
       reject?.(new HookonceError('transaction_control', FAILED));
   }
 
-  #noteAnswer(call: Call): void {
+  #noteAnswer(): void {
     const { open } = this.#savepoints;
     for (const savepoint of open) savepoint.answeredAfter = Math.min(savepoint.answeredAfter, this.#lastCallId);
     this.#rejectTransactionsIfFailed();
     if (open.length === 0) return;
-    this.#justAnswered = call.id;
+    this.#followsAnswer = true;
     // Called from a promise, this runs once the caller's own promises have, and before any timer or I/O.
     process.nextTick(() => {
-      this.#justAnswered = undefined;
+      this.#followsAnswer = false;
     });
   }
 }

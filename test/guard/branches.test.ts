@@ -2,7 +2,7 @@ import Cursor from 'pg-cursor';
 import { describe, expect, test } from 'vitest';
 import { driverOf } from '../../src/drivers/driver-of.ts';
 import { outsideTransaction } from '../../src/index.ts';
-import { callOutside, joinedApp, swallow } from '../drivers/joining/support.ts';
+import { callOutside, joinedApp, swallow, withClient } from '../drivers/joining/support.ts';
 import { barrier, fail, times } from '../support/app.ts';
 import { databaseUrl, pgBackend } from '../support/backends.ts';
 import { invoicePaid } from '../support/stripe.ts';
@@ -18,11 +18,6 @@ async function readThenWrite(app, on, lock = '', between = callOutside) {
   await on.query(`UPDATE ${app.accounts} SET balance = $1 WHERE id = 1`, [rows[0].balance + 5000]);
 }
 
-async function withClient(app, work, isBroken) {
-  const client = await app.db.connect();
-  await work(client).finally(() => client.release(isBroken));
-}
-
 describe.runIf(databaseUrl)('locks between the branches of a handler', () => {
   test('a write waits for a transaction that has read its table FOR UPDATE, and other queries do not', async () => {
     const app = await open();
@@ -32,6 +27,7 @@ describe.runIf(databaseUrl)('locks between the branches of a handler', () => {
       await locked.reached;
       const credit = app.credit(app.db);
       await app.write(app.db, 'another table');
+      await app.db.query(`INSERT INTO ${app.accounts} VALUES (3)`);
       await app.db.query(`SELECT FROM ${app.accounts}`);
       locked.open();
       await Promise.all([own, credit]);
@@ -62,6 +58,15 @@ describe.runIf(databaseUrl)('locks between the branches of a handler', () => {
     });
     await app.expectCommit([]);
     expect(await app.balance()).toBe(10_000);
+  });
+
+  test('shared advisory locks keep nobody out', async () => {
+    const app = await open();
+    const send = (client, name) => client.query(`SELECT pg_${name}(hashtext($1))`, [app.schema]);
+    const share = (client) =>
+      send(client, 'try_advisory_lock_shared').then(() => send(client, 'advisory_unlock_shared'));
+    app.on(() => times(2, () => withClient(app, share)).then(swallow));
+    await app.expectCommit([]);
   });
 
   test('a session advisory lock lets one branch in at a time', async () => {
@@ -159,62 +164,6 @@ describe.runIf(databaseUrl)('locks between the branches of a handler', () => {
       await write;
     });
     await app.expectCommit(['beside']);
-  });
-});
-
-describe.runIf(databaseUrl)('session settings', () => {
-  const tenant = `(coalesce(nullif(current_setting('app.tenant', true), ''), 'none'))`;
-
-  test.each([
-    (name) => `/* as a tenant */ SET app.tenant = '${name}'`,
-    (name) => `SELECT set_config('app.tenant', lower('${name}'), false)`,
-    (name, schema) => `SELECT ${schema}.set_tenant('${name}')`,
-  ])('each client sees its own (%#)', async (set) => {
-    const app = await open({ connections: 1 });
-    await app.sql(`CREATE FUNCTION ${app.schema}.set_tenant(name text) RETURNS void LANGUAGE plpgsql
-                   AS $$ BEGIN PERFORM set_config('app.tenant', name, false); END $$`);
-    const asTenant = (name) =>
-      withClient(app, async (client) => {
-        await client.query(set(name, app.schema));
-        await client.query('BEGIN');
-        await client.query('COMMIT');
-        await app.write(client, tenant);
-        await app.write(app.db, tenant);
-        await client.query('RESET app.tenant');
-      });
-    app.on(() => Promise.all(['a', 'b'].map(asTenant)).then(swallow));
-    await app.expectCommit(['a', 'b', 'none', 'none']);
-    expect((await app.db.query(`SELECT ${tenant} AS name`)).rows).toEqual([{ name: 'none' }]);
-  });
-
-  test('a transaction with a local setting rolls back on the error of a read on the pool inside it', async () => {
-    const app = await open();
-    app.on(async () => {
-      const work = (client) => client.query(`SET LOCAL app.tenant = 'a'`).then(() => app.db.query('SELECT 1 / 0'));
-      await app.own(work).catch(() => app.write(app.db, tenant));
-    });
-    await app.expectCommit(['none']);
-  });
-
-  test('one that a released client leaves stays, as on a pooled connection', async () => {
-    const app = await open({ connections: 1 });
-    app.on(() =>
-      app.db
-        .query(`SET app.tenant = 'a'`)
-        .then(() => app.write(app.db, tenant))
-        .then(swallow),
-    );
-    await app.expectCommit(['a']);
-  });
-
-  test('a client that is released as broken takes its settings with it', async () => {
-    const app = await open({ connections: 1 });
-    app.on(async () => {
-      await withClient(app, (client) => client.query(`SET app.tenant = 'a'; SET ROLE pg_monitor`), true);
-      await app.write(app.db, tenant);
-    });
-    await app.expectCommit(['none']);
-    expect((await app.db.query(`SELECT ${tenant} AS name`)).rows).toEqual([{ name: 'none' }]);
   });
 });
 

@@ -45,3 +45,9 @@ export async function callOutside() {
 }
 
 export const swallow = () => {};
+
+/** Runs `work` on a client from a pg pool. */
+export async function withClient(app, work, isBroken) {
+  const client = await app.db.connect();
+  await work(client).finally(() => client.release(isBroken));
+}

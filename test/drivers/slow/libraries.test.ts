@@ -198,17 +198,6 @@ describe.runIf(databaseUrl)('Knex', () => {
     await expectFailure(app, /own timeout ran out/);
   });
 
-  test('a transaction without a callback that has locked a row can await a helper on the same table', async () => {
-    const app = await appOn(libraries.knexPg);
-    await expectAllOrNothing(app, async () => {
-      const trx = await app.instance.transaction();
-      await trx(app.accounts).where({ id: 2 }).forUpdate();
-      await app.instance(app.accounts).where({ id: 1 }).first();
-      await app.instance(app.accounts).where({ id: 1 }).increment('balance', 5000);
-      await trx.commit();
-    });
-  });
-
   test('with a pg.Pool as its connectionPool, queries on that pool join too', async () => {
     const pool = defaultBackend.connect(2);
     const app = await appOn(libraries.knexPg, () => ({ connection: undefined, pool: undefined, connectionPool: pool }));
