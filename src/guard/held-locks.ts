@@ -6,10 +6,14 @@ import { nameIn, splitStatements } from './sql-tokens.ts';
 const ADVISORY = /pg_(?:try_)?advisory_(?:xact_)?(?:un)?lock(?!_shared|_all)/i;
 const TRIES = /pg_try_advisory/i;
 const LOCKS_ROWS = /\bfor\s+(?:no\s+key\s+)?(?:update|share)\b|^\s*lock\b/i;
+const LOCKS_TABLE = /^\s*lock\b/i;
 const BEFORE_TABLE = new Set(['from', 'join', 'lock', 'table']);
 
 /** Stands for every table: a READ ONLY transaction would turn down another session's write. */
 const ALL_TABLES = '*';
+
+/** Beside the name of a table: LOCK TABLE keeps out an INSERT too. */
+const NEW_ROWS = '+';
 
 interface Held {
   /** Tables in which it has locked rows, and advisory locks. They end with the transaction. */
@@ -29,6 +33,7 @@ export class HeldLocks {
   /** Notes the locks that a statement takes or gives up. `transaction` is the one that its session has open. */
   note(session: Session, transaction: Savepoint | undefined, sql: string, { values }: QueryDetails): void {
     if (session.kind !== 'instance') return;
+    if (/pg_advisory_unlock_shared/i.test(sql)) return;
     if (releasesSessionLock(sql)) {
       const { bySession } = this.#of(session, transaction);
       const index = bySession.lastIndexOf(advisoryName(sql, values));
@@ -37,12 +42,10 @@ export class HeldLocks {
       return;
     }
     if (takesSessionLock(sql) && ADVISORY.test(sql)) {
-      const { bySession } = this.#of(session, transaction);
-      const name = advisoryName(sql, values);
-      // Code that polls for a lock has taken it once.
-      if (!TRIES.test(sql) || !bySession.includes(name)) bySession.push(name);
+      this.#of(session, transaction).bySession.push(advisoryName(sql, values));
     }
     if (!transaction) return;
+    if (LOCKS_TABLE.test(sql)) this.#of(session, transaction).byTransaction.add(NEW_ROWS);
     if (ADVISORY.test(sql) && !takesSessionLock(sql))
       this.#of(session, transaction).byTransaction.add(advisoryName(sql, values));
     for (const table of LOCKS_ROWS.test(sql) ? tablesIn(sql) : [])
@@ -75,7 +78,7 @@ export class HeldLocks {
   }
 
   #isHeldAgainst(call: Call, sql: string, details: QueryDetails): boolean {
-    // Code inside the transaction would wait for ever, so it goes ahead.
+    // Code that is known to be inside the transaction would wait for ever, so it goes ahead.
     return [...this.#locksOfOthers(call.session)].some(
       ({ names, transaction }) => !transaction?.encloses(call) && conflicts(names, sql, details),
     );
@@ -104,17 +107,17 @@ function conflicts(held: ReadonlySet<string>, sql: string, { values, isRead }: Q
   // An ORM's operation comes without its SQL.
   if (sql === '') return [...held].some((name) => !name.startsWith(' '));
   if (held.has(ALL_TABLES)) return true;
-  // A new row cannot be one that is locked.
-  const mayChangeRows = (tokens: string[]) => tokens[0] !== 'insert' || tokens.includes('update');
+  // A row lock cannot be on a new row.
+  const mayChangeRows = (tokens: string[]) => held.has(NEW_ROWS) || tokens[0] !== 'insert' || tokens.includes('update');
   return splitStatements(sql).some(
     ({ tokens }) => mayChangeRows(tokens) && tokens.some((token) => held.has(nameIn(token) ?? '')),
   );
 }
 
-/** Two locks count as one if they have the same arguments. The leading space keeps it apart from any table. */
+/** Two locks count as one if they have the same arguments, or come from the same query. The leading space keeps it apart from any table. */
 function advisoryName(sql: string, values: unknown): string {
   const call = sql.slice(sql.search(ADVISORY)).replace(ADVISORY, '');
-  const key = /\bfrom\b/i.test(sql) ? sql.replace(ADVISORY, '') : call.slice(0, call.lastIndexOf(')'));
+  const key = /\bfrom\b/i.test(call) ? sql.replace(ADVISORY, '') : call.slice(0, call.lastIndexOf(')'));
   return ` ${key} ${[values ?? []].flat().map(String)}`;
 }
 

@@ -91,6 +91,7 @@ export class SessionSettings {
     if (!change) return;
     const found = await this.#read(change.words);
     const { before, beforeLocal = {} } = this.#changes.get(session) ?? {};
+    if (change.isLasting && change.target) delete beforeLocal[change.target];
     this.#changes.set(session, {
       before: { ...found, ...before },
       beforeLocal: change.isLasting ? beforeLocal : { ...found, ...beforeLocal },

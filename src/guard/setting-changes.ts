@@ -6,6 +6,8 @@ export interface SettingChange {
   readonly isLasting: boolean;
   /** Every word that could name a setting. PostgreSQL has no list of custom ones. */
   readonly words: readonly string[];
+  /** The setting that a SET for the session names, which outranks an earlier SET LOCAL. */
+  readonly target: string | undefined;
 }
 
 /** An UPDATE has a SET too, so this only rules out most statements. */
@@ -39,12 +41,16 @@ export function settingChangeIn(sql: string, values?: unknown): SettingChange | 
     }
   }
   // Any other call counts as local, also one inside a DO block or another string.
-  isLocal ||= (sql.match(/set_config/gi)?.length ?? 0) > lastingCalls;
+  isLocal ||= (sql.match(/\bset_config"?\s*\(/gi)?.length ?? 0) > lastingCalls;
   if (!isLocal && !isLasting && lastingCalls === 0) return undefined;
   // A setting's name may be a parameter, or a key in one.
   const text = `${sql} ${JSON.stringify(values ?? [], (_key, value) => (typeof value === 'bigint' ? null : value))}`;
   const words = text.toLowerCase().replaceAll('"', '').match(WORD) ?? [];
-  return { isLasting: !isLocal, words: words.map((word) => SPELLED_OTHERWISE.get(word) ?? word) };
+  return {
+    isLasting: !isLocal,
+    target: words[0] === 'set' ? words[words[1] === 'session' ? 2 : 1] : undefined,
+    words: words.map((word) => SPELLED_OTHERWISE.get(word) ?? word),
+  };
 }
 
 /** The last token of the call whose name is at `index`. */

@@ -84,11 +84,16 @@ describe.runIf(databaseUrl)('locks between the branches of a handler', () => {
   test('unlocking one advisory lock keeps the others', async () => {
     const app = await open();
     const guarded = async (client) => {
-      const send = (verb, name) => client.query(`SELECT pg_advisory_${verb}(hashtext($1))`, [app.schema + name]);
+      const send = (verb, name) =>
+        client.query(`SELECT pg_${verb.replace(/^(try_)?/, '$1advisory_')}(hashtext($1))`, [app.schema + name]);
       for (const [verb, name] of [
         ['lock', 'a'],
         ['lock', 'b'],
         ['unlock', 'b'],
+        ['try_lock', 'a'],
+        ['unlock', 'a'],
+        ['lock_shared', 'b'],
+        ['unlock_shared', 'b'],
       ])
         await send(verb, name);
       await readThenWrite(app, client);
@@ -136,6 +141,25 @@ describe.runIf(databaseUrl)('locks between the branches of a handler', () => {
         .catch(({ code }) => app.write(app.db, code));
     });
     await app.expectCommit(['22012']);
+  });
+
+  test('an insert waits for LOCK TABLE', async () => {
+    const app = await open();
+    const locked = barrier();
+    const count = (on, name) => app.write(on, `(SELECT '${name} saw ' || count(*) FROM ${app.ledger})`);
+    app.on(async () => {
+      const own = app.own((client) =>
+        client
+          .query(`LOCK TABLE ${app.ledger}`)
+          .then(locked.wait)
+          .then(() => count(client, 'holder')),
+      );
+      await locked.reached;
+      const insert = count(app.db, 'other');
+      await callOutside().then(locked.open);
+      await Promise.all([own, insert]);
+    });
+    await app.expectCommit(['holder saw 0', 'other saw 1']);
   });
 
   test('a write waits for a READ ONLY transaction beside it', async () => {

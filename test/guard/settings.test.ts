@@ -74,6 +74,18 @@ describe.runIf(databaseUrl)('session settings', () => {
     await app.expectCommit(['none']);
   });
 
+  test('one for the session outranks an earlier local one', async () => {
+    const app = await open();
+    app.on(() =>
+      withClient(app, async (client) => {
+        for (const text of ['BEGIN', `SET LOCAL app.tenant = 'a'`, `SET app.tenant = 'b'`, 'COMMIT'])
+          await client.query(text);
+        await app.write(client, tenant);
+      }),
+    );
+    await app.expectCommit(['b']);
+  });
+
   test('a function that a migration has replaced is read again', async () => {
     const app = await open();
     const define = (body) =>
