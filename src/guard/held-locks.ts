@@ -12,7 +12,7 @@ const BEFORE_TABLE = new Set(['from', 'join', 'lock', 'table']);
 /** Stands for every table: a READ ONLY transaction would turn down another session's write. */
 const ALL_TABLES = '*';
 
-/** Beside the name of a table: LOCK TABLE keeps out an INSERT too. */
+/** Held along with a table's name after LOCK TABLE, which keeps out an INSERT too, unlike a row lock. */
 const NEW_ROWS = '+';
 
 interface Held {
@@ -37,7 +37,7 @@ export class HeldLocks {
     if (releasesSessionLock(sql)) {
       const { bySession } = this.#of(session, transaction);
       const index = bySession.lastIndexOf(advisoryName(sql, values));
-      // An unlock in other words may be for any of them.
+      // An unlock whose arguments are written differently, or pg_advisory_unlock_all, counts for all of its locks.
       bySession.splice(Math.max(index, 0), index < 0 ? bySession.length : 1);
       return;
     }
@@ -114,7 +114,10 @@ function conflicts(held: ReadonlySet<string>, sql: string, { values, isRead }: Q
   );
 }
 
-/** Two locks count as one if they have the same arguments, or come from the same query. The leading space keeps it apart from any table. */
+/**
+ * Two advisory locks count as one if they have the same arguments, or come from the same query. The leading space keeps
+ * the name apart from any table's.
+ */
 function advisoryName(sql: string, values: unknown): string {
   const call = sql.slice(sql.search(ADVISORY)).replace(ADVISORY, '');
   const key = /\bfrom\b/i.test(call) ? sql.replace(ADVISORY, '') : call.slice(0, call.lastIndexOf(')'));

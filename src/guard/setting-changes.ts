@@ -10,7 +10,7 @@ export interface SettingChange {
   readonly target: string | undefined;
 }
 
-/** An UPDATE has a SET too, so this only rules out most statements. */
+/** Spares most statements the parsing. It lets some others through, such as an UPDATE with SET on a new line. */
 const MAY_SET = /set_config|\breset\b|\bset\s+local\b|(?:^|[;/'\n]|\b(?:begin|then|else))\s*set\s/i;
 const WORD = /[a-z_]\w*(?:\.\w+)*/g;
 

@@ -11,6 +11,7 @@ export interface Queued {
   readonly scope?: Scope | undefined;
   /** Whether it must wait for a lock that another session holds. */
   isLockedOut?(): boolean;
+  /** Whether its session holds an advisory lock. */
   holdsLock?(): boolean;
   /** Returns true if it has taken the connection, and then calls `done` when that is free again. */
   start(done: () => void): boolean;

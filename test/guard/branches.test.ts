@@ -81,6 +81,18 @@ describe.runIf(databaseUrl)('locks between the branches of a handler', () => {
     expect(await app.balance()).toBe(15_000);
   });
 
+  test('an advisory lock is the same lock however its query is worded', async () => {
+    const app = await open();
+    const guarded = (select) => async (client) => {
+      await client.query(`${select} pg_advisory_lock(hashtext($1))`, [app.schema]);
+      await readThenWrite(app, client);
+      await client.query('SELECT pg_advisory_unlock_all()');
+    };
+    app.on(() => Promise.all(['SELECT', 'SELECT * FROM'].map((select) => withClient(app, guarded(select)))));
+    await app.expectCommit([]);
+    expect(await app.balance()).toBe(10_000);
+  });
+
   test('unlocking one advisory lock keeps the others', async () => {
     const app = await open();
     const guarded = async (client) => {
