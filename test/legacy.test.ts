@@ -1,8 +1,8 @@
 import { describe, expect, test } from 'vitest';
 import { driverOf } from '../src/drivers/driver-of.ts';
 import { stripe } from '../src/providers/index.ts';
-import { Database } from '../src/store/database.ts';
-import { findTable } from '../src/store/legacy.ts';
+import { Database } from '../src/store/db/database.ts';
+import { findTable } from '../src/store/events/legacy.ts';
 import { barrier, consumer, createApp, fail, times } from './support/app.ts';
 import { databaseUrl } from './support/backends.ts';
 import { invoiceEvent, invoicePaid, objectId, SECRET } from './support/stripe.ts';

@@ -1,10 +1,10 @@
 import { setMaxListeners } from 'node:events';
-import { type Claim, claimEvents, type Finish, finishEvents } from '../store/event-claims.ts';
-import { completed, type EventState, isFinished, PENDING, type StoredState, skipped } from '../store/events.ts';
-import { recordLatest, takeOnceKey } from '../store/keys.ts';
-import type { Query } from '../store/query.ts';
-import type { Transaction } from '../store/transaction.ts';
-import { admit } from './admit.ts';
+import { type Claim, claimEvents, type Finish, finishEvents } from '../store/events/claims.ts';
+import { completed, type EventState, isFinished, PENDING, type StoredState, skipped } from '../store/events/event.ts';
+import { recordLatest, takeOnceKey } from '../store/events/keys.ts';
+import type { Query } from '../store/db/query.ts';
+import type { Transaction } from '../store/db/transaction.ts';
+import { admit } from './decide-by-keys.ts';
 import { callbacksIn } from './after-commit.ts';
 import type { Blocked, Job, Outcome, Runtime } from './job.ts';
 import type { Run } from './record-failure.ts';

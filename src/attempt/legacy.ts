@@ -2,9 +2,9 @@ import { describeError } from '../common/describe-error.ts';
 import { HookonceError } from '../common/errors.ts';
 import { PermanentFailure, RetryLater } from '../common/handler-errors.ts';
 import { sqlState } from '../common/sql-state.ts';
-import { markImported } from '../store/backfill.ts';
-import type { Database } from '../store/database.ts';
-import type { RawEvent } from '../store/events.ts';
+import { markImported } from '../store/events/backfill.ts';
+import type { Database } from '../store/db/database.ts';
+import type { RawEvent } from '../store/events/event.ts';
 import {
   type CheckedTable,
   claimLegacyRow,
@@ -15,8 +15,8 @@ import {
   probeLegacyTable,
   readLegacyRow,
   type TableFound,
-} from '../store/legacy.ts';
-import type { Query } from '../store/query.ts';
+} from '../store/events/legacy.ts';
+import type { Query } from '../store/db/query.ts';
 
 const SET_VALUES = 'Give the values that it uses in "legacy.values".';
 

@@ -1,7 +1,7 @@
 import { createHash, randomUUID } from 'node:crypto';
 import { aDelay, checkOptions, type Rule } from '../common/check.ts';
 import { HookonceError } from '../common/errors.ts';
-import type { NewMessage } from '../store/messages.ts';
+import type { NewMessage } from '../store/messages/queue.ts';
 
 export interface MessageOptions {
   /** A second message of this kind and key is dropped, whichever event adds it. Determines `idempotencyKey`. */

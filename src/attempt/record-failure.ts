@@ -1,16 +1,16 @@
 import { hasCode } from '../common/errors.ts';
 import { RetryLater, Skip } from '../common/handler-errors.ts';
 import { errorFields, type Logger } from '../common/log.ts';
-import { alertEventFailed } from '../store/alerts.ts';
-import type { Slot } from '../store/database.ts';
-import { endClaim } from '../store/event-claims.ts';
+import { alertEventFailed } from '../store/admin/alerts.ts';
+import type { Slot } from '../store/db/database.ts';
+import { endClaim } from '../store/events/claims.ts';
 import {
   type AfterFailure,
   type FailureHistory,
   recordFailureIfUnfinished,
   storeAndLockEvent,
-} from '../store/event-failures.ts';
-import { isFinished } from '../store/events.ts';
+} from '../store/events/failures.ts';
+import { isFinished } from '../store/events/event.ts';
 import type { Job, Outcome } from './job.ts';
 import { isPermanent, postponementMs, type RetryPolicy } from './retry.ts';
 

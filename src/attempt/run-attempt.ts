@@ -1,9 +1,9 @@
 import { hasCode } from '../common/errors.ts';
 import type { Isolation } from '../guard/isolation.ts';
-import type { Slot } from '../store/database.ts';
-import type { Priority } from '../store/gate.ts';
-import type { Limits } from '../store/transaction.ts';
-import { beginShared } from '../store/transaction-settings.ts';
+import type { Slot } from '../store/db/database.ts';
+import type { Priority } from '../store/db/semaphore.ts';
+import type { Limits } from '../store/db/transaction.ts';
+import { beginShared } from '../store/db/transaction-settings.ts';
 import { claimRunFinish, type Progress } from './claim-run-finish.ts';
 import type { Blocked, Job, Outcome, Route, Runtime } from './job.ts';
 import { endIfAbandoned, recordFailure } from './record-failure.ts';

@@ -5,9 +5,9 @@ import { currentContext, inContext, NO_SCOPES } from '../guard/context.ts';
 import type { HandlerNeeds } from '../guard/statement-runner.ts';
 import type { TxGuard } from '../guard/tx-guard.ts';
 import { holdsUnsentQuery, UNSENT_QUERY } from '../guard/unsent-query.ts';
-import type { EventKey } from '../store/events.ts';
-import type { NewMessage } from '../store/messages.ts';
-import type { Transaction } from '../store/transaction.ts';
+import type { EventKey } from '../store/events/event.ts';
+import type { NewMessage } from '../store/messages/queue.ts';
+import type { Transaction } from '../store/db/transaction.ts';
 import type { Runtime } from './job.ts';
 import { createMessage } from './outbox.ts';
 

@@ -1,7 +1,7 @@
 import { aString, checkOptions, checkValue, oneOf } from '../common/check.ts';
 import { HookonceError } from '../common/errors.ts';
 import type { Provider } from '../providers/provider.ts';
-import type { Database } from '../store/database.ts';
+import type { Database } from '../store/db/database.ts';
 import {
   type EventMatch,
   getEvent,
@@ -10,9 +10,9 @@ import {
   lockEvent,
   retryEventUnlessCompleted,
   skipEventIfUnfinished,
-} from '../store/event-records.ts';
-import { EVENT_STATUSES, type EventKey, SKIP_REASONS } from '../store/events.ts';
-import type { Query } from '../store/query.ts';
+} from '../store/events/records.ts';
+import { EVENT_STATUSES, type EventKey, SKIP_REASONS } from '../store/events/event.ts';
+import type { Query } from '../store/db/query.ts';
 import { PAGE_RULES, type Page, type PageOptions, readPage } from './paging.ts';
 import { type EventRecord, type EventSummary, eventRecordOf, eventSummaryOf } from './records.ts';
 

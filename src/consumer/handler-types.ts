@@ -1,6 +1,6 @@
 import type { KeyPart, OnceKey } from '../attempt/keys.ts';
 import type { MessageOptions } from '../attempt/outbox.ts';
-import type { StandardSchema } from '../attempt/payload.ts';
+import type { StandardSchema } from '../routing/payload.ts';
 import type { RetryPolicy } from '../attempt/retry.ts';
 import type { EventShape } from '../providers/provider.ts';
 

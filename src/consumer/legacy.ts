@@ -1,6 +1,6 @@
 import { Legacy } from '../attempt/legacy.ts';
 import { anObject, checkOptions, invalidOption, oneOf, type Rule } from '../common/check.ts';
-import { LEGACY_COLUMNS, type LegacyColumn, type LegacyTable } from '../store/legacy.ts';
+import { LEGACY_COLUMNS, type LegacyColumn, type LegacyTable } from '../store/events/legacy.ts';
 
 export interface LegacyOptions {
   /** The source whose events the table records. */

@@ -1,13 +1,13 @@
 import { aString, checkOptions, checkValue, oneOf } from '../common/check.ts';
 import { HookonceError } from '../common/errors.ts';
-import type { Database } from '../store/database.ts';
+import type { Database } from '../store/db/database.ts';
 import {
   listMessages,
   lockMessage,
   MESSAGE_STATUSES,
   type MessageMatch,
   retryMessageUnlessSent,
-} from '../store/message-records.ts';
+} from '../store/messages/records.ts';
 import { PAGE_RULES, type Page, type PageOptions, readPage } from './paging.ts';
 import { type MessageRecord, messageRecordOf } from './records.ts';
 

@@ -1,5 +1,5 @@
 import { aWholeNumber, checkOptions } from '../common/check.ts';
-import { migrationScript } from '../store/migrate.ts';
+import { migrationScript } from '../store/migrations/migrate.ts';
 import { MIGRATIONS } from '../store/migrations/index.ts';
 import { aSchema, DEFAULT_SCHEMA } from './options.ts';
 

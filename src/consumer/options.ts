@@ -16,7 +16,7 @@ import { LOG_LEVELS, type Logger } from '../common/log.ts';
 import type { Sender } from '../common/message.ts';
 import type { Driver } from '../drivers/driver.ts';
 import type { Provider } from '../providers/provider.ts';
-import type { Alert } from '../store/alerts.ts';
+import type { Alert } from '../store/admin/alerts.ts';
 import type { DrainOptions, WorkerOptions } from '../worker/worker.ts';
 import type { LegacyOptions } from './legacy.ts';
 import { checkRetention, type RetentionOptions } from './retention.ts';

@@ -1,8 +1,8 @@
 import { aDate, aString, aWholeNumber, invalidOption, type Rule } from '../common/check.ts';
-import type { Database } from '../store/database.ts';
-import type { PageRow, PageWanted, Position } from '../store/page.ts';
-import type { Query } from '../store/query.ts';
-import { storableName } from '../store/text.ts';
+import type { Database } from '../store/db/database.ts';
+import type { PageRow, PageWanted, Position } from '../store/admin/page.ts';
+import type { Query } from '../store/db/query.ts';
+import { storableName } from '../store/db/text.ts';
 
 export interface PageOptions {
   /** Only what was stored at or after this time. */

@@ -1,7 +1,7 @@
 import { aDelay, aFunction, checkOptions, type Rule } from '../common/check.ts';
 import type { Provider } from '../providers/provider.ts';
-import type { EventRow } from '../store/events.ts';
-import type { MessageRow } from '../store/message-records.ts';
+import type { EventRow } from '../store/events/event.ts';
+import type { MessageRow } from '../store/messages/records.ts';
 import type { Ages, ArchiveRows } from '../worker/pruner.ts';
 import { type ArchivedRow, eventRecordOf, messageRecordOf } from './records.ts';
 

@@ -1,5 +1,5 @@
 import { aDate, checkOptions } from '../common/check.ts';
-import type { Database } from '../store/database.ts';
+import type { Database } from '../store/db/database.ts';
 import {
   type Backlog,
   COUNTING_STEP_MS,
@@ -7,7 +7,7 @@ import {
   countBacklog,
   countByDay,
   type DayCounts,
-} from '../store/stats.ts';
+} from '../store/admin/stats.ts';
 
 export interface Stats {
   readonly totals: Counts;

@@ -1,7 +1,7 @@
 import { type Context, Hono } from 'hono';
 import { bodyLimit } from 'hono/body-limit';
 import { HookonceError } from '../common/errors.ts';
-import type { EventKey } from '../store/events.ts';
+import type { EventKey } from '../store/events/event.ts';
 import type { Access } from './access.ts';
 import { isHttps, senderOf } from './origin.ts';
 import { eventPage } from './pages/event.ts';

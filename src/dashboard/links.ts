@@ -1,4 +1,4 @@
-import type { EventKey } from '../store/events.ts';
+import type { EventKey } from '../store/events/event.ts';
 import type { Params } from './site.ts';
 
 const PAGES = ['/', '/events', '/event', '/outbox'] as const;

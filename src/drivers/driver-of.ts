@@ -1,7 +1,7 @@
 import { invalidOption } from '../common/check.ts';
 import type { Driver } from './driver.ts';
 import { describe, isDriver, isPool } from './libraries.ts';
-import { pgDriver } from './pg.ts';
+import { pgDriver } from './pg/driver.ts';
 
 /** The driver for the `db` option. Anything else is named, with the line to write instead. */
 export function driverOf(db: unknown): Driver<unknown> {

@@ -1,7 +1,7 @@
-export { drizzleDriver } from './drizzle.ts';
-export { knexDriver } from './knex.ts';
-export { kyselyDriver } from './kysely.ts';
-export { pgliteDriver } from './pglite.ts';
-export { postgresJsDriver } from './postgres-js.ts';
-export { prismaDriver } from './prisma.ts';
-export { typeormDriver } from './typeorm.ts';
+export { drizzleDriver } from './drizzle/driver.ts';
+export { knexDriver } from './knex/driver.ts';
+export { kyselyDriver } from './kysely/driver.ts';
+export { pgliteDriver } from './pglite/driver.ts';
+export { postgresJsDriver } from './postgres-js/driver.ts';
+export { prismaDriver } from './prisma/index.ts';
+export { typeormDriver } from './typeorm/driver.ts';

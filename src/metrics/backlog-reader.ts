@@ -1,7 +1,7 @@
 import { withDeadline } from '../common/deadline.ts';
 import { errorFields } from '../common/log.ts';
 import type { Parts } from '../consumer/parts.ts';
-import { type Backlog, countBacklog } from '../store/stats.ts';
+import { type Backlog, countBacklog } from '../store/admin/stats.ts';
 
 /** Never rejects. Resolves to `undefined` if the database fails, or is too slow. */
 export type ReadBacklog = () => Promise<Backlog | undefined>;

@@ -1,4 +1,4 @@
-import type { QueueCounts } from '../store/stats.ts';
+import type { QueueCounts } from '../store/admin/stats.ts';
 
 export type Labels = Readonly<Record<string, string>>;
 

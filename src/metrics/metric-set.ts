@@ -1,5 +1,5 @@
 import type { Parts } from '../consumer/parts.ts';
-import type { Backlog } from '../store/stats.ts';
+import type { Backlog } from '../store/admin/stats.ts';
 import { backlogReader, type ReadBacklog } from './backlog-reader.ts';
 import { BACKLOG_UP, type Labels, type Metric, QUEUE_METRICS } from './catalog.ts';
 import type { MetricsOptions } from './options.ts';

@@ -1,7 +1,7 @@
 import { describeError } from '../common/describe-error.ts';
 import { ignore } from '../common/errors.ts';
 import type { AttemptOutcome, Observer, SendOutcome, Watch } from '../common/observers.ts';
-import { storableName } from '../store/text.ts';
+import { storableName } from '../store/db/text.ts';
 
 type Attributes = Record<string, string | number | undefined>;
 

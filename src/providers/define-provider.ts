@@ -5,7 +5,7 @@ import { checkDefinition, type FullDefinition, type ProviderDefinition } from '.
 import { parseExactJson } from './json.ts';
 import { type ProviderOptions, settingsOf } from './options.ts';
 import type { Fields } from './outline.ts';
-import { headersAt } from './place.ts';
+import { headersAt } from './field-source.ts';
 import type { Provider, VerifiedBody } from './provider.ts';
 import { sign } from './sign.ts';
 import { schemeOf } from './signatures/format.ts';

@@ -2,7 +2,7 @@ import { aBoolean, aFunction, anObject, checkOptions, isRecord, type Rule } from
 import type { History } from './history/history.ts';
 import type { OptionQuirks } from './options.ts';
 import type { Fields } from './outline.ts';
-import type { Place } from './place.ts';
+import type { Place } from './field-source.ts';
 import type { EventShape, ReplyBody } from './provider.ts';
 import type { SignatureFormat } from './signatures/format.ts';
 import type { Scheme } from './signatures/scheme.ts';

@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { invalidOption, isRecord } from '../common/check.ts';
 import type { FullDefinition } from './definition.ts';
-import { fieldOf, headersAt } from './place.ts';
+import { fieldOf, headersAt } from './field-source.ts';
 import type { Draft, SignedRequest } from './provider.ts';
 import { publicUrlOf } from './public-url.ts';
 import { usableSecrets } from './secrets.ts';

@@ -1,7 +1,7 @@
 import { errorFields, type Logger } from '../common/log.ts';
-import type { Database } from '../store/database.ts';
-import { addDuplicates } from '../store/event-arrivals.ts';
-import { type EventKey, eventName } from '../store/events.ts';
+import type { Database } from '../store/db/database.ts';
+import { addDuplicates } from '../store/events/arrivals.ts';
+import { type EventKey, eventName } from '../store/events/event.ts';
 
 const FLUSH_MS = 200;
 

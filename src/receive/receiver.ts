@@ -1,7 +1,7 @@
-import type { Attempts } from '../attempt/attempts.ts';
-import { type Routed, routeUnpacked } from '../attempt/create-job.ts';
+import type { Attempts } from '../schedule/attempts.ts';
+import { type Routed, routeUnpacked } from '../routing/create-job.ts';
 import type { Outcome } from '../attempt/job.ts';
-import type { Routes } from '../attempt/routes.ts';
+import type { Routes } from '../routing/routes.ts';
 import { within } from '../common/deadline.ts';
 import { HookonceError } from '../common/errors.ts';
 import { errorFields, type LogFields, type Logger } from '../common/log.ts';

@@ -4,7 +4,7 @@ import type { DeliveryOutcome } from '../common/observers.ts';
 import type { Refusal, RefusalCode } from '../common/refusal.ts';
 import { sqlState } from '../common/sql-state.ts';
 import type { Provider, ReplyBody } from '../providers/provider.ts';
-import { completed, type EventState, isFinished, PENDING } from '../store/events.ts';
+import { completed, type EventState, isFinished, PENDING } from '../store/events/event.ts';
 import type { Reply } from './incoming.ts';
 
 type ReplyCode =

@@ -1,9 +1,9 @@
 import { backgroundTimer } from '../common/deadline.ts';
 import { errorFields, type Logger } from '../common/log.ts';
-import { alertWorkerStalled } from '../store/alerts.ts';
-import type { Database } from '../store/database.ts';
-import { takeTurn } from '../store/marks.ts';
-import { stalledForMs } from '../store/stats.ts';
+import { alertWorkerStalled } from '../store/admin/alerts.ts';
+import type { Database } from '../store/db/database.ts';
+import { takeTurn } from '../store/admin/marks.ts';
+import { stalledForMs } from '../store/admin/stats.ts';
 
 const CHECK_AFTER_MS = 1000;
 const CHECK_NOW_EVERY_MS = 60_000;

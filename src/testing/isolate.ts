@@ -3,7 +3,7 @@ import { hasMethods, invalidOption } from '../common/check.ts';
 import type { Driver } from '../drivers/driver.ts';
 import { driverOf } from '../drivers/driver-of.ts';
 import { isPool } from '../drivers/libraries.ts';
-import { pgDriver } from '../drivers/pg.ts';
+import { pgDriver } from '../drivers/pg/driver.ts';
 import { answer, callbackIn, POOL_METHODS, PoolUsedError, poolPrototypes } from './pool-calls.ts';
 import { redirectInstances } from './redirect/instances.ts';
 import { isPglite } from './redirect/pglite.ts';

@@ -1,8 +1,8 @@
 import { withDeadline } from '../common/deadline.ts';
 import { errorFields, type Logger } from '../common/log.ts';
-import { type Alert, deleteAlert, type LeasedAlert, leaseDueAlerts } from '../store/alerts.ts';
-import type { Database } from '../store/database.ts';
-import type { Chore } from './lane.ts';
+import { type Alert, deleteAlert, type LeasedAlert, leaseDueAlerts } from '../store/admin/alerts.ts';
+import type { Database } from '../store/db/database.ts';
+import type { Chore } from './poller.ts';
 
 const CALL_MS = 10_000;
 

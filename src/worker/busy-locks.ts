@@ -1,5 +1,5 @@
 import type { Blocked, Outcome, Place } from '../attempt/job.ts';
-import { hasRested, type Shift } from './lane.ts';
+import { hasRested, type Shift } from './poller.ts';
 
 const PAUSE_MS = 500;
 

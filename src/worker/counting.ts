@@ -1,6 +1,6 @@
-import type { Database } from '../store/database.ts';
-import { COUNTING_STEP_MS, countNextHour } from '../store/stats.ts';
-import type { Chore } from './lane.ts';
+import type { Database } from '../store/db/database.ts';
+import { COUNTING_STEP_MS, countNextHour } from '../store/admin/stats.ts';
+import type { Chore } from './poller.ts';
 import { periodicChore } from './periodic.ts';
 
 const EVERY_MS = 60_000;

@@ -1,22 +1,22 @@
-import type { Attempts } from '../attempt/attempts.ts';
-import { createJob, describeStored, jobThatCannotRun, routeEvent } from '../attempt/create-job.ts';
+import type { Attempts } from '../schedule/attempts.ts';
+import { createJob, describeStored, jobThatCannotRun, routeEvent } from '../routing/create-job.ts';
 import type { Place } from '../attempt/job.ts';
-import { crashVerdict, type Quarantine } from '../attempt/quarantine.ts';
-import type { Routes } from '../attempt/routes.ts';
+import { crashVerdict, type Quarantine } from '../schedule/quarantine.ts';
+import type { Routes } from '../routing/routes.ts';
 import { errorFields, type Logger } from '../common/log.ts';
 import type { Provider } from '../providers/provider.ts';
-import type { Database } from '../store/database.ts';
+import type { Database } from '../store/db/database.ts';
 import {
   EVENT_LEASE_MS,
   type LeasedEvent,
   leaseDueEvents,
   markEventAlone,
   putEventBack,
-} from '../store/event-queue.ts';
-import { rawEventOf } from '../store/events.ts';
+} from '../store/events/queue.ts';
+import { rawEventOf } from '../store/events/event.ts';
 import type { BusyLocks } from './busy-locks.ts';
 import { formBatches } from './form-batches.ts';
-import type { Chore } from './lane.ts';
+import type { Chore } from './poller.ts';
 
 export interface EventChoreParts {
   readonly db: Database;

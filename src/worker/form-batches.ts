@@ -1,7 +1,7 @@
-import { MAX_BATCH, MAX_BATCH_BYTES } from '../attempt/batches.ts';
+import { MAX_BATCH, MAX_BATCH_BYTES } from '../schedule/batches.ts';
 import type { Route } from '../attempt/job.ts';
-import type { Routes } from '../attempt/routes.ts';
-import type { EventsWanted, LeasedEvent } from '../store/event-queue.ts';
+import type { Routes } from '../routing/routes.ts';
+import type { EventsWanted, LeasedEvent } from '../store/events/queue.ts';
 
 type LeaseMore = (wanted: Pick<EventsWanted, 'patterns' | 'limit' | 'maxBytes'>) => Promise<LeasedEvent[]>;
 

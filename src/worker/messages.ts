@@ -1,4 +1,4 @@
-import { crashVerdict, type Quarantine } from '../attempt/quarantine.ts';
+import { crashVerdict, type Quarantine } from '../schedule/quarantine.ts';
 import { isPermanent, MESSAGE_WINDOW_MS, postponementMs, type Retries } from '../attempt/retry.ts';
 import { withDeadline } from '../common/deadline.ts';
 import { ignore } from '../common/errors.ts';
@@ -6,8 +6,8 @@ import { RetryLater, Skip } from '../common/handler-errors.ts';
 import { errorFields, type Logger } from '../common/log.ts';
 import type { Sender } from '../common/message.ts';
 import type { Observers, SendOutcome, Watched } from '../common/observers.ts';
-import { alertMessageFailed } from '../store/alerts.ts';
-import type { Database } from '../store/database.ts';
+import { alertMessageFailed } from '../store/admin/alerts.ts';
+import type { Database } from '../store/db/database.ts';
 import {
   type LeasedMessage,
   leaseDueMessages,
@@ -15,8 +15,8 @@ import {
   recordSendIfLeaseHeld,
   renewLeaseIfHeld,
   type SendResult,
-} from '../store/messages.ts';
-import type { Chore } from './lane.ts';
+} from '../store/messages/queue.ts';
+import type { Chore } from './poller.ts';
 
 const CONCURRENCY = 10;
 

@@ -1,4 +1,4 @@
-import { type Chore, hasRested } from './lane.ts';
+import { type Chore, hasRested } from './poller.ts';
 
 /** A chore that is due every `everyMs`, and once in each drain. `step` is repeated while it answers true. */
 export function periodicChore(name: string, everyMs: number, step: () => Promise<boolean>): Chore<true> {

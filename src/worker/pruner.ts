@@ -1,9 +1,9 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { withDeadline } from '../common/deadline.ts';
 import { HookonceError, ignore } from '../common/errors.ts';
-import type { Database } from '../store/database.ts';
-import { endTurn, takeTurn } from '../store/marks.ts';
-import { databaseTime } from '../store/query.ts';
+import type { Database } from '../store/db/database.ts';
+import { endTurn, takeTurn } from '../store/admin/marks.ts';
+import { databaseTime } from '../store/db/query.ts';
 import {
   type Cutoff,
   deleteOldRows,
@@ -13,8 +13,8 @@ import {
   PRUNABLE_MESSAGES,
   type Prunable,
   type RowVersion,
-} from '../store/retention.ts';
-import type { Chore } from './lane.ts';
+} from '../store/admin/retention.ts';
+import type { Chore } from './poller.ts';
 import { periodicChore } from './periodic.ts';
 
 export interface Ages {

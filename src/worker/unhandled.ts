@@ -1,8 +1,8 @@
-import type { Routes } from '../attempt/routes.ts';
-import { alertUnhandledEvents } from '../store/alerts.ts';
-import type { Database } from '../store/database.ts';
-import { markUnhandledReported } from '../store/unhandled.ts';
-import type { Chore } from './lane.ts';
+import type { Routes } from '../routing/routes.ts';
+import { alertUnhandledEvents } from '../store/admin/alerts.ts';
+import type { Database } from '../store/db/database.ts';
+import { markUnhandledReported } from '../store/events/unhandled.ts';
+import type { Chore } from './poller.ts';
 import { periodicChore } from './periodic.ts';
 
 const EVERY_MS = 60_000;

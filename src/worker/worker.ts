@@ -1,14 +1,14 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { hasCode } from '../common/errors.ts';
 import { errorFields } from '../common/log.ts';
-import type { Alert } from '../store/alerts.ts';
-import { checkMigrated } from '../store/migrate.ts';
-import { databaseTime } from '../store/query.ts';
+import type { Alert } from '../store/admin/alerts.ts';
+import { checkMigrated } from '../store/migrations/migrate.ts';
+import { databaseTime } from '../store/db/query.ts';
 import { alertChore } from './alerts.ts';
 import { BusyLocks } from './busy-locks.ts';
 import { countingChore } from './counting.ts';
 import { type EventChoreParts, eventChore } from './events.ts';
-import { type Chore, Lane, type Shift } from './lane.ts';
+import { type Chore, Lane, type Shift } from './poller.ts';
 import { type MessageChoreParts, messageChore } from './messages.ts';
 import { unhandledChore } from './unhandled.ts';
 

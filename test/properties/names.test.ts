@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { keyFromFields, keysOf, onceKeys } from '../../src/attempt/keys.ts';
-import { storableName } from '../../src/store/text.ts';
+import { storableName } from '../../src/store/db/text.ts';
 import { createApp } from '../support/app.ts';
 import { defaultBackend } from '../support/backends.ts';
 import { invoicePaid } from '../support/stripe.ts';

@@ -4,7 +4,7 @@ import { resolve } from 'node:path';
 import type { Consumer } from '../../consumer/consumer.ts';
 import { isConsumer, partsOf } from '../../consumer/parts.ts';
 import type { EventShape, Provider } from '../../providers/provider.ts';
-import { checkMigrated } from '../../store/migrate.ts';
+import { checkMigrated } from '../../store/migrations/migrate.ts';
 import { requireMigrated } from '../database/target.ts';
 import { codeOf, explain, Failure, usage } from '../failure.ts';
 

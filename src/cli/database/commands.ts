@@ -1,7 +1,7 @@
 import { type Command, Option } from 'commander';
 import { aSchema, DEFAULT_SCHEMA } from '../../consumer/options.ts';
-import { EVENT_STATUSES, SKIP_REASONS } from '../../store/events.ts';
-import { MESSAGE_STATUSES } from '../../store/message-records.ts';
+import { EVENT_STATUSES, SKIP_REASONS } from '../../store/events/event.ts';
+import { MESSAGE_STATUSES } from '../../store/messages/records.ts';
 import { MIGRATIONS } from '../../store/migrations/index.ts';
 import { examples, jsonFlag, refuse, sinceFlag, untilFlag, wholeNumber, yesFlag } from '../flags.ts';
 import type { Terminal } from '../output/terminal.ts';

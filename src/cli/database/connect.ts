@@ -1,7 +1,7 @@
 import pg from 'pg';
-import { pgDriver } from '../../drivers/pg.ts';
-import { Database } from '../../store/database.ts';
-import { checkMigrated } from '../../store/migrate.ts';
+import { pgDriver } from '../../drivers/pg/driver.ts';
+import { Database } from '../../store/db/database.ts';
+import { checkMigrated } from '../../store/migrations/migrate.ts';
 import { usage } from '../failure.ts';
 import { type DatabaseFlags, requireMigrated } from './target.ts';
 

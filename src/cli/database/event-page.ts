@@ -2,7 +2,7 @@ import { ignore } from '../../common/errors.ts';
 import { messagesApi } from '../../consumer/messages-api.ts';
 import type { ErrorRecord, EventRecord, EventSummary, MessageRecord } from '../../consumer/records.ts';
 import { parseExactJson } from '../../providers/json.ts';
-import type { Database } from '../../store/database.ts';
+import type { Database } from '../../store/db/database.ts';
 import { printFacts, printTable } from '../output/table.ts';
 import type { Terminal } from '../output/terminal.ts';
 import { clip, count, jsonLines, shellWord, time, timeAndAge } from '../output/text.ts';

@@ -1,5 +1,5 @@
-import type { SchemaFacts, ServerFacts } from '../../store/inspection.ts';
-import type { Backlog } from '../../store/stats.ts';
+import type { SchemaFacts, ServerFacts } from '../../store/admin/inspection.ts';
+import type { Backlog } from '../../store/admin/stats.ts';
 import { count, duration } from '../output/text.ts';
 import { commandFor, type DatabaseFlags } from './target.ts';
 

@@ -1,5 +1,5 @@
 import { migrationSql } from '../../consumer/migration-sql.ts';
-import { migrate as applyMigrations } from '../../store/migrate.ts';
+import { migrate as applyMigrations } from '../../store/migrations/migrate.ts';
 import { renaming, usage } from '../failure.ts';
 import type { Terminal } from '../output/terminal.ts';
 import { withDatabase } from './connect.ts';

@@ -1,8 +1,8 @@
 import { ignore } from '../../common/errors.ts';
 import { type MessageFilter, messagesApi } from '../../consumer/messages-api.ts';
 import type { MessageRecord } from '../../consumer/records.ts';
-import { selectMessages } from '../../store/bulk-retry.ts';
-import type { MessageMatch } from '../../store/message-records.ts';
+import { selectMessages } from '../../store/admin/bulk-retry.ts';
+import type { MessageMatch } from '../../store/messages/records.ts';
 import { usage } from '../failure.ts';
 import type { Column } from '../output/table.ts';
 import type { Terminal } from '../output/terminal.ts';

@@ -1,5 +1,5 @@
 import { readStats, type Stats } from '../../consumer/stats.ts';
-import type { DayCounts, QueueCounts } from '../../store/stats.ts';
+import type { DayCounts, QueueCounts } from '../../store/admin/stats.ts';
 import { type Column, printTable } from '../output/table.ts';
 import type { Terminal } from '../output/terminal.ts';
 import { duration, number } from '../output/text.ts';

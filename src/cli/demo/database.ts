@@ -2,7 +2,7 @@ import { existsSync, rmSync, writeFileSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import pg, { type Pool } from 'pg';
 import type { Driver } from '../../drivers/driver.ts';
-import { pgliteDriver } from '../../drivers/pglite.ts';
+import { pgliteDriver } from '../../drivers/pglite/driver.ts';
 import { lockFolder } from './lock-folder.ts';
 
 /** What pg and PGlite have in common. */

@@ -1,7 +1,7 @@
 import { html } from 'hono/html';
 import { hasCode } from '../../common/errors.ts';
 import type { EventRecord, EventSummary } from '../../consumer/records.ts';
-import type { EventKey, SkipReason } from '../../store/events.ts';
+import type { EventKey, SkipReason } from '../../store/events/event.ts';
 import { isUnfinished } from '../filters.ts';
 import type { Links } from '../links.ts';
 import type { Site } from '../site.ts';

@@ -1,5 +1,5 @@
 import { html } from 'hono/html';
-import { SKIP_REASONS } from '../../store/events.ts';
+import { SKIP_REASONS } from '../../store/events/event.ts';
 import { choiceOf, isUnfinished, periodOf, pick } from '../filters.ts';
 import type { Params, Site } from '../site.ts';
 import { eventTable } from '../view/event-table.ts';

@@ -1,6 +1,6 @@
 import { html } from 'hono/html';
 import type { Stats } from '../../consumer/stats.ts';
-import type { Backlog, Counts, DayCounts } from '../../store/stats.ts';
+import type { Backlog, Counts, DayCounts } from '../../store/admin/stats.ts';
 import { addDays, choiceOf } from '../filters.ts';
 import type { Links } from '../links.ts';
 import type { Params, Site } from '../site.ts';

@@ -1,7 +1,7 @@
 import { html } from 'hono/html';
 import type { ErrorRecord } from '../../consumer/records.ts';
-import type { EventStatus } from '../../store/events.ts';
-import type { MessageStatus } from '../../store/message-records.ts';
+import type { EventStatus } from '../../store/events/event.ts';
+import type { MessageStatus } from '../../store/messages/records.ts';
 import { capitalized, exactTime, relativeTime } from './format.ts';
 import { block, type Content, type Html, inline } from './text.ts';
 

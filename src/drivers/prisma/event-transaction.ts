@@ -8,7 +8,7 @@ import type { Work } from '../driver.ts';
 import { oneAtATime, runInOrmTransaction } from '../orm-transaction.ts';
 import type { Connection } from '../pg/guard-client.ts';
 import { withReservedClient } from '../pg/join-pool.ts';
-import { pgDriver } from '../pg.ts';
+import { pgDriver } from '../pg/driver.ts';
 import { checkShape } from '../seams.ts';
 import { type Client, clientIn, LIBRARY, routedTransaction, type Transaction } from './client.ts';
 import type { PrismaConnection } from './send-request.ts';

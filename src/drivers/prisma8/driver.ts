@@ -4,7 +4,7 @@ import { ignore } from '../../common/errors.ts';
 import type { Driver, DriverTransaction, Statement } from '../driver.ts';
 import { isPool } from '../libraries.ts';
 import { ASSUMED_CONNECTIONS } from '../orm-transaction.ts';
-import { pgDriver } from '../pg.ts';
+import { pgDriver } from '../pg/driver.ts';
 import { LIBRARY } from '../prisma/client.ts';
 import { scopeCallbacks } from '../seams.ts';
 import { type Client, checkRuntime, type PoolDriver, type Queryable, type Tx } from './client.ts';

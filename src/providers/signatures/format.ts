@@ -1,5 +1,5 @@
 import { checkOptions, invalidOption, isRecord, type Rule } from '../../common/check.ts';
-import { headerNames } from '../place.ts';
+import { headerNames } from '../field-source.ts';
 import { type Content, type Encoding, type Hash, hmac, matchesAny } from './hmac.ts';
 import { filler, isReadable, type Layout, layoutReader, placeholdersOf, writeLayout } from './layout.ts';
 import type { Scheme } from './scheme.ts';

@@ -1,5 +1,5 @@
 import { Refusal } from '../../common/refusal.ts';
-import { headerNames } from '../place.ts';
+import { headerNames } from '../field-source.ts';
 import type { Delivery } from '../provider.ts';
 import type { Content } from './hmac.ts';
 import { requiredHeader } from './scheme.ts';

@@ -1,5 +1,5 @@
 import { Refusal } from '../../common/refusal.ts';
-import { headerOf } from '../place.ts';
+import { headerOf } from '../field-source.ts';
 import type { Delivery, VerifiedBody } from '../provider.ts';
 
 /** A request that claims to come from the provider. `url` is its public address. */

@@ -1,7 +1,7 @@
 import type { Pool, PoolClient } from 'pg';
 import { hasMethods } from '../../common/check.ts';
 import type { Driver } from '../../drivers/driver.ts';
-import { pgDriver } from '../../drivers/pg.ts';
+import { pgDriver } from '../../drivers/pg/driver.ts';
 import { handled } from '../../guard/joining.ts';
 import { inTransaction, withClient } from './own-transaction.ts';
 import { type RawResult, rawQuery } from './raw-query.ts';

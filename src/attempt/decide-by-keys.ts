@@ -1,0 +1,50 @@
+import type { EventShape, Provider } from '../providers/provider.ts';
+import { deliveryOf, type SkipReason } from '../store/events/event.ts';
+import type { KeysFound } from '../store/events/keys.ts';
+import { describeStored } from '../routing/create-job.ts';
+import type { Blocked, Job, Route } from './job.ts';
+
+export type Admission =
+  | { readonly kind: 'run'; readonly route: Route; readonly tied: boolean }
+  | { readonly kind: 'skip'; readonly reason: SkipReason }
+  | Blocked;
+
+/** Decides whether a claimed event's handler runs, given what the claim found out about its keys. */
+export function admit({ event, provider, route }: Job, found: KeysFound | null): Admission {
+  if (typeof route === 'string') return { kind: 'skip', reason: route };
+  if (found?.onceIsTaken) return { kind: 'skip', reason: 'once' };
+  if (found?.busy) return { kind: 'blocked', lock: found.busy };
+  if (found?.latest?.isNewer) return { kind: 'skip', reason: 'stale' };
+  if (!found?.latest?.ties.length) return { kind: 'run', route, tied: false };
+
+  const own = { type: event.type, payload: describeStored(event, provider)?.payload };
+  const ties = found.latest.ties.map((tie) => ({
+    type: tie.type,
+    ran: tie.ran,
+    payload: describeStored(deliveryOf(tie), provider)?.payload,
+  }));
+  const place = placeAmong(own, ties, provider);
+  return place === 'earlier' ? { kind: 'skip', reason: 'stale' } : { kind: 'run', route, tied: place === 'tied' };
+}
+
+/**
+ * Places an event among the committed ones of its instant, following the provider's tie-break through any chain of
+ * that instant's events. Evidence that points both ways, as when a value is changed and changed back, counts for nothing.
+ */
+function placeAmong(
+  own: EventShape,
+  ties: (EventShape & { ran: boolean })[],
+  { precedes }: Provider,
+): 'earlier' | 'later' | 'tied' {
+  if (!precedes) return 'tied';
+  const reach = (isLinked: (from: EventShape, to: EventShape) => boolean) => {
+    const reached = new Set([own]);
+    for (const from of reached) for (const to of ties) if (!reached.has(to) && isLinked(from, to)) reached.add(to);
+    return reached;
+  };
+  const after = reach(precedes);
+  const before = reach((from, to) => precedes(to, from));
+  const committed = ties.filter(({ ran }) => ran);
+  if (committed.some((tie) => after.has(tie) && !before.has(tie))) return 'earlier';
+  return committed.every((tie) => before.has(tie) && !after.has(tie)) ? 'later' : 'tied';
+}

@@ -1,0 +1,67 @@
+import {
+  aBoolean,
+  aDate,
+  aFunction,
+  aWholeNumber,
+  checkOptions,
+  invalidOption,
+  type Rule,
+} from '../common/check.ts';
+import type { BackfillProgress } from './report.ts';
+
+export interface BackfillOptions {
+  /** When the endpoint went down, or somewhat earlier. */
+  readonly since: Date;
+  /** Only events before this time. Default: all. */
+  readonly until?: Date | undefined;
+  /** A key to the provider's API, not the signing secret. */
+  readonly apiKey: string | undefined;
+  /** A proxy, a mock or GitHub Enterprise. The key is sent nowhere else. Default: the provider's own API. */
+  readonly baseUrl?: string | undefined;
+  /** Only these types. Stripe and Paddle list even those that the endpoint does not subscribe to. Default: all handled. */
+  readonly types?: readonly string[] | undefined;
+  /** Runs nothing, writes nothing, and counts what is missing as `wouldRun`. */
+  readonly dryRun?: boolean | undefined;
+  /** Turns each `backfill_refused` into a warning. An event that took effect without a record here then runs again. */
+  readonly force?: boolean | undefined;
+  /** The deadline for one request to the provider. Default: 30,000. */
+  readonly timeoutMs?: number | undefined;
+  /** Ends the backfill after the event that is running. */
+  readonly signal?: AbortSignal | undefined;
+  /** Called and awaited after each listed event. If it throws, the backfill ends with that error. */
+  readonly onProgress?: ((progress: BackfillProgress) => unknown) | undefined;
+}
+
+const RULES: Record<keyof BackfillOptions, Rule> = {
+  since: { ...aDate, required: true },
+  until: aDate,
+  apiKey: {
+    // fetch would refuse other characters too, in an error that quotes the key.
+    test: (value) => typeof value === 'string' && /^[!-~]+$/.test(value.trim()),
+    expected: "a key to the provider's API",
+    required: true,
+  },
+  baseUrl: {
+    test: (value) => typeof value === 'string' && /^https?:\/\/[^\s@?#]+$/.test(value) && URL.canParse(value),
+    expected: 'an http or https URL with no credentials or query',
+  },
+  types: {
+    test: (value) =>
+      Array.isArray(value) &&
+      value.length > 0 &&
+      value.every((type) => typeof type === 'string' && /^[^*]+$/.test(type)),
+    expected: 'a list of whole event types, without "*"',
+  },
+  dryRun: aBoolean,
+  force: aBoolean,
+  timeoutMs: aWholeNumber(1, 3_600_000),
+  signal: { test: (value) => value instanceof AbortSignal, expected: 'an AbortSignal' },
+  onProgress: aFunction,
+};
+
+export function checkBackfillOptions(options: BackfillOptions, providerRules: Record<string, Rule>): void {
+  checkOptions('backfill', options, { ...RULES, ...providerRules });
+  const { since, until } = options;
+  if (until && until <= since) throw invalidOption('backfill', '"until" must be later than "since".');
+  if (since.getTime() > Date.now()) throw invalidOption('backfill', '"since" is in the future. Check its time zone.');
+}

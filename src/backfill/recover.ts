@@ -1,0 +1,90 @@
+import type { Attempts } from '../schedule/attempts.ts';
+import { describeStored, type Routed, routeUnpacked } from '../routing/create-job.ts';
+import type { Route } from '../attempt/job.ts';
+import type { Legacy } from '../attempt/legacy.ts';
+import type { Routes } from '../routing/routes.ts';
+import { HookonceError } from '../common/errors.ts';
+import type { Logger } from '../common/log.ts';
+import type { FailedDelivery, Listed, ListedPayload } from '../providers/history/history.ts';
+import type { Fields } from '../providers/outline.ts';
+import type { Provider } from '../providers/provider.ts';
+import type { Database } from '../store/db/database.ts';
+import { isFinished } from '../store/events/event.ts';
+import { readLegacyRow } from '../store/events/legacy.ts';
+import type { BackfillOutcome, ListedEvent } from './report.ts';
+
+export interface RecoveryParts {
+  readonly db: Database;
+  readonly log: Logger;
+  readonly routes: Routes;
+  readonly attempts: Attempts;
+  readonly legacy: ReadonlyMap<string, Legacy>;
+}
+
+/** A listed event, and the way to get it back if it turns out to be missing. */
+export interface Candidate {
+  readonly event: ListedEvent;
+  readonly payload?: Fields;
+  readonly isHandled: boolean;
+  /** Its handler has `once` or `latest`. */
+  readonly isKeyed: boolean;
+  recover(): Promise<BackfillOutcome>;
+  /** What a dry run says instead. */
+  predict(): Promise<BackfillOutcome>;
+}
+
+export function candidateOf(parts: RecoveryParts, source: string, provider: Provider, listed: Listed): Candidate {
+  return 'payload' in listed ? toAttempt(parts, source, provider, listed) : toRedeliver(parts, source, listed);
+}
+
+function toAttempt(parts: RecoveryParts, source: string, provider: Provider, { payload }: ListedPayload): Candidate {
+  // An integer past 2^53 is text by now, as it would be in the payload of a delivery.
+  const delivery = { headers: {}, body: Buffer.from(JSON.stringify(payload)) };
+  const description = describeStored(delivery, provider);
+  const routed = description && routeUnpacked(parts.routes, source, provider, { ...delivery, description });
+  if (!routed?.event.occurredAt) {
+    throw new HookonceError('provider_unavailable', 'The provider listed an event without an id, a type or a time.');
+  }
+  const { id, type, occurredAt } = routed.event;
+  return {
+    event: { id, type, occurredAt },
+    payload,
+    ...factsOf(typeof routed.route === 'string' ? undefined : routed.route),
+    recover: () => attempt(parts.attempts, routed),
+    predict: async () => ((await isDoneByOldCode(parts, routed)) ? 'alreadyFinished' : 'wouldRun'),
+  };
+}
+
+function toRedeliver({ routes, log }: RecoveryParts, source: string, delivery: FailedDelivery): Candidate {
+  const { id, type, occurredAt } = delivery;
+  return {
+    event: { id, type, occurredAt },
+    ...factsOf(routes.find(source, type)),
+    async recover() {
+      const problem = await delivery.redeliver();
+      if (problem) log.error({ source, eventId: id, type, problem }, 'The provider will not deliver an event again.');
+      return problem ? 'failed' : 'requested';
+    },
+    predict: async () => 'wouldRun',
+  };
+}
+
+function factsOf(route: Route | undefined): Pick<Candidate, 'isHandled' | 'isKeyed'> {
+  return { isHandled: route !== undefined, isKeyed: (route?.once ?? route?.latest) !== undefined };
+}
+
+async function attempt(attempts: Attempts, routed: Routed): Promise<BackfillOutcome> {
+  const accepted = await attempts.accept(routed);
+  // It is running elsewhere, without a record. Nobody would send it again if that run died, so it gets one.
+  const [outcome = accepted] = accepted.kind === 'busy' ? await attempts.store([routed]) : [];
+  if (outcome.kind === 'settled') return outcome.state.status;
+  if (outcome.kind === 'duplicate') return isFinished(outcome.state) ? 'alreadyFinished' : 'alreadyStored';
+  return 'pending';
+}
+
+/** An attempt finds this out with its claim. */
+async function isDoneByOldCode({ db, legacy }: RecoveryParts, { event }: Routed): Promise<boolean> {
+  const table = await legacy.get(event.source)?.check(db);
+  const row = table && (await db.run(readLegacyRow(table, event)));
+  return row?.isOurs === true && row.status === table?.values.completed;
+}

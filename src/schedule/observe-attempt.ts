@@ -1,0 +1,54 @@
+import type { AttemptOutcome, Watched } from '../common/observers.ts';
+import type { Blocked, Job, Outcome, Route, Runtime } from '../attempt/job.ts';
+
+type Attempt = (job: Job) => Promise<Outcome | Blocked>;
+
+/** Calls `run`, with the observers watching from the handler's start until the event's fate is stored. */
+export function observeAttempt(runtime: Runtime, job: Job, run: Attempt): Promise<Outcome | Blocked> {
+  const { route } = job;
+  const isUnobserved = runtime.observers.isEmpty || typeof route === 'string';
+  return isUnobserved ? run(job) : observe(runtime, job, route, run);
+}
+
+async function observe(runtime: Runtime, job: Job, route: Route, run: Attempt): Promise<Outcome | Blocked> {
+  const { source, id: eventId, type } = job.event;
+  const facts = { source, eventId, type, pattern: route.pattern, by: job.by };
+  let attempt: number | undefined;
+  let failure: { error: unknown } | undefined;
+  let watched: Watched<AttemptOutcome> | undefined;
+
+  // Begun only when needed, since finding a duplicate or a busy lock is no attempt.
+  const watch = () => (watched ??= runtime.observers.watch((observer) => observer.attempt?.({ ...facts, attempt })));
+
+  const observedJob: Job = {
+    ...job,
+    route: { ...route, handler: (context) => watch().run(() => route.handler(context)) },
+    onRun(stored) {
+      // Only `rerunConflicts`, or a batch that was rolled back, starts the handler a second time.
+      watched?.end('conflict');
+      watched = undefined;
+      attempt = (stored?.attempts ?? 0) + 1;
+      job.onRun?.(stored);
+    },
+    onFailure(error) {
+      failure = { error };
+      watch().stopClock();
+    },
+  };
+
+  try {
+    const outcome = await run(observedJob);
+    if (watched || outcome.kind === 'settled') watch().end(outcomeOf(outcome), failure?.error);
+    return outcome;
+  } catch (error) {
+    watched?.end('unknown', failure?.error ?? error);
+    throw error;
+  }
+}
+
+function outcomeOf(outcome: Outcome | Blocked): AttemptOutcome {
+  if (outcome.kind === 'retrying' || outcome.kind === 'postponed') return outcome.kind;
+  if (outcome.kind === 'settled' && outcome.state.status !== 'pending') return outcome.state.status;
+  // The handler ran, and yet the event was left to someone else.
+  return 'conflict';
+}

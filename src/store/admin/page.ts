@@ -1,0 +1,55 @@
+import { type Query, query, type Value } from '../db/query.ts';
+
+/** A row's place in a list: its time, then its key. */
+export type Position = readonly string[];
+
+export interface PageWanted {
+  readonly since?: Date;
+  readonly until?: Date;
+  readonly after?: Position;
+  readonly limit: number;
+}
+
+export interface PageRow<Row> {
+  readonly position: Position;
+  readonly row: Row;
+}
+
+export interface Listing {
+  readonly table: string;
+  /** The arguments of `json_build_object` for one row. */
+  readonly fields: string;
+  readonly time: string;
+  /** The primary key's columns, each with its type. */
+  readonly key: Readonly<Record<string, 'text' | 'uuid'>>;
+}
+
+/** Newest first. Rows that are added or removed between pages move no other. `equal` maps columns to their values. */
+export function listPage<Row>(
+  { table, fields, time, key }: Listing,
+  equal: Readonly<Record<string, string | undefined>>,
+  { since, until, after, limit }: PageWanted,
+  otherConditions: readonly string[] = [],
+): Query<PageRow<Row>[]> {
+  const values: Value[] = [];
+  const bind = (value: Value, type = 'text') => `$${values.push(value)}::text::${type}`;
+  const columns = [time, ...Object.keys(key)];
+  const types = ['timestamptz', ...Object.values(key)];
+
+  const conditions = Object.entries(equal).flatMap(([column, value]) =>
+    value === undefined ? [] : `${column} = ${bind(value)}`,
+  );
+  conditions.push(...otherConditions);
+  if (since) conditions.push(`${time} >= ${bind(since.toISOString(), 'timestamptz')}`);
+  if (until) conditions.push(`${time} < ${bind(until.toISOString(), 'timestamptz')}`);
+  if (after) conditions.push(`(${columns}) < (${types.map((type, index) => bind(after[index], type))})`);
+
+  const order = `ORDER BY ${columns.map((column) => `${column} DESC`)}`;
+  return query(
+    `SELECT coalesce(json_agg(json_build_object(
+       'position', json_build_array(${columns}), 'row', json_build_object(${fields})) ${order}), '[]')::text
+     FROM (SELECT * FROM {schema}.${table} WHERE ${conditions.join(' AND ') || 'true'}
+           ${order} LIMIT ${bind(limit, 'int')}) page`,
+    ...values,
+  );
+}

@@ -1,0 +1,178 @@
+import { MovingDeadline, untilAborted } from '../../common/deadline.ts';
+import { HookonceError, ignore } from '../../common/errors.ts';
+import { isServerRefusal, sqlState } from '../../common/sql-state.ts';
+import type { Driver, DriverTransaction, Statement } from '../../drivers/driver.ts';
+import { inEmptyContext } from '../../guard/context.ts';
+import type { Isolation } from '../../guard/isolation.ts';
+import { type GuardOptions, TxGuard } from '../../guard/tx-guard.ts';
+import { moveLocksToTransaction, trySessionLocks } from '../events/keys.ts';
+import { inSchema, type Query, query } from './query.ts';
+import type { TransactionSettings } from './transaction-settings.ts';
+
+export interface Limits {
+  /** The deadline for each step of ours: connecting, a round trip, rolling back. */
+  readonly stepMs: number;
+  /** The deadline for the handler, if one runs. */
+  readonly handlerMs: number;
+  readonly settings: TransactionSettings;
+  readonly isolation: Isolation;
+}
+
+export interface Transaction<Tx> {
+  /** Fires when a deadline passes or the connection dies. */
+  readonly signal: AbortSignal;
+  run<T>(query: Query<T>): Promise<T>;
+  /** Runs the last queries, with which the driver may send COMMIT. Resolves to the first one's answer. */
+  commit<T>(query: Query<T>, ...others: Query<unknown>[]): Promise<T>;
+  /**
+   * Above READ COMMITTED, the first statement fixes what the transaction sees, and a lock's last holder may commit just
+   * after that. So this takes the locks and then starts afresh. Call it first. Resolves to the locks that it did not get.
+   */
+  lockBeforeSnapshot(locks: readonly string[]): Promise<readonly string[]> | readonly string[];
+  /** Hands the transaction to a handler, behind a new guard and under the handler's deadline. */
+  withGuard<Effect, T>(options: GuardOptions, use: (guard: TxGuard<Effect>, tx: Tx) => Promise<T>): Promise<T>;
+  /** Runs a query of ours that a handler has called for, under the handler's deadline. */
+  runInHandler<T>(query: Query<T>): Promise<T>;
+}
+
+/** The server's deadlines come after ours: they are for when this process is frozen or cut off. */
+const SERVER_MARGIN_MS = 1000;
+
+/** A missing schema, table or function. */
+const NOT_MIGRATED = new Set<string | undefined>(['3F000', '42P01', '42883']);
+
+/** Behind a pooler, a chained transaction keeps the same server connection. */
+const START_AFRESH = query('ROLLBACK AND CHAIN');
+const RELEASE_SESSION_LOCKS = [START_AFRESH, query('SELECT NULL::text FROM pg_advisory_unlock_all()')];
+
+/**
+ * Runs `work` in one transaction, in which every wait has a deadline. A lost or silent connection becomes
+ * `database_unavailable`, and it is then not known whether the transaction was committed.
+ */
+export async function runTransaction<Tx, T>(
+  driver: Driver<Tx>,
+  schema: string,
+  { stepMs, handlerMs, settings, isolation }: Limits,
+  work: (transaction: Transaction<Tx>) => Promise<T>,
+): Promise<T> {
+  const abort = new AbortController();
+  const deadline = new MovingDeadline();
+  const stepTimedOut = () => abort.abort(unavailable(new Error(`no answer in ${stepMs} ms`)));
+  const nextStep = () => deadline.set(stepMs, stepTimedOut);
+  const classify = (error: unknown) => (isOutage(error, abort.signal) ? unavailable(error) : error);
+  const statementsOf = (queries: Query<unknown>[]) =>
+    queries.map(({ text, values }) => ({ text: inSchema(text, schema), values }));
+  // Sent along with the first queries.
+  const limits = settings(Math.max(stepMs, handlerMs) + SERVER_MARGIN_MS);
+  let opening = [limits];
+  const guards: TxGuard[] = [];
+  let thrownByWork: { error: unknown } | undefined;
+  let isCommitted = false;
+
+  async function inTransaction(open: DriverTransaction<Tx>): Promise<T> {
+    async function send<A>(queries: Query<unknown>[], last: boolean): Promise<A> {
+      const before = opening;
+      opening = [];
+      nextStep();
+      try {
+        return JSON.parse((await open.run(statementsOf([...before, ...queries]), last))[before.length] ?? 'null');
+      } catch (error) {
+        // Later in a transaction, these codes could come from the user's own triggers.
+        throw before.length > 0 && NOT_MIGRATED.has(sqlState(error)) ? notMigrated(schema, error) : classify(error);
+      }
+    }
+
+    const sendInHandler = async (statement: Statement) => (await open.run([statement], false))[0] ?? null;
+
+    async function lockBeforeSnapshot(locks: readonly string[]): Promise<string[]> {
+      try {
+        const taken = await send<string[]>([trySessionLocks([...new Set(locks)])], false);
+        await send([START_AFRESH, moveLocksToTransaction(taken), limits], false);
+        if (open.setUpAgain) await untilAborted(open.setUpAgain(), abort.signal);
+        return locks.filter((lock) => !taken.includes(lock));
+      } catch (error) {
+        // The connection may hold a lock that no rollback ends.
+        abort.abort(error);
+        throw error;
+      }
+    }
+
+    async function withGuard<Effect, A>(options: GuardOptions, use: (guard: TxGuard<Effect>, tx: Tx) => Promise<A>) {
+      const { connection } = open;
+      const sendText = (text: string, ...values: string[]) => sendInHandler({ text, values });
+      const guard = new TxGuard<Effect>({ driver, isolation, connection, send: sendText }, options);
+      guards.push(guard);
+      deadline.set(handlerMs, () => abort.abort(handlerTimeout(handlerMs)));
+      try {
+        return await use(guard, open.guardTx(guard.tx));
+      } catch (error) {
+        const thrown = abort.signal.aborted && error === abort.signal.reason ? classify(error) : error;
+        // The code that would have cleaned up was cut off, so the connection must not be used again.
+        if (!abort.signal.aborted && guard.mayHoldSessionState) {
+          await send(RELEASE_SESSION_LOCKS, false).catch(ignore);
+          abort.abort(new HookonceError('transaction_ended', 'The attempt failed, and its connection was closed.'));
+        }
+        throw thrown;
+      } finally {
+        nextStep();
+      }
+    }
+
+    try {
+      return await work({
+        signal: abort.signal,
+        run: (one) => send([one], false),
+        async commit(...queries) {
+          // A handler that has ended may have used `tx` since.
+          for (const { failure } of guards) failure.throwIfAny();
+          return send(queries, true);
+        },
+        lockBeforeSnapshot: (locks) =>
+          isolation === 'read committed' || locks.length === 0 ? [] : lockBeforeSnapshot(locks),
+        withGuard,
+        runInHandler: async (one) => JSON.parse((await sendInHandler(statementsOf([one])[0] as Statement)) ?? 'null'),
+      });
+    } catch (error) {
+      thrownByWork = { error };
+      throw error;
+    }
+  }
+
+  nextStep();
+  try {
+    // Whoever asked for this transaction may be inside another, which this one must not join.
+    const value = await inEmptyContext(() => driver.transaction(inTransaction, abort, isolation));
+    isCommitted = true;
+    return value;
+  } catch (error) {
+    throw thrownByWork ? thrownByWork.error : classify(error);
+  } finally {
+    deadline.clear();
+    for (const { joining } of guards) joining.end(isCommitted);
+  }
+}
+
+/** Libraries report a lost connection in many ways, so anything counts that is not known to be something else. */
+function isOutage(error: unknown, signal: AbortSignal): boolean {
+  if (error instanceof HookonceError || isServerRefusal(error)) return false;
+  const isBug = (error instanceof TypeError || error instanceof ReferenceError) && !('code' in error) && !error.cause;
+  return signal.aborted || !isBug;
+}
+
+function unavailable(cause: unknown): HookonceError {
+  const problem = 'The database cannot be reached (check that PostgreSQL is up, and the connection settings)';
+  return new HookonceError('database_unavailable', problem, { cause });
+}
+
+function handlerTimeout(ms: number): HookonceError {
+  return new HookonceError(
+    'timeout',
+    `The handler timed out after ${ms} ms. Move slow calls to the outbox, or raise timeoutMs. ` +
+      'A query on another connection, as in outsideTransaction, waits for any row that the handler has locked.',
+  );
+}
+
+export function notMigrated(schema: string, cause?: unknown): HookonceError {
+  const problem = `The schema "${schema}" is not migrated. Run \`await hooks.migrate()\` before receiving events`;
+  return new HookonceError('not_migrated', problem, { cause });
+}
