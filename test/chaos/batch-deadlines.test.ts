@@ -5,7 +5,7 @@ import { databaseUrl } from '../support/backends.ts';
 import { batchApp, lettered } from '../support/batches.ts';
 import { invoicePaid } from '../support/stripe.ts';
 
-// What test/batch.test.ts leaves out because it takes seconds.
+// What test/schedule/batch.test.ts leaves out because it takes seconds.
 
 describe.runIf(databaseUrl).each([
   ['inline', 'inline'],

@@ -3,7 +3,7 @@ import { createApp } from '../support/app.ts';
 import { faultProxy } from '../support/proxy.ts';
 import { invoicePaid } from '../support/stripe.ts';
 
-/** For a library's driver, what test/outages.test.ts does to the pg driver. */
+/** For a library's driver, what test/guarantee/outages.test.ts does to the pg driver. */
 export function networkFaults(backend) {
   async function behindProxy() {
     const proxy = await faultProxy();

@@ -1,0 +1,95 @@
+import { expect, onTestFinished, test, vi } from 'vitest';
+import { createApp, fail } from '../support/app.ts';
+import { invoicePaid } from '../support/stripe.ts';
+
+/** Delivers an event, and resolves once the look at the backlog that follows it is over. */
+async function deliverAndLook({ deliver, hooks }) {
+  const timers = vi.spyOn(globalThis, 'setTimeout');
+  onTestFinished(() => timers.mockRestore());
+  await deliver(invoicePaid({ type: 'other' }));
+  const [look] = timers.mock.calls.findLast(([, ms]) => ms === 1000);
+  look();
+  await hooks.stop();
+}
+
+async function backlogged(table, age) {
+  const app = await createApp();
+  app.on({ mode: table === 'events' ? 'deferred' : 'inline' }, app.pay);
+  await app.deliver(invoicePaid());
+  await app.hooks.stop();
+  await app.age(table, age);
+  return app;
+}
+
+test.each(['events', 'messages'])('receiving raises worker_stalled when due %s are 5 minutes old', async (table) => {
+  const app = await backlogged(table, '301 seconds');
+  await app.deliver(invoicePaid());
+  await expect.poll(() => app.alerts).toHaveLength(1);
+  expect(app.alerts[0]).toMatchObject({ kind: 'worker_stalled', message: expect.stringContaining('5 minutes') });
+  expect(app.alerts[0].oldestDueMs).toBeGreaterThanOrEqual(301_000);
+});
+
+test('worker_stalled is not raised sooner, and then once an hour between all receivers', async () => {
+  const app = await backlogged('events', '4 minutes');
+  const twin = app.twin();
+  await deliverAndLook(app);
+  expect(app.alerts).toEqual([]);
+  await app.age('events', '1 minute');
+  for (const receiver of [app, twin, app]) await deliverAndLook(receiver);
+  expect([app.alerts.length, twin.alerts.length]).toEqual([1, 0]);
+  await app.age('marks', '1 hour');
+  await deliverAndLook(twin);
+  expect(twin.alerts).toMatchObject([{ kind: 'worker_stalled' }]);
+});
+
+test('work that a worker has in hand is not stalled', async () => {
+  const app = await backlogged('events', '1 hour');
+  await app.sql(`UPDATE ${app.schema}.events SET leased_until = now() + interval '1 hour' WHERE status = 'pending'`);
+  await deliverAndLook(app);
+  expect(app.alerts).toEqual([]);
+});
+
+test('a worker_stalled that onAlert could not take is logged, and kept for the next process', async () => {
+  const app = await backlogged('messages', '1 hour');
+  const receiver = app.twin({ onAlert: () => fail('the pager is down') });
+  await deliverAndLook(receiver);
+  expect(receiver.logs).toContainEqual(expect.objectContaining({ level: 'error', oldestDueMs: expect.any(Number) }));
+  await app.skipAhead().then(app.hooks.drain);
+  expect(app.alerts).toMatchObject([{ kind: 'worker_stalled' }]);
+});
+
+test('unhandled events that now have a handler get one alert, and are not run', async () => {
+  const old = await createApp();
+  await old.deliver(invoicePaid({ type: 'invoice.voided' }));
+  await old.age('events', '8 days');
+  for (const type of ['invoice.paid', 'invoice.paid', 'invoice.é', 'invoices', 'charge.failed', 'charge.failed.x']) {
+    await old.deliver(invoicePaid({ type }));
+  }
+  await old.hooks.drain();
+  expect(old.alerts).toEqual([]);
+
+  const deployed = [old.twin(), old.twin()];
+  for (const { hooks } of deployed) hooks.on('stripe', ['invoice.*', 'invoice.paid', 'charge.failed'], old.pay);
+  const drainAll = () => Promise.all(deployed.map(({ hooks }) => hooks.drain()));
+  const alerts = () => deployed.flatMap((one) => one.alerts);
+  await drainAll().then(drainAll);
+  const types = [
+    { source: 'stripe', type: 'invoice.paid', count: 2 },
+    { source: 'stripe', type: 'charge.failed', count: 1 },
+    { source: 'stripe', type: 'invoice.é', count: 1 },
+  ];
+  expect(alerts()).toEqual([{ kind: 'unhandled_events', message: expect.stringContaining('4 from'), types }]);
+  expect(await old.balance()).toBe(0);
+
+  // Old code, still running during the deploy, skips one more.
+  await old.deliver(invoicePaid({ type: 'charge.failed' })).then(drainAll);
+  expect(alerts().map((alert) => alert.types)).toContainEqual([{ source: 'stripe', type: 'charge.failed', count: 2 }]);
+});
+
+test('a started worker reports unhandled events by itself', async () => {
+  const app = await createApp();
+  await app.deliver(invoicePaid());
+  app.on(app.pay);
+  await app.hooks.start();
+  await expect.poll(() => app.alerts).toMatchObject([{ kind: 'unhandled_events' }]);
+});
