@@ -5,7 +5,7 @@ import { recordLatest, takeOnceKey } from '../store/events/keys.ts';
 import type { Query } from '../store/db/query.ts';
 import type { Transaction } from '../store/db/transaction.ts';
 import { admit } from './decide-by-keys.ts';
-import { callbacksIn } from './after-commit.ts';
+import { callbacksIn } from '../schedule/after-commit.ts';
 import type { Blocked, Job, Outcome, Runtime } from './job.ts';
 import type { Run } from './record-failure.ts';
 import { type Effect, messagesIn, resultText, runHandler } from './run-handler.ts';

@@ -5,13 +5,13 @@ import type { Provider } from '../providers/provider.ts';
 import type { Database } from '../store/db/database.ts';
 import type { EventState, RawEvent, SkipReason, StoredState } from '../store/events/event.ts';
 import type { Keys } from '../store/events/keys.ts';
-import type { AfterCommit, Callbacks } from './after-commit.ts';
+import type { AfterCommit, Callbacks } from '../schedule/after-commit.ts';
 import type { KeyFunctions } from './keys.ts';
-import type { Legacy } from './legacy.ts';
+import type { Legacy } from '../store/events/legacy-table.ts';
 import type { StandardSchema } from '../routing/payload.ts';
 import type { Quarantine } from '../schedule/quarantine.ts';
 import type { StrictTransactions } from './rerun.ts';
-import type { RetryPolicy } from './retry.ts';
+import type { RetryPolicy } from '../common/retry.ts';
 import type { Interceptor } from './run-handler.ts';
 
 /** What attempts need from the consumer that they run in. */

@@ -12,7 +12,7 @@ import {
 } from '../store/events/failures.ts';
 import { isFinished } from '../store/events/event.ts';
 import type { Job, Outcome } from './job.ts';
-import { isPermanent, postponementMs, type RetryPolicy } from './retry.ts';
+import { isPermanent, postponementMs, type RetryPolicy } from '../common/retry.ts';
 
 const MAX_POSTPONED_MS = 3 * 24 * 3_600_000;
 

@@ -2,7 +2,7 @@ import type { Isolation } from '../guard/isolation.ts';
 import { claimKeys, confirmClaim, type Keys, takeOnceKey } from '../store/events/keys.ts';
 import { addMessages } from '../store/messages/queue.ts';
 import type { Transaction } from '../store/db/transaction.ts';
-import { type Callbacks, callbacksIn } from './after-commit.ts';
+import { type Callbacks, callbacksIn } from '../schedule/after-commit.ts';
 import type { Blocked, Runtime } from './job.ts';
 import { type Claimed, endIfAbandoned } from './record-failure.ts';
 import { rerunConflicts } from './rerun.ts';

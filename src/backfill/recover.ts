@@ -1,7 +1,7 @@
 import type { Attempts } from '../schedule/attempts.ts';
 import { describeStored, type Routed, routeUnpacked } from '../routing/create-job.ts';
 import type { Route } from '../attempt/job.ts';
-import type { Legacy } from '../attempt/legacy.ts';
+import type { Legacy } from '../store/events/legacy-table.ts';
 import type { Routes } from '../routing/routes.ts';
 import { HookonceError } from '../common/errors.ts';
 import type { Logger } from '../common/log.ts';

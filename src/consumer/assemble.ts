@@ -1,8 +1,8 @@
-import { AfterCommit } from '../attempt/after-commit.ts';
+import { AfterCommit } from '../schedule/after-commit.ts';
 import { Attempts } from '../schedule/attempts.ts';
 import { Quarantine } from '../schedule/quarantine.ts';
 import { StrictTransactions } from '../attempt/rerun.ts';
-import { MESSAGE_RETRY, overrideRetry } from '../attempt/retry.ts';
+import { MESSAGE_RETRY, overrideRetry } from '../common/retry.ts';
 import { Routes } from '../routing/routes.ts';
 import type { Interceptor } from '../attempt/run-handler.ts';
 import { consoleLogger, neverThrowing } from '../common/log.ts';

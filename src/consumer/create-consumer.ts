@@ -1,7 +1,7 @@
 import type { Pool, PoolClient } from 'pg';
 import { onceKeys } from '../attempt/keys.ts';
 import { runNestedOnce } from '../attempt/nested-once.ts';
-import { EVENT_RETRY, overrideRetry } from '../attempt/retry.ts';
+import { EVENT_RETRY, overrideRetry } from '../common/retry.ts';
 import { runningHandler, type Work } from '../attempt/run-handler.ts';
 import { aFunction, checkOptions, checkValue, invalidOption, oneOf } from '../common/check.ts';
 import type { Message, Sender } from '../common/message.ts';

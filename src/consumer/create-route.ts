@@ -1,5 +1,5 @@
 import type { Route } from '../attempt/job.ts';
-import { overrideRetry } from '../attempt/retry.ts';
+import { overrideRetry } from '../common/retry.ts';
 import { aFunction, aWholeNumber, checkOptions, checkValue, invalidOption, oneOf, type Rule } from '../common/check.ts';
 import type { Logger } from '../common/log.ts';
 import { ISOLATION_LEVELS } from '../guard/isolation.ts';

@@ -1,7 +1,7 @@
 import type { KeyPart, OnceKey } from '../attempt/keys.ts';
 import type { MessageOptions } from '../attempt/outbox.ts';
 import type { StandardSchema } from '../routing/payload.ts';
-import type { RetryPolicy } from '../attempt/retry.ts';
+import type { RetryPolicy } from '../common/retry.ts';
 import type { EventShape } from '../providers/provider.ts';
 
 /** An event as a handler gets it. */

@@ -1,4 +1,4 @@
-import { Legacy } from '../attempt/legacy.ts';
+import { Legacy } from '../store/events/legacy-table.ts';
 import { anObject, checkOptions, invalidOption, oneOf, type Rule } from '../common/check.ts';
 import { LEGACY_COLUMNS, type LegacyColumn, type LegacyTable } from '../store/events/legacy.ts';
 

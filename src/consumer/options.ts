@@ -1,5 +1,5 @@
 import type { Pool } from 'pg';
-import type { RetryPolicy } from '../attempt/retry.ts';
+import type { RetryPolicy } from '../common/retry.ts';
 import { addressRanges } from '../common/addresses.ts';
 import {
   aBoolean,

@@ -1,6 +1,6 @@
-import type { AfterCommit } from '../attempt/after-commit.ts';
+import type { AfterCommit } from '../schedule/after-commit.ts';
 import type { Attempts } from '../schedule/attempts.ts';
-import type { Legacy } from '../attempt/legacy.ts';
+import type { Legacy } from '../store/events/legacy-table.ts';
 import type { Routes } from '../routing/routes.ts';
 import type { Interceptor } from '../attempt/run-handler.ts';
 import { invalidOption } from '../common/check.ts';

@@ -1,4 +1,4 @@
-import { MAX_BATCH, MAX_BATCH_BYTES } from '../schedule/batches.ts';
+import { MAX_BATCH, MAX_BATCH_BYTES } from '../schedule/scheduler.ts';
 import type { Route } from '../attempt/job.ts';
 import type { Routes } from '../routing/routes.ts';
 import type { EventsWanted, LeasedEvent } from '../store/events/queue.ts';

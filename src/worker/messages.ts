@@ -1,5 +1,5 @@
 import { crashVerdict, type Quarantine } from '../schedule/quarantine.ts';
-import { isPermanent, MESSAGE_WINDOW_MS, postponementMs, type Retries } from '../attempt/retry.ts';
+import { isPermanent, MESSAGE_WINDOW_MS, postponementMs, type Retries } from '../common/retry.ts';
 import { withDeadline } from '../common/deadline.ts';
 import { ignore } from '../common/errors.ts';
 import { RetryLater, Skip } from '../common/handler-errors.ts';

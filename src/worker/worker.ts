@@ -7,7 +7,7 @@ import { databaseTime } from '../store/db/query.ts';
 import { alertChore } from './alerts.ts';
 import { BusyLocks } from './busy-locks.ts';
 import { countingChore } from './counting.ts';
-import { type EventChoreParts, eventChore } from './events.ts';
+import { type EventChoreParts, eventChore } from '../schedule/stored-events.ts';
 import { type Chore, Lane, type Shift } from './poller.ts';
 import { type MessageChoreParts, messageChore } from './messages.ts';
 import { unhandledChore } from './unhandled.ts';

@@ -1,5 +1,5 @@
 import { expect, test, vi } from 'vitest';
-import { EVENT_RETRY, MESSAGE_RETRY } from '../../src/attempt/retry.ts';
+import { EVENT_RETRY, MESSAGE_RETRY } from '../../src/common/retry.ts';
 import { RetryLater } from '../../src/index.ts';
 import { createApp, fail, forever, NO_BACKOFF } from '../support/app.ts';
 import { invoicePaid, signed } from '../support/stripe.ts';

@@ -3,7 +3,7 @@ import { within } from '../common/deadline.ts';
 import type { Slot } from '../store/db/database.ts';
 import { SHARED_MS } from '../attempt/claim-run-finish.ts';
 import type { Blocked, Job, Outcome, Place, Route, Runtime } from '../attempt/job.ts';
-import type { LockQueue } from './lock-queue.ts';
+import type { LockQueue } from './queue.ts';
 import { PRIORITY, runAlone, runTogether } from '../attempt/run-attempt.ts';
 
 /** Each event holds up to three locks, for which PostgreSQL has a table of fixed size. */

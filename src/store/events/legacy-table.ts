@@ -1,10 +1,10 @@
-import { describeError } from '../common/describe-error.ts';
-import { HookonceError } from '../common/errors.ts';
-import { PermanentFailure, RetryLater } from '../common/handler-errors.ts';
-import { sqlState } from '../common/sql-state.ts';
-import { markImported } from '../store/events/backfill.ts';
-import type { Database } from '../store/db/database.ts';
-import type { RawEvent } from '../store/events/event.ts';
+import { describeError } from '../../common/describe-error.ts';
+import { HookonceError } from '../../common/errors.ts';
+import { PermanentFailure, RetryLater } from '../../common/handler-errors.ts';
+import { sqlState } from '../../common/sql-state.ts';
+import { markImported } from './backfill.ts';
+import type { Database } from '../db/database.ts';
+import type { RawEvent } from './event.ts';
 import {
   type CheckedTable,
   claimLegacyRow,
@@ -15,8 +15,8 @@ import {
   probeLegacyTable,
   readLegacyRow,
   type TableFound,
-} from '../store/events/legacy.ts';
-import type { Query } from '../store/db/query.ts';
+} from './legacy.ts';
+import type { Query } from '../db/query.ts';
 
 const SET_VALUES = 'Give the values that it uses in "legacy.values".';
 

@@ -1,7 +1,7 @@
 import { within } from '../common/deadline.ts';
 import { errorFields, type LogFields, type Logger } from '../common/log.ts';
 import { PendingSet } from '../common/pending-set.ts';
-import type { Effect } from './run-handler.ts';
+import type { Effect } from '../attempt/run-handler.ts';
 
 /** How long a reply waits for the callbacks. A serverless host may freeze the process once it has replied. */
 const REPLY_WAIT_MS = 1000;

@@ -1,7 +1,7 @@
-import type { Attempts } from '../schedule/attempts.ts';
+import type { Attempts } from './attempts.ts';
 import { createJob, describeStored, jobThatCannotRun, routeEvent } from '../routing/create-job.ts';
 import type { Place } from '../attempt/job.ts';
-import { crashVerdict, type Quarantine } from '../schedule/quarantine.ts';
+import { crashVerdict, type Quarantine } from './quarantine.ts';
 import type { Routes } from '../routing/routes.ts';
 import { errorFields, type Logger } from '../common/log.ts';
 import type { Provider } from '../providers/provider.ts';
@@ -14,9 +14,9 @@ import {
   putEventBack,
 } from '../store/events/queue.ts';
 import { rawEventOf } from '../store/events/event.ts';
-import type { BusyLocks } from './busy-locks.ts';
-import { formBatches } from './form-batches.ts';
-import type { Chore } from './poller.ts';
+import type { BusyLocks } from '../worker/busy-locks.ts';
+import { formBatches } from '../worker/form-batches.ts';
+import type { Chore } from '../worker/poller.ts';
 
 export interface EventChoreParts {
   readonly db: Database;

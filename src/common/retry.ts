@@ -1,7 +1,7 @@
-import { aDelay } from '../common/check.ts';
-import { hasCode } from '../common/errors.ts';
-import { PermanentFailure, type RetryLater } from '../common/handler-errors.ts';
-import { errorFields, type Logger } from '../common/log.ts';
+import { aDelay } from './check.ts';
+import { hasCode } from './errors.ts';
+import { PermanentFailure, type RetryLater } from './handler-errors.ts';
+import { errorFields, type Logger } from './log.ts';
 
 export interface RetryPolicy {
   /** How many attempts there are in all, the first included. */
