@@ -1,4 +1,5 @@
 export { type KeyPart, keyFromFields, type OnceKey } from './attempt/keys.ts';
+export type { BackfillReport } from './backfill/report.ts';
 export { HookonceError } from './common/errors.ts';
 export { PermanentFailure, RetryLater, Skip } from './common/handler-errors.ts';
 export type { Logger } from './common/log.ts';
@@ -23,5 +24,4 @@ export { outsideTransaction } from './guard/context.ts';
 export type { Provider } from './providers/provider.ts';
 export type { Alert } from './store/admin/alerts.ts';
 export type { ImportCounts } from './store/events/legacy.ts';
-export type { BackfillReport } from './backfill/report.ts';
 export type { Pruned } from './worker/pruner.ts';

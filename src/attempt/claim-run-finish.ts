@@ -1,17 +1,16 @@
 import { setMaxListeners } from 'node:events';
+import type { Query } from '../store/db/query.ts';
+import type { Transaction } from '../store/db/transaction.ts';
 import { type Claim, claimEvents, type Finish, finishEvents } from '../store/events/claims.ts';
 import { completed, type EventState, isFinished, PENDING, type StoredState, skipped } from '../store/events/event.ts';
 import { recordLatest, takeOnceKey } from '../store/events/keys.ts';
-import type { Query } from '../store/db/query.ts';
-import type { Transaction } from '../store/db/transaction.ts';
-import { admit } from './decide-by-keys.ts';
-import { callbacksIn } from '../schedule/after-commit.ts';
+import { decideByKeys } from './decide-by-keys.ts';
 import type { Blocked, Job, Outcome, Runtime } from './job.ts';
 import type { Run } from './record-failure.ts';
-import { type Effect, messagesIn, resultText, runHandler } from './run-handler.ts';
+import { callbacksIn, type Effect, messagesIn, resultText, runHandler } from './run-handler.ts';
 
 /** After this long, a shared transaction starts no further handler, and commits what it has. */
-export const SHARED_MS = 1000;
+export const MAX_SHARED_MS = 1000;
 
 /** How far a transaction got, for whoever has to deal with its failure. */
 export interface Progress {
@@ -23,15 +22,15 @@ export interface Progress {
 }
 
 /** What becomes of one event, and what must be committed for that to be true. */
-interface Turn {
+interface EventResult {
   readonly outcome: Outcome | Blocked;
   readonly finish?: Finish;
   readonly keys?: readonly Query<null>[];
 }
 
 /**
- * The one path: claims events, runs their handlers in turn and finishes them, in one transaction. There is one event
- * unless the handler has `batch`. Resolves to the outcomes of as many as had their turn, which is one at least.
+ * The one path: claims events, runs their handlers one by one and finishes them, in one transaction. There is one event
+ * unless the handler has `batch`. Resolves to the outcomes of as many as were reached, which is one at least.
  *
  * If the process dies at any point before COMMIT, PostgreSQL drops the handlers' writes, the messages, the keys and the
  * claims together. If it dies after, each event's row makes every later attempt a duplicate.
@@ -42,19 +41,19 @@ export async function claimRunFinish(
   jobs: readonly Job[],
   progress: Progress,
 ): Promise<(Outcome | Blocked)[]> {
-  const missed = await transaction.lockBeforeSnapshot(jobs.flatMap(({ keys }) => keys.locks));
+  const locksNotTaken = await transaction.lockBeforeSnapshot(jobs.flatMap(({ keys }) => keys.locks));
   const { token, claims } = await transaction.run(claimEvents(jobs));
-  let until = performance.now() + SHARED_MS;
+  let startNoMoreAt = performance.now() + MAX_SHARED_MS;
 
-  async function takeTurn(job: Job, claim: Claim): Promise<Turn> {
+  async function runEvent(job: Job, claim: Claim): Promise<EventResult> {
     if (!claim.won || !isWanted(job, claim)) return { outcome: leaveAlone(job, claim) };
-    const busy = claim.keys?.busy ?? job.keys.locks.find((lock) => missed.includes(lock)) ?? null;
-    const admission = admit(job, claim.keys && { ...claim.keys, busy });
-    if (admission.kind === 'blocked') return { outcome: admission };
-    if (admission.kind === 'skip') return finishing(job, claim, 'settled', skipped(admission.reason));
+    const busy = claim.keys?.busy ?? job.keys.locks.find((lock) => locksNotTaken.includes(lock)) ?? null;
+    const decision = decideByKeys(job, claim.keys && { ...claim.keys, busy });
+    if (decision.kind === 'blocked') return { outcome: decision };
+    if (decision.kind === 'skip') return finishing(job, claim, 'settled', skipped(decision.reason));
 
     const { event } = job;
-    const { route, tied } = admission;
+    const { route, tied } = decision;
     progress.run = { job, retry: route.retry, token, abandoned: transaction.signal };
     job.onRun?.(claim.stored);
     const legacy = runtime.legacy.get(event.source);
@@ -62,11 +61,11 @@ export async function claimRunFinish(
 
     const about = { source: event.source, eventId: event.id };
     const attempt = (claim.stored?.attempts ?? 0) + 1;
-    const open = async () => ({ event: await job.open(), attempt, tied });
-    const setting = { about, needs: route.needs, event, open };
-    const { returned, effects, guard } = await runHandler(runtime, transaction, setting, route.handler);
+    const eventContext = async () => ({ event: await job.eventForHandler(), attempt, tied });
+    const options = { about, needs: route.needs, event, eventContext };
+    const { returned, effects, guard } = await runHandler(runtime, transaction, options, route.handler);
     // A tenant or a role that one handler has set must not apply to the next.
-    if (jobs.length > 1 && guard.hasChangedSettings) until = 0;
+    if (jobs.length > 1 && guard.hasChangedSettings) startNoMoreAt = 0;
     const state = completed(resultText(runtime, about, returned));
     const outcome = { kind: 'settled', state, callbacks: callbacksIn(effects, about) } as const;
     return { ...finishing(job, claim, 'settled', state, effects), outcome };
@@ -74,19 +73,19 @@ export async function claimRunFinish(
 
   // Each handler listens, and Node would take that for a leak.
   if (jobs.length > 1) setMaxListeners(0, transaction.signal);
-  const turns: Turn[] = [];
-  for (const [place, job] of jobs.entries()) {
-    turns.push(await takeTurn(job, claims[place] as Claim));
-    if (performance.now() > until) break;
+  const results: EventResult[] = [];
+  for (const [index, job] of jobs.entries()) {
+    results.push(await runEvent(job, claims[index] as Claim));
+    if (performance.now() > startNoMoreAt) break;
   }
 
   progress.isCommitting = true;
-  const finishes = turns.flatMap(({ finish }) => finish ?? []);
+  const finishes = results.flatMap(({ finish }) => finish ?? []);
   progress.addsMessages = finishes.some(({ messages }) => messages.length > 0);
   if (finishes.length > 0) {
-    await transaction.commit(finishEvents(token, finishes), ...turns.flatMap(({ keys = [] }) => keys));
+    await transaction.commit(finishEvents(token, finishes), ...results.flatMap(({ keys = [] }) => keys));
   }
-  return turns.map(({ outcome }) => outcome);
+  return results.map(({ outcome }) => outcome);
 }
 
 /** Only an event whose handler has run has `effects`, and takes its `once` key, unless `hooks.once` has. */
@@ -96,7 +95,7 @@ function finishing(
   kind: 'settled' | 'duplicate',
   state: EventState,
   effects?: readonly Effect[],
-): Turn {
+): EventResult {
   const isFree = (key: string) => effects?.every(({ onceKey }) => onceKey !== key);
   const once = keys.once !== undefined && isFree(keys.once) ? [takeOnceKey(keys.once, event)] : [];
   return {

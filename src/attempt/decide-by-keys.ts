@@ -1,19 +1,20 @@
+import { describeStored } from '../providers/describe-stored.ts';
 import type { EventShape, Provider } from '../providers/provider.ts';
 import { deliveryOf, type SkipReason } from '../store/events/event.ts';
 import type { KeysFound } from '../store/events/keys.ts';
-import { describeStored } from '../routing/create-job.ts';
-import type { Blocked, Job, Route } from './job.ts';
+import type { Blocked, Handler, Job } from './job.ts';
 
-export type Admission =
-  | { readonly kind: 'run'; readonly route: Route; readonly tied: boolean }
+export type Decision =
+  | { readonly kind: 'run'; readonly route: Handler; readonly tied: boolean }
   | { readonly kind: 'skip'; readonly reason: SkipReason }
   | Blocked;
 
 /** Decides whether a claimed event's handler runs, given what the claim found out about its keys. */
-export function admit({ event, provider, route }: Job, found: KeysFound | null): Admission {
+export function decideByKeys({ event, provider, route, busyLock }: Job, found: KeysFound | null): Decision {
   if (typeof route === 'string') return { kind: 'skip', reason: route };
   if (found?.onceIsTaken) return { kind: 'skip', reason: 'once' };
-  if (found?.busy) return { kind: 'blocked', lock: found.busy };
+  const lock = busyLock ?? found?.busy;
+  if (lock) return { kind: 'blocked', lock };
   if (found?.latest?.isNewer) return { kind: 'skip', reason: 'stale' };
   if (!found?.latest?.ties.length) return { kind: 'run', route, tied: false };
 
@@ -23,15 +24,15 @@ export function admit({ event, provider, route }: Job, found: KeysFound | null):
     ran: tie.ran,
     payload: describeStored(deliveryOf(tie), provider)?.payload,
   }));
-  const place = placeAmong(own, ties, provider);
-  return place === 'earlier' ? { kind: 'skip', reason: 'stale' } : { kind: 'run', route, tied: place === 'tied' };
+  const order = orderAmong(own, ties, provider);
+  return order === 'earlier' ? { kind: 'skip', reason: 'stale' } : { kind: 'run', route, tied: order === 'tied' };
 }
 
 /**
- * Places an event among the committed ones of its instant, following the provider's tie-break through any chain of
+ * Orders an event among the committed ones of its instant, following the provider's tie-break through any chain of
  * that instant's events. Evidence that points both ways, as when a value is changed and changed back, counts for nothing.
  */
-function placeAmong(
+function orderAmong(
   own: EventShape,
   ties: (EventShape & { ran: boolean })[],
   { precedes }: Provider,

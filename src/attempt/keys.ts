@@ -1,8 +1,8 @@
 import { checkValue, isRecord, kindOf } from '../common/check.ts';
 import { HookonceError, ignore } from '../common/errors.ts';
 import { RetryLater, Skip } from '../common/handler-errors.ts';
-import type { Keys } from '../store/events/keys.ts';
 import { storableName } from '../store/db/text.ts';
+import type { Keys } from '../store/events/keys.ts';
 
 /** A number is the same part as its decimal text. */
 export type KeyPart = string | number | bigint;

@@ -1,8 +1,8 @@
 import type { Isolation } from '../guard/isolation.ts';
 import { Session } from '../guard/session.ts';
 import { holdsUnsentQuery, UNSENT_QUERY } from '../guard/unsent-query.ts';
-import { type Keys, takeOnceKeyIfFree, waitForOnceLock } from '../store/events/keys.ts';
 import type { Query } from '../store/db/query.ts';
+import { type Keys, takeOnceKeyIfFree, waitForOnceLock } from '../store/events/keys.ts';
 import type { RunningHandler, Work } from './run-handler.ts';
 import type { OnceOutcome } from './run-once.ts';
 

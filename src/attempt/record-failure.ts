@@ -1,18 +1,18 @@
 import { hasCode } from '../common/errors.ts';
 import { RetryLater, Skip } from '../common/handler-errors.ts';
 import { errorFields, type Logger } from '../common/log.ts';
+import { isPermanent, postponementMs, type RetryPolicy } from '../common/retry.ts';
 import { alertEventFailed } from '../store/admin/alerts.ts';
 import type { Slot } from '../store/db/database.ts';
 import { endClaim } from '../store/events/claims.ts';
+import { isFinished } from '../store/events/event.ts';
 import {
   type AfterFailure,
   type FailureHistory,
   recordFailureIfUnfinished,
   storeAndLockEvent,
 } from '../store/events/failures.ts';
-import { isFinished } from '../store/events/event.ts';
 import type { Job, Outcome } from './job.ts';
-import { isPermanent, postponementMs, type RetryPolicy } from '../common/retry.ts';
 
 const MAX_POSTPONED_MS = 3 * 24 * 3_600_000;
 

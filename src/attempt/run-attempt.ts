@@ -1,82 +1,61 @@
 import { hasCode } from '../common/errors.ts';
 import type { Isolation } from '../guard/isolation.ts';
 import type { Slot } from '../store/db/database.ts';
-import type { Priority } from '../store/db/semaphore.ts';
 import type { Limits } from '../store/db/transaction.ts';
-import { beginShared } from '../store/db/transaction-settings.ts';
-import { claimRunFinish, type Progress } from './claim-run-finish.ts';
-import type { Blocked, Job, Outcome, Route, Runtime } from './job.ts';
+import { beginShared, beginWork } from '../store/db/transaction-settings.ts';
+import { claimRunFinish, MAX_SHARED_MS, type Progress } from './claim-run-finish.ts';
+import type { Blocked, Job, Outcome, Runtime } from './job.ts';
 import { endIfAbandoned, recordFailure } from './record-failure.ts';
 import { rerunConflicts } from './rerun.ts';
 
-/** The worker has few attempts at a time, and their leases are running out. */
-export const PRIORITY: Record<Job['by'], Priority> = { worker: 'urgent', delivery: 'normal' };
-
-/** How long a handler may keep others waiting. */
+/** How long a handler may run in a transaction that it shares with others. */
 const SHARED_HANDLER_MS = 2000;
 
-/** Runs an event in a transaction of its own, once there is a slot. */
-export function runAttempt(runtime: Runtime, job: Job): Promise<Outcome | Blocked> {
-  return runtime.db.withHandlerSlot((slot) => runAlone(runtime, slot, job), PRIORITY[job.by]);
-}
-
-/** A failure here is the event's own, and is stored. Rejects only when its fate could not be stored, or is unknown. */
-export async function runAlone(runtime: Runtime, slot: Slot<unknown>, job: Job): Promise<Outcome | Blocked> {
-  const route = typeof job.route === 'string' ? undefined : job.route;
-  let progress: Progress = {};
-  try {
-    const run = (isolation: Isolation) => {
-      progress = {};
-      return commitAttempts(runtime, slot, [job], { handlerMs: route?.timeoutMs ?? 0, isolation }, progress);
-    };
-    const [outcome] = await rerunConflicts(run, route && { needs: route.needs, strict: runtime.strict });
-    return outcome as Outcome | Blocked;
-  } catch (error) {
-    if (!progress.run) throw error;
-    return recordFailure(runtime.log, slot, progress.run, error);
-  }
-}
-
-/** A shared transaction that was rolled back. `suspect` is the event whose handler was running, if one was. */
-export interface Spoilt {
-  readonly suspect: Job | undefined;
+/** A transaction that was rolled back with no failure recorded. Its events are as they were before. */
+export interface RolledBack {
+  /** The index of the job whose handler was running, if one was. */
+  readonly culprit: number | undefined;
+  readonly wasSlow: boolean;
 }
 
 /**
- * Runs events of one handler in one transaction. No failure here is stored or uses an attempt, since a neighbour may be
- * its cause: only a run alone counts. Rejects if the database is at fault.
+ * Runs events of one handler in one transaction. Only an event that runs alone has its failure recorded and uses an
+ * attempt: in a batch a neighbour may be the cause, and after `cancel` the cause is ours.
+ * Rejects if the database is at fault, or if a failure could not be recorded.
  */
-export async function runTogether(
+export async function runAttempt(
   runtime: Runtime,
   slot: Slot<unknown>,
-  route: Route,
   jobs: readonly Job[],
-): Promise<(Outcome | Blocked)[] | Spoilt> {
-  const progress: Progress = {};
-  try {
-    const handlerMs = Math.min(route.timeoutMs, SHARED_HANDLER_MS);
-    return await commitAttempts(
-      runtime,
-      slot,
-      jobs,
-      { handlerMs, isolation: route.needs.isolation ?? 'read committed', settings: beginShared },
-      progress,
-    );
-  } catch (error) {
-    if (progress.run) await endIfAbandoned(runtime.log, slot, progress.run);
-    else if (hasCode(error, 'database_unavailable', 'not_migrated')) throw error;
-    return { suspect: progress.isCommitting ? undefined : progress.run?.job };
-  }
-}
+  options: Pick<Limits, 'cancel' | 'extraRead'>,
+): Promise<(Outcome | Blocked)[] | RolledBack> {
+  const { route } = jobs[0] as Job;
+  const { needs, timeoutMs = 0 } = typeof route === 'string' ? {} : route;
+  const isAlone = jobs.length === 1;
+  const start = performance.now();
+  let progress: Progress = {};
 
-async function commitAttempts(
-  runtime: Runtime,
-  slot: Slot<unknown>,
-  jobs: readonly Job[],
-  limits: Partial<Limits>,
-  progress: Progress,
-): Promise<(Outcome | Blocked)[]> {
-  const outcomes = await slot.transaction((open) => claimRunFinish(runtime, open, jobs, progress), limits);
-  if (progress.addsMessages) runtime.wake('messages');
-  return outcomes;
+  async function transaction(isolation: Isolation): Promise<(Outcome | Blocked)[]> {
+    progress = {};
+    const handlerMs = isAlone ? timeoutMs : Math.min(timeoutMs, SHARED_HANDLER_MS);
+    const limits = { ...options, handlerMs, isolation, settings: isAlone ? beginWork : beginShared };
+    const outcomes = await slot.transaction((open) => claimRunFinish(runtime, open, jobs, progress), limits);
+    if (progress.addsMessages) runtime.wake('messages');
+    return outcomes;
+  }
+
+  try {
+    if (isAlone) return await rerunConflicts(transaction, needs && { needs, runStrict: runtime.runStrict });
+    return await transaction(needs?.isolation ?? 'read committed');
+  } catch (error) {
+    const { run, isCommitting } = progress;
+    if (isAlone && !run) throw error;
+    if (isAlone && run && (isCommitting || !options.cancel?.aborted))
+      return [await recordFailure(runtime.log, slot, run, error)];
+
+    if (run) await endIfAbandoned(runtime.log, slot, run);
+    else if (hasCode(error, 'database_unavailable', 'not_migrated')) throw error;
+    const culprit = run && !isCommitting ? jobs.indexOf(run.job) : undefined;
+    return { culprit, wasSlow: performance.now() - start > MAX_SHARED_MS };
+  }
 }

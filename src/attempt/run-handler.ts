@@ -5,9 +5,9 @@ import { currentContext, inContext, NO_SCOPES } from '../guard/context.ts';
 import type { HandlerNeeds } from '../guard/statement-runner.ts';
 import type { TxGuard } from '../guard/tx-guard.ts';
 import { holdsUnsentQuery, UNSENT_QUERY } from '../guard/unsent-query.ts';
+import type { Transaction } from '../store/db/transaction.ts';
 import type { EventKey } from '../store/events/event.ts';
 import type { NewMessage } from '../store/messages/queue.ts';
-import type { Transaction } from '../store/db/transaction.ts';
 import type { Runtime } from './job.ts';
 import { createMessage } from './outbox.ts';
 
@@ -39,12 +39,12 @@ export interface Effect {
   readonly onceKey?: string;
 }
 
-export interface HandlerSetting {
+export interface RunOptions {
   readonly about: LogFields;
   readonly needs: HandlerNeeds;
   readonly event?: EventKey;
   /** Makes what the handler's context has beyond a `WorkContext`. */
-  readonly open?: () => Promise<object>;
+  readonly eventContext?: () => Promise<object>;
 }
 
 export interface RunningHandler {
@@ -74,14 +74,14 @@ export function runningHandler({ db }: Pick<Runtime, 'db'>): RunningHandler | un
 export function runHandler(
   runtime: Runtime,
   transaction: Transaction<unknown>,
-  { about, needs, event, open }: HandlerSetting,
+  { about, needs, event, eventContext }: RunOptions,
   handler: Work,
 ): Promise<HandlerOutput> {
   const { log, outboxKinds, interceptors } = runtime;
 
   return transaction.withGuard<Effect, HandlerOutput>({ log, about, needs }, async (guard, tx) => {
     let work: Work = async (given) => {
-      const context = Object.assign((await open?.()) ?? {}, given);
+      const context = Object.assign((await eventContext?.()) ?? {}, given);
       guard.handler = { runtime, transaction, guard, event, context } satisfies RunningHandler;
       return await handler(context);
     };
@@ -140,6 +140,17 @@ function callAndDrain(guard: TxGuard, signal: AbortSignal, call: (signal: AbortS
       },
     );
   });
+}
+
+/** The `afterCommit` callbacks of one run that has committed. */
+export interface Callbacks {
+  readonly about: LogFields;
+  readonly works: readonly (() => unknown)[];
+}
+
+export function callbacksIn(effects: readonly Effect[], about: LogFields): Callbacks | undefined {
+  const works = effects.flatMap(({ afterCommit }) => afterCommit ?? []);
+  return works.length > 0 ? { about, works } : undefined;
 }
 
 export function messagesIn(effects: readonly Effect[]): NewMessage[] {

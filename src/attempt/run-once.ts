@@ -1,30 +1,35 @@
 import type { Isolation } from '../guard/isolation.ts';
+import type { Slot } from '../store/db/database.ts';
+import type { Transaction } from '../store/db/transaction.ts';
 import { claimKeys, confirmClaim, type Keys, takeOnceKey } from '../store/events/keys.ts';
 import { addMessages } from '../store/messages/queue.ts';
-import type { Transaction } from '../store/db/transaction.ts';
-import { type Callbacks, callbacksIn } from '../schedule/after-commit.ts';
 import type { Blocked, Runtime } from './job.ts';
 import { type Claimed, endIfAbandoned } from './record-failure.ts';
 import { rerunConflicts } from './rerun.ts';
-import { messagesIn, runHandler, type Work } from './run-handler.ts';
+import { type Callbacks, callbacksIn, messagesIn, runHandler, type Work } from './run-handler.ts';
+
+export interface OnceCall {
+  readonly keys: Keys & { once: string };
+  readonly timeoutMs: number;
+  readonly isolation: Isolation | undefined;
+  readonly work: Work;
+}
 
 export type OnceOutcome =
   | { readonly kind: 'ran'; readonly result: unknown; readonly callbacks?: Callbacks | undefined }
   | { readonly kind: 'taken' };
 
 /**
- * Runs work that has a `once` key and no event. The key commits with the work's writes, as an event's does. Nothing
- * records a failure: the caller gets the error.
+ * `hooks.once`: runs work that has a `once` key and no event. The key commits with the work's writes, as an event's does.
+ * Nothing records a failure: the caller gets the error.
  */
-export function runOnce(
+export async function runOnce(
   runtime: Runtime,
-  keys: Keys & { once: string },
-  handlerMs: number,
-  isolation: Isolation | undefined,
-  work: Work,
+  slot: Slot<unknown>,
+  { keys, timeoutMs, isolation, work }: OnceCall,
 ): Promise<OnceOutcome | Blocked> {
   const needs = { savepointRuns: 0, isolation };
-  const setting = { about: { key: keys.once }, needs };
+  const options = { about: { key: keys.once }, needs };
   let claimed: Claimed | undefined;
 
   async function claimRunFinish(transaction: Transaction<unknown>): Promise<OnceOutcome | Blocked> {
@@ -33,20 +38,17 @@ export function runOnce(
     if (found.busy) return { kind: 'blocked', lock: found.busy };
 
     claimed = { token, abandoned: transaction.signal };
-    const { returned, effects } = await runHandler(runtime, transaction, setting, work);
+    const { returned, effects } = await runHandler(runtime, transaction, options, work);
     await transaction.commit(confirmClaim(token), takeOnceKey(keys.once), ...addMessages(messagesIn(effects)));
-    return { kind: 'ran', result: returned, callbacks: callbacksIn(effects, setting.about) };
+    return { kind: 'ran', result: returned, callbacks: callbacksIn(effects, options.about) };
   }
 
-  return runtime.db.withHandlerSlot(async (slot) => {
-    try {
-      return await rerunConflicts((level) => slot.transaction(claimRunFinish, { handlerMs, isolation: level }), {
-        needs,
-        strict: runtime.strict,
-      });
-    } catch (error) {
-      if (claimed) await endIfAbandoned(runtime.log, slot, claimed);
-      throw error;
-    }
-  });
+  try {
+    const transaction = (level: Isolation) =>
+      slot.transaction(claimRunFinish, { handlerMs: timeoutMs, isolation: level });
+    return await rerunConflicts(transaction, { needs, runStrict: runtime.runStrict });
+  } catch (error) {
+    if (claimed) await endIfAbandoned(runtime.log, slot, claimed);
+    throw error;
+  }
 }

@@ -1,12 +1,4 @@
-import {
-  aBoolean,
-  aDate,
-  aFunction,
-  aWholeNumber,
-  checkOptions,
-  invalidOption,
-  type Rule,
-} from '../common/check.ts';
+import { aBoolean, aDate, aFunction, aWholeNumber, checkOptions, invalidOption, type Rule } from '../common/check.ts';
 import type { BackfillProgress } from './report.ts';
 
 export interface BackfillOptions {

@@ -1,23 +1,24 @@
-import type { Attempts } from '../schedule/attempts.ts';
-import { describeStored, type Routed, routeUnpacked } from '../routing/create-job.ts';
-import type { Route } from '../attempt/job.ts';
-import type { Legacy } from '../store/events/legacy-table.ts';
-import type { Routes } from '../routing/routes.ts';
 import { HookonceError } from '../common/errors.ts';
 import type { Logger } from '../common/log.ts';
+import { describeStored } from '../providers/describe-stored.ts';
 import type { FailedDelivery, Listed, ListedPayload } from '../providers/history/history.ts';
 import type { Fields } from '../providers/outline.ts';
 import type { Provider } from '../providers/provider.ts';
+import { type Routed, routeUnpacked } from '../routing/create-job.ts';
+import type { Route } from '../routing/route.ts';
+import type { Routes } from '../routing/routes.ts';
+import type { Deliveries } from '../schedule/deliveries.ts';
 import type { Database } from '../store/db/database.ts';
 import { isFinished } from '../store/events/event.ts';
 import { readLegacyRow } from '../store/events/legacy.ts';
+import type { Legacy } from '../store/events/legacy-table.ts';
 import type { BackfillOutcome, ListedEvent } from './report.ts';
 
 export interface RecoveryParts {
   readonly db: Database;
   readonly log: Logger;
   readonly routes: Routes;
-  readonly attempts: Attempts;
+  readonly deliveries: Deliveries;
   readonly legacy: ReadonlyMap<string, Legacy>;
 }
 
@@ -50,7 +51,7 @@ function toAttempt(parts: RecoveryParts, source: string, provider: Provider, { p
     event: { id, type, occurredAt },
     payload,
     ...factsOf(typeof routed.route === 'string' ? undefined : routed.route),
-    recover: () => attempt(parts.attempts, routed),
+    recover: () => attempt(parts.deliveries, routed),
     predict: async () => ((await isDoneByOldCode(parts, routed)) ? 'alreadyFinished' : 'wouldRun'),
   };
 }
@@ -73,10 +74,10 @@ function factsOf(route: Route | undefined): Pick<Candidate, 'isHandled' | 'isKey
   return { isHandled: route !== undefined, isKeyed: (route?.once ?? route?.latest) !== undefined };
 }
 
-async function attempt(attempts: Attempts, routed: Routed): Promise<BackfillOutcome> {
-  const accepted = await attempts.accept(routed);
+async function attempt(deliveries: Deliveries, routed: Routed): Promise<BackfillOutcome> {
+  const accepted = await deliveries.accept(routed);
   // It is running elsewhere, without a record. Nobody would send it again if that run died, so it gets one.
-  const [outcome = accepted] = accepted.kind === 'busy' ? await attempts.store([routed]) : [];
+  const [outcome = accepted] = accepted.kind === 'busy' ? await deliveries.store([routed]) : [];
   if (outcome.kind === 'settled') return outcome.state.status;
   if (outcome.kind === 'duplicate') return isFinished(outcome.state) ? 'alreadyFinished' : 'alreadyStored';
   return 'pending';

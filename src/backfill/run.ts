@@ -1,6 +1,6 @@
-import { describeStored } from '../routing/create-job.ts';
 import { invalidOption } from '../common/check.ts';
 import { untilAborted } from '../common/deadline.ts';
+import { describeStored } from '../providers/describe-stored.ts';
 import { ApiClient } from '../providers/history/api-client.ts';
 import type { History } from '../providers/history/history.ts';
 import type { Fields } from '../providers/outline.ts';

@@ -1,18 +1,20 @@
-import { AfterCommit } from '../schedule/after-commit.ts';
-import { Attempts } from '../schedule/attempts.ts';
-import { Quarantine } from '../schedule/quarantine.ts';
-import { StrictTransactions } from '../attempt/rerun.ts';
-import { MESSAGE_RETRY, overrideRetry } from '../common/retry.ts';
-import { Routes } from '../routing/routes.ts';
 import type { Interceptor } from '../attempt/run-handler.ts';
+import { Backfills } from '../backfill/backfills.ts';
 import { consoleLogger, neverThrowing } from '../common/log.ts';
 import { Observers } from '../common/observers.ts';
+import { MESSAGE_RETRY, overrideRetry } from '../common/retry.ts';
 import { driverOf } from '../drivers/driver-of.ts';
 import { DuplicateCounter } from '../receive/duplicate-counter.ts';
 import { Receiver } from '../receive/receiver.ts';
+import { RecentWorkers } from '../receive/recent-workers.ts';
 import { StallWatch } from '../receive/stall-watch.ts';
+import { Routes } from '../routing/routes.ts';
+import { AfterCommit } from '../schedule/after-commit.ts';
+import { Attempts } from '../schedule/attempts.ts';
+import { Deliveries } from '../schedule/deliveries.ts';
+import { Quarantine } from '../schedule/quarantine.ts';
+import { StrictTransactions } from '../schedule/strict-transactions.ts';
 import { Database } from '../store/db/database.ts';
-import { Backfills } from '../backfill/backfills.ts';
 import { Pruner } from '../worker/pruner.ts';
 import { Worker } from '../worker/worker.ts';
 import { legacyTablesOf } from './legacy.ts';
@@ -45,18 +47,34 @@ export function assemble(options: ConsumerOptions): Parts {
     interceptors: new Set<Interceptor>(),
     copiedFrom: new Set<Database>(),
     afterCommit: new AfterCommit(log),
+    wake: (work: 'events' | 'messages') => worker.wake(work),
     deliverAlerts: () => worker.deliverAlerts(),
   };
-  const attempts = new Attempts({ ...base, strict: new StrictTransactions(), wake: (work) => worker.wake(work) });
+  const recentWorkers = new RecentWorkers(db, log, () => worker.isStarted);
+  const strict = new StrictTransactions();
+  const attempts = new Attempts({
+    ...base,
+    runStrict: (transaction, reruns) => strict.run(transaction, reruns),
+    prefetchWorkers: () => recentWorkers.prefetch(),
+  });
+  const deliveries = new Deliveries({ ...base, attempts });
 
   const pruner = new Pruner(db, retention.archive && archiveRowsWith(retention.archive, sources), timeoutMs);
   const retry = overrideRetry(MESSAGE_RETRY, options.retry, log);
-  const worker: Worker = new Worker({ ...base, attempts, senders, retry, pruning: pruner.chore(ages), onAlert });
-  const backfills = new Backfills({ ...base, attempts, idMs: ages.idMs });
+  const worker: Worker = new Worker({ ...base, attempts, senders, retry, pruning: pruner.task(ages), onAlert });
+  const backfills = new Backfills({ ...base, deliveries, idMs: ages.idMs });
 
   const duplicates = new DuplicateCounter(db, log);
   const stallWatch = new StallWatch(db, log, base.deliverAlerts);
-  const receiver = new Receiver({ ...base, attempts, duplicates, stallWatch, trustedProxies, respondWithResult });
+  const receiver = new Receiver({
+    ...base,
+    deliveries,
+    duplicates,
+    stallWatch,
+    recentWorkers,
+    trustedProxies,
+    respondWithResult,
+  });
 
   return { ...base, options, ages, attempts, pruner, worker, backfills, duplicates, receiver };
 }

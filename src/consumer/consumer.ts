@@ -1,9 +1,9 @@
 import type { OnceKey } from '../attempt/keys.ts';
-import type { StandardSchema } from '../routing/payload.ts';
-import type { EventShape } from '../providers/provider.ts';
-import type { ImportCounts } from '../store/events/legacy.ts';
 import type { BackfillOptions } from '../backfill/options.ts';
 import type { BackfillReport } from '../backfill/report.ts';
+import type { EventShape } from '../providers/provider.ts';
+import type { StandardSchema } from '../routing/payload.ts';
+import type { ImportCounts } from '../store/events/legacy.ts';
 import type { Ages, Pruned } from '../worker/pruner.ts';
 import type { DrainOptions, WorkerOptions } from '../worker/worker.ts';
 import type { Events } from './events-api.ts';

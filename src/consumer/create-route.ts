@@ -1,9 +1,9 @@
-import type { Route } from '../attempt/job.ts';
-import { overrideRetry } from '../common/retry.ts';
 import { aFunction, aWholeNumber, checkOptions, checkValue, invalidOption, oneOf, type Rule } from '../common/check.ts';
 import type { Logger } from '../common/log.ts';
+import { overrideRetry } from '../common/retry.ts';
 import { ISOLATION_LEVELS } from '../guard/isolation.ts';
 import type { Provider } from '../providers/provider.ts';
+import type { Route } from '../routing/route.ts';
 import type { HandlerOptions } from './handler-types.ts';
 import { ATTEMPT_RULES, checkRetry } from './options.ts';
 

@@ -2,6 +2,8 @@ import { aString, checkOptions, checkValue, oneOf } from '../common/check.ts';
 import { HookonceError } from '../common/errors.ts';
 import type { Provider } from '../providers/provider.ts';
 import type { Database } from '../store/db/database.ts';
+import type { Query } from '../store/db/query.ts';
+import { EVENT_STATUSES, type EventKey, SKIP_REASONS } from '../store/events/event.ts';
 import {
   type EventMatch,
   getEvent,
@@ -11,8 +13,6 @@ import {
   retryEventUnlessCompleted,
   skipEventIfUnfinished,
 } from '../store/events/records.ts';
-import { EVENT_STATUSES, type EventKey, SKIP_REASONS } from '../store/events/event.ts';
-import type { Query } from '../store/db/query.ts';
 import { PAGE_RULES, type Page, type PageOptions, readPage } from './paging.ts';
 import { type EventRecord, type EventSummary, eventRecordOf, eventSummaryOf } from './records.ts';
 

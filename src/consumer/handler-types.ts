@@ -1,8 +1,8 @@
 import type { KeyPart, OnceKey } from '../attempt/keys.ts';
 import type { MessageOptions } from '../attempt/outbox.ts';
-import type { StandardSchema } from '../routing/payload.ts';
 import type { RetryPolicy } from '../common/retry.ts';
 import type { EventShape } from '../providers/provider.ts';
+import type { StandardSchema } from '../routing/payload.ts';
 
 /** An event as a handler gets it. */
 export interface WebhookEvent<Payload = unknown, Type extends string = string, Source extends string = string> {

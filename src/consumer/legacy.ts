@@ -1,6 +1,6 @@
-import { Legacy } from '../store/events/legacy-table.ts';
 import { anObject, checkOptions, invalidOption, oneOf, type Rule } from '../common/check.ts';
 import { LEGACY_COLUMNS, type LegacyColumn, type LegacyTable } from '../store/events/legacy.ts';
+import { Legacy } from '../store/events/legacy-table.ts';
 
 export interface LegacyOptions {
   /** The source whose events the table records. */

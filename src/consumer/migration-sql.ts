@@ -1,6 +1,6 @@
 import { aWholeNumber, checkOptions } from '../common/check.ts';
-import { migrationScript } from '../store/migrations/migrate.ts';
 import { MIGRATIONS } from '../store/migrations/index.ts';
+import { migrationScript } from '../store/migrations/migrate.ts';
 import { aSchema, DEFAULT_SCHEMA } from './options.ts';
 
 export interface MigrationSqlOptions {

@@ -1,5 +1,4 @@
 import type { Pool } from 'pg';
-import type { RetryPolicy } from '../common/retry.ts';
 import { addressRanges } from '../common/addresses.ts';
 import {
   aBoolean,
@@ -14,6 +13,7 @@ import {
 } from '../common/check.ts';
 import { LOG_LEVELS, type Logger } from '../common/log.ts';
 import type { Sender } from '../common/message.ts';
+import type { RetryPolicy } from '../common/retry.ts';
 import type { Driver } from '../drivers/driver.ts';
 import type { Provider } from '../providers/provider.ts';
 import type { Alert } from '../store/admin/alerts.ts';

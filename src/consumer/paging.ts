@@ -1,6 +1,6 @@
 import { aDate, aString, aWholeNumber, invalidOption, type Rule } from '../common/check.ts';
-import type { Database } from '../store/db/database.ts';
 import type { PageRow, PageWanted, Position } from '../store/admin/page.ts';
+import type { Database } from '../store/db/database.ts';
 import type { Query } from '../store/db/query.ts';
 import { storableName } from '../store/db/text.ts';
 

@@ -1,8 +1,14 @@
-import { describeStored } from '../routing/create-job.ts';
+import { describeStored } from '../providers/describe-stored.ts';
 import type { Provider } from '../providers/provider.ts';
-import { deliveryOf, type EventRow, type EventStatus, type EventSummaryRow, type SkipReason } from '../store/events/event.ts';
-import type { MessageRow, MessageStatus } from '../store/messages/records.ts';
 import type { StoredError } from '../store/db/text.ts';
+import {
+  deliveryOf,
+  type EventRow,
+  type EventStatus,
+  type EventSummaryRow,
+  type SkipReason,
+} from '../store/events/event.ts';
+import type { MessageRow, MessageStatus } from '../store/messages/records.ts';
 
 export interface ErrorRecord {
   readonly at: Date;

@@ -1,5 +1,4 @@
 import { aDate, checkOptions } from '../common/check.ts';
-import type { Database } from '../store/db/database.ts';
 import {
   type Backlog,
   COUNTING_STEP_MS,
@@ -8,6 +7,7 @@ import {
   countByDay,
   type DayCounts,
 } from '../store/admin/stats.ts';
+import type { Database } from '../store/db/database.ts';
 
 export interface Stats {
   readonly totals: Counts;

@@ -1,7 +1,7 @@
 import { sha256Hex } from './body.ts';
 import { defineProvider, type ProviderFactory } from './define-provider.ts';
-import type { Fields } from './outline.ts';
 import { fieldOf } from './field-source.ts';
+import type { Fields } from './outline.ts';
 import { adyenItems, itemsOf, signedTextOf } from './signatures/adyen-items.ts';
 
 /** One `NotificationRequestItem`. */

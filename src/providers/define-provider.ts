@@ -2,10 +2,10 @@ import { errorFields } from '../common/log.ts';
 import { Refusal, type RefusalCode } from '../common/refusal.ts';
 import { textOf } from './body.ts';
 import { checkDefinition, type FullDefinition, type ProviderDefinition } from './definition.ts';
+import { headersAt } from './field-source.ts';
 import { parseExactJson } from './json.ts';
 import { type ProviderOptions, settingsOf } from './options.ts';
 import type { Fields } from './outline.ts';
-import { headersAt } from './field-source.ts';
 import type { Provider, VerifiedBody } from './provider.ts';
 import { sign } from './sign.ts';
 import { schemeOf } from './signatures/format.ts';
@@ -62,6 +62,8 @@ export function defineProvider(definition: FullDefinition): (options: ProviderOp
       rateLimit: options.rateLimit,
       hasEventTimes: time !== undefined,
       retries: definition.retries ?? true,
+      replyTimeoutMs: definition.replyTimeoutMs ?? 10_000,
+      penalizesErrors: definition.penalizesErrors ?? false,
       badSignatureStatus: quirks.badSignatureStatus ?? 400,
       acknowledgement: definition.acknowledgement,
       signatureHeaders: scheme.headers,

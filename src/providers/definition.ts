@@ -1,8 +1,8 @@
-import { aBoolean, aFunction, anObject, checkOptions, isRecord, type Rule } from '../common/check.ts';
+import { aBoolean, aFunction, anObject, aWholeNumber, checkOptions, isRecord, type Rule } from '../common/check.ts';
+import type { Place } from './field-source.ts';
 import type { History } from './history/history.ts';
 import type { OptionQuirks } from './options.ts';
 import type { Fields } from './outline.ts';
-import type { Place } from './field-source.ts';
 import type { EventShape, ReplyBody } from './provider.ts';
 import type { SignatureFormat } from './signatures/format.ts';
 import type { Scheme } from './signatures/scheme.ts';
@@ -29,6 +29,10 @@ export interface ProviderDefinition<Payload = unknown> {
   readonly handshake?: (body: Fields) => ReplyBody | undefined;
   /** `false` if a failed delivery is never sent again. Its events are then stored before their handlers start. */
   readonly retries?: boolean;
+  /** How long the sender waits for a reply. An event that takes longer is stored and acknowledged. Default: 10,000. */
+  readonly replyTimeoutMs?: number;
+  /** `true` if error replies make the sender hold back later events, or disable the endpoint. A stored failure then gets 200. */
+  readonly penalizesErrors?: boolean;
   /** What every 200 reply to an event must say. */
   readonly acknowledgement?: ReplyBody;
 }
@@ -68,6 +72,8 @@ const RULES: Record<keyof FullDefinition, Rule> = {
   batch: aFunction,
   handshake: aFunction,
   retries: aBoolean,
+  replyTimeoutMs: aWholeNumber(1000, 3_600_000),
+  penalizesErrors: aBoolean,
   acknowledgement: {
     test: (value) => isRecord(value) && aText.test(value.contentType) && typeof value.body === 'string',
     expected: 'a { contentType, body }',

@@ -1,7 +1,7 @@
 import { Refusal } from '../common/refusal.ts';
 import { defineProvider, type ProviderFactory } from './define-provider.ts';
-import type { Entity, Fields } from './outline.ts';
 import { fieldOf } from './field-source.ts';
+import type { Entity, Fields } from './outline.ts';
 import { schemeOf } from './signatures/format.ts';
 import type { Scheme } from './signatures/scheme.ts';
 

@@ -83,6 +83,10 @@ export interface Provider<Shape extends EventShape> {
   readonly hasEventTimes: boolean;
   /** Whether it sends a failed delivery again. If not, an event must be stored before its handler starts. */
   readonly retries: boolean;
+  /** How long it waits for a reply. */
+  readonly replyTimeoutMs: number;
+  /** Whether error replies make it hold back later events, or disable the endpoint. */
+  readonly penalizesErrors: boolean;
   /** The status for a signature that is missing, wrong or stale. */
   readonly badSignatureStatus: number;
   /** Replaces the body of each 200 reply to events. */

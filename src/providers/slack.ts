@@ -1,7 +1,7 @@
 import { hashOfBody } from './body.ts';
 import { defineProvider, type ProviderFactory } from './define-provider.ts';
-import type { Fields } from './outline.ts';
 import { fieldOf } from './field-source.ts';
+import type { Fields } from './outline.ts';
 
 /** `app_rate_limited` is the one type that has only the first two of these. */
 type SlackEnvelope = Fields & {

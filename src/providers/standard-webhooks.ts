@@ -1,8 +1,8 @@
 import { defineProvider, type ProviderFactory } from './define-provider.ts';
 import type { ProviderDefinition } from './definition.ts';
+import { fieldOf } from './field-source.ts';
 import { eventTypeOf } from './fields.ts';
 import type { Entity, Fields } from './outline.ts';
-import { fieldOf } from './field-source.ts';
 import { standardSigning } from './signatures/standard.ts';
 
 /** The specification recommends this shape. A sender is free to use another. */

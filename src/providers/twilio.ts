@@ -1,9 +1,9 @@
 import { defineProvider, type ProviderFactory } from './define-provider.ts';
+import { fieldOf } from './field-source.ts';
 import { eventTypeOf } from './fields.ts';
 import { isJson, parseForm, writeForm } from './form.ts';
 import { parseExactJson } from './json.ts';
 import type { Fields } from './outline.ts';
-import { fieldOf } from './field-source.ts';
 import { twilioRequest } from './signatures/twilio-request.ts';
 
 /** A form's values are strings, or lists of them where a field is repeated. */

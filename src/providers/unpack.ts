@@ -1,7 +1,7 @@
 import { Refusal } from '../common/refusal.ts';
 import { hashOfBody } from './body.ts';
-import { eventIdOf, eventTimeOf, eventTypeOf } from './fields.ts';
 import { fieldOf, nameOf, type ParsedEvent, valueAt } from './field-source.ts';
+import { eventIdOf, eventTimeOf, eventTypeOf } from './fields.ts';
 import type { Contents, Delivery, UnpackedEvent, VerifiedBody } from './provider.ts';
 import type { Source } from './source.ts';
 

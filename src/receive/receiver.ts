@@ -1,21 +1,21 @@
-import type { Attempts } from '../schedule/attempts.ts';
-import { type Routed, routeUnpacked } from '../routing/create-job.ts';
 import type { Outcome } from '../attempt/job.ts';
-import type { Routes } from '../routing/routes.ts';
 import { within } from '../common/deadline.ts';
 import { HookonceError } from '../common/errors.ts';
-import { errorFields, type LogFields, type Logger } from '../common/log.ts';
+import { errorFields } from '../common/log.ts';
 import type { DeliveryOutcome, Observers } from '../common/observers.ts';
 import { PendingSet } from '../common/pending-set.ts';
 import { Refusal } from '../common/refusal.ts';
 import { inEmptyContext } from '../guard/context.ts';
 import type { Contents, Provider, UnpackedEvent } from '../providers/provider.ts';
+import { type Routed, routeUnpacked } from '../routing/create-job.ts';
+import type { Routes } from '../routing/routes.ts';
 import type { DuplicateCounter } from './duplicate-counter.ts';
 import { Endpoint } from './endpoint.ts';
 import type { Incoming, Reply } from './incoming.ts';
 import { deliveryOutcome, errorReply, failureCode, okReply, outcomesReply, refusalReply } from './replies.ts';
 import { senderAddressFinder } from './sender-address.ts';
 import type { StallWatch } from './stall-watch.ts';
+import { aboutAll, TimelyReply, type TimelyReplyParts, type VerifiedRequest } from './timely-replies.ts';
 
 /** Verified deliveries that may wait for their outcome at once, and the size of their bodies. */
 const MAX_WAITING = 2500;
@@ -25,15 +25,13 @@ const MAX_WAITING_BYTES = 128 * 1024 * 1024;
 const ALERT_WAIT_MS = 1000;
 
 /** How long a reply waits for the counting and checking that would otherwise follow it. */
-const CHORES_WAIT_MS = 1000;
+const UPKEEP_WAIT_MS = 1000;
 
-export interface ReceiverParts {
+export interface ReceiverParts extends TimelyReplyParts {
   readonly sources: ReadonlyMap<string, Provider>;
   readonly routes: Routes;
-  readonly attempts: Attempts;
   readonly duplicates: DuplicateCounter;
   readonly stallWatch: StallWatch;
-  readonly log: Logger;
   readonly observers: Observers;
   readonly trustedProxies: readonly string[];
   readonly respondWithResult: boolean;
@@ -64,6 +62,7 @@ export class Receiver {
   }
 
   async #receive(source: string, incoming: Incoming): Promise<Reply> {
+    const arrivedAt = performance.now();
     const endpoint = this.#endpoints.get(source);
     let contents: Contents;
     try {
@@ -77,12 +76,16 @@ export class Receiver {
     const { provider } = endpoint;
     const routed = contents.events.map((event) => this.#route(source, provider, event));
     try {
-      const outcomes = await this.#admit(provider, routed, incoming);
+      const outcomes = await this.#accept({
+        provider,
+        routed,
+        arrivedAt,
+        freezesAfterReply: incoming.freezesAfterReply,
+      });
       return outcomesReply(outcomes, provider, this.#parts.respondWithResult);
     } catch (error) {
       const next = provider.retries ? 'so it will come again' : 'and this provider does not retry: have it resent';
-      const about = routed.length === 1 ? aboutOf(routed[0] as Routed) : { source, events: routed.length };
-      this.#parts.log.error({ ...about, ...errorFields(error) }, `The event is not acknowledged, ${next}.`);
+      this.#parts.log.error({ ...aboutAll(routed), ...errorFields(error) }, `The event is not acknowledged, ${next}.`);
       const code = failureCode(error);
       for (const one of routed) this.#tell(one, code);
       return errorReply(code);
@@ -92,7 +95,8 @@ export class Receiver {
   /** Resolves when the deliveries that are waiting now have their outcome, and what they counted is stored. */
   async settled(): Promise<void> {
     await this.#waiting.settled();
-    await Promise.all([this.#parts.duplicates.flush(), this.#parts.stallWatch.stop()]);
+    const { duplicates, stallWatch, recentWorkers } = this.#parts;
+    await Promise.all([duplicates.flush(), stallWatch.stop(), recentWorkers.settled()]);
   }
 
   #refuse(source: string, provider: Provider | undefined, error: unknown): Reply {
@@ -110,12 +114,13 @@ export class Receiver {
 
   #route(source: string, provider: Provider, event: UnpackedEvent): Routed {
     const routed = routeUnpacked(this.#parts.routes, source, provider, event);
-    if (event.problem) this.#parts.log.warn(aboutOf(routed), `${event.problem} It is stored with a stand-in.`);
+    if (event.problem) this.#parts.log.warn(aboutAll([routed]), `${event.problem} It is stored with a stand-in.`);
     return routed;
   }
 
-  #admit({ retries }: Provider, routed: readonly Routed[], incoming: Incoming): Promise<Outcome[]> {
-    const load = retries ? this.#loads.retried : this.#loads.sentOnce;
+  #accept(request: VerifiedRequest): Promise<Outcome[]> {
+    const { provider, routed } = request;
+    const load = provider.retries ? this.#loads.retried : this.#loads.sentOnce;
     if (load.count >= MAX_WAITING || load.bytes >= MAX_WAITING_BYTES) {
       const problem = `${load.count} deliveries, of ${load.bytes} bytes, are already waiting.`;
       throw new HookonceError('overloaded', `${problem} Shorten the handlers, enlarge the pool or add a process.`);
@@ -123,20 +128,24 @@ export class Receiver {
     const bytes = routed.reduce((sum, { event }) => sum + event.body.length, 0);
     load.count++;
     load.bytes += bytes;
-    return this.#waiting.add(this.#take(routed, incoming)).finally(() => {
+    const reply = new TimelyReply(this.#parts, request);
+    const unload = () => {
       load.count--;
       load.bytes -= bytes;
-    });
+    };
+    this.#waiting.add(reply.work).then(unload, unload);
+    return this.#waiting.add(this.#finish(reply, request));
   }
 
-  async #take(routed: readonly Routed[], { freezesAfterReply }: Incoming): Promise<Outcome[]> {
-    const { attempts, duplicates, stallWatch, deliverAlerts } = this.#parts;
-    const outcomes = routed.length === 1 ? [await attempts.accept(routed[0] as Routed)] : await attempts.store(routed);
+  async #finish(reply: TimelyReply, { routed, freezesAfterReply }: VerifiedRequest): Promise<Outcome[]> {
+    const { duplicates, stallWatch, deliverAlerts } = this.#parts;
+    const waitFor = (ms: number, work: Promise<unknown>) => within(Math.min(ms, reply.handover.msLeft), work);
+    const outcomes = await reply.outcomes();
     for (const [index, outcome] of outcomes.entries()) this.#report(routed[index] as Routed, outcome);
-    if (freezesAfterReply) await within(CHORES_WAIT_MS, Promise.all([duplicates.flush(), stallWatch.checkNow()]));
+    if (freezesAfterReply) await waitFor(UPKEEP_WAIT_MS, Promise.all([duplicates.flush(), stallWatch.checkNow()]));
     else stallWatch.noteDelivery();
     const hasAlert = outcomes.some((outcome) => outcome.kind === 'settled' && outcome.state.status === 'failed');
-    if (hasAlert) await within(ALERT_WAIT_MS, deliverAlerts());
+    if (hasAlert) await waitFor(ALERT_WAIT_MS, deliverAlerts());
     return outcomes;
   }
 
@@ -147,7 +156,7 @@ export class Receiver {
 
   #report(routed: Routed, outcome: Outcome): void {
     const { log, duplicates } = this.#parts;
-    const about = aboutOf(routed);
+    const about = aboutAll([routed]);
     this.#tell(routed, deliveryOutcome(outcome));
     if (outcome.kind === 'busy') {
       log.info(about, 'A duplicate delivery came while the event was running, and was asked to come back.');
@@ -160,8 +169,4 @@ export class Receiver {
       log[level]({ ...about, status, reason: reason ?? undefined }, `The event is ${status}.`);
     }
   }
-}
-
-function aboutOf({ event }: Routed): LogFields {
-  return { source: event.source, eventId: event.id, type: event.type };
 }

@@ -1,9 +1,9 @@
 import { backgroundTimer } from '../common/deadline.ts';
 import { errorFields, type Logger } from '../common/log.ts';
 import { alertWorkerStalled } from '../store/admin/alerts.ts';
-import type { Database } from '../store/db/database.ts';
-import { takeTurn } from '../store/admin/marks.ts';
+import { acquireNamedLease } from '../store/admin/marks.ts';
 import { stalledForMs } from '../store/admin/stats.ts';
+import type { Database } from '../store/db/database.ts';
 
 const CHECK_AFTER_MS = 1000;
 const CHECK_NOW_EVERY_MS = 60_000;
@@ -60,7 +60,7 @@ export class StallWatch {
     if (oldestDueMs === 0) return;
     const raised = await this.#db.withSlot((slot) =>
       slot.transaction(async (transaction) => {
-        if (!(await transaction.run(takeTurn('worker_stalled', ALERT_EVERY_MS)))) return false;
+        if (!(await transaction.run(acquireNamedLease('worker_stalled', ALERT_EVERY_MS)))) return false;
         await transaction.commit(alertWorkerStalled(oldestDueMs));
         return true;
       }),

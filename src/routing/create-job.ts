@@ -1,14 +1,19 @@
-import { dateOf } from '../providers/fields.ts';
-import type { Delivery, Description, Provider, UnpackedEvent } from '../providers/provider.ts';
-import type { RawEvent } from '../store/events/event.ts';
-import { NO_KEYS } from '../store/events/keys.ts';
-import type { Job, Route } from '../attempt/job.ts';
+import type { Job } from '../attempt/job.ts';
 import { keysOf } from '../attempt/keys.ts';
+import { dateOf } from '../providers/fields.ts';
+import type { Description, Provider, UnpackedEvent } from '../providers/provider.ts';
+import type { RawEvent, SkipReason } from '../store/events/event.ts';
+import { NO_KEYS } from '../store/events/keys.ts';
 import { checkPayload } from './payload.ts';
+import type { Route } from './route.ts';
 import type { Routes } from './routes.ts';
 
+export interface RoutedJob extends Job {
+  readonly route: Route | SkipReason;
+}
+
 /** An event, and what is to happen to it. No code of the user's has run yet. */
-export interface Routed extends Pick<Job, 'event' | 'provider' | 'route'> {
+export interface Routed extends Pick<RoutedJob, 'event' | 'provider' | 'route'> {
   /** `undefined` for a stored event that its provider can no longer read. */
   readonly described: Description | undefined;
 }
@@ -28,31 +33,23 @@ export function routeUnpacked(routes: Routes, source: string, provider: Provider
  * Checks the payload and asks for the keys, in the same way for a delivery and for the worker. Never rejects: what goes
  * wrong here is the attempt's to record, once its claim has shown that the event is no duplicate.
  */
-export async function createJob(by: Job['by'], routed: Routed): Promise<Job> {
+export async function createJob(by: Job['by'], routed: Routed): Promise<RoutedJob> {
   const { event, provider, route } = routed;
   if (typeof route === 'string') return jobThatCannotRun(by, routed, undefined);
   try {
     const described = routed.described ?? provider.describe(event);
     const first = await openEvent(event, described, route);
     const unused = [first];
-    const open = async () => unused.pop() ?? openEvent(event, provider.describe(event), route);
-    return { by, event, provider, route, keys: keysOf(route, first, described.time), open };
+    const eventForHandler = async () => unused.pop() ?? openEvent(event, provider.describe(event), route);
+    return { by, event, provider, route, keys: keysOf(route, first, described.time), eventForHandler };
   } catch (error) {
     return jobThatCannotRun(by, routed, error);
   }
 }
 
 /** A job that is skipped, or whose attempt fails with `error` in place of its handler. */
-export function jobThatCannotRun(by: Job['by'], { event, provider, route }: Routed, error: unknown): Job {
-  return { by, event, provider, route, keys: NO_KEYS, open: () => Promise.reject(error) };
-}
-
-export function describeStored(delivery: Delivery, provider: Provider | undefined): Description | undefined {
-  try {
-    return provider?.describe(delivery);
-  } catch {
-    return undefined;
-  }
+export function jobThatCannotRun(by: Job['by'], { event, provider, route }: Routed, error: unknown): RoutedJob {
+  return { by, event, provider, route, keys: NO_KEYS, eventForHandler: () => Promise.reject(error) };
 }
 
 async function openEvent({ source, headers }: RawEvent, described: Description, route: Route): Promise<object> {

@@ -1,6 +1,6 @@
 import { invalidOption } from '../common/check.ts';
 import type { TypePattern } from '../store/events/queue.ts';
-import type { Route } from '../attempt/job.ts';
+import type { Route } from './route.ts';
 
 interface Entry extends TypePattern {
   readonly route: Route;

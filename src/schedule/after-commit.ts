@@ -1,24 +1,13 @@
+import type { Callbacks } from '../attempt/run-handler.ts';
 import { within } from '../common/deadline.ts';
-import { errorFields, type LogFields, type Logger } from '../common/log.ts';
+import { errorFields, type Logger } from '../common/log.ts';
 import { PendingSet } from '../common/pending-set.ts';
-import type { Effect } from '../attempt/run-handler.ts';
 
 /** How long a reply waits for the callbacks. A serverless host may freeze the process once it has replied. */
 const REPLY_WAIT_MS = 1000;
 
 /** How long they may hold up `stop`, from their start. */
 const STOP_WAIT_MS = 5000;
-
-/** The `afterCommit` callbacks of one run that has committed. */
-export interface Callbacks {
-  readonly about: LogFields;
-  readonly works: readonly (() => unknown)[];
-}
-
-export function callbacksIn(effects: readonly Effect[], about: LogFields): Callbacks | undefined {
-  const works = effects.flatMap(({ afterCommit }) => afterCommit ?? []);
-  return works.length > 0 ? { about, works } : undefined;
-}
 
 /** Runs `afterCommit` callbacks, with no connection or lock held. */
 export class AfterCommit {
@@ -29,9 +18,10 @@ export class AfterCommit {
     this.#log = log;
   }
 
-  /** Resolves when they have ended, or have had a second. Never rejects. */
-  async run(callbacks: Callbacks): Promise<void> {
-    await within(REPLY_WAIT_MS, this.#pending.add(within(STOP_WAIT_MS, this.#runInOrder(callbacks))));
+  /** Resolves when they have ended, or have had a second or `maxWaitMs`. Never rejects. */
+  async run(callbacks: Callbacks, maxWaitMs: number = REPLY_WAIT_MS): Promise<void> {
+    const running = this.#pending.add(within(STOP_WAIT_MS, this.#runInOrder(callbacks)));
+    await within(Math.min(maxWaitMs, REPLY_WAIT_MS), running);
   }
 
   settled(): Promise<void> {

@@ -1,160 +1,151 @@
-import { within } from '../common/deadline.ts';
-import { HookonceError } from '../common/errors.ts';
-import { isLockTimeout } from '../common/sql-state.ts';
-import type { Isolation } from '../guard/isolation.ts';
-import { EVENT_LEASE_MS, putEventBack } from '../store/events/queue.ts';
-import { eventName, isFinished, type StoredState } from '../store/events/event.ts';
-import { beginShared } from '../store/db/transaction-settings.ts';
-import { Batches } from './scheduler.ts';
 import { whileRunning } from '../attempt/claim-run-finish.ts';
-import { createJob, type Routed } from '../routing/create-job.ts';
-import { FinishedEvents } from './finished-events.ts';
-import { Groups } from './coalescer.ts';
-import type { Blocked, Job, Outcome, Route, Runtime } from '../attempt/job.ts';
+import type { Blocked, Job, Outcome, Runtime } from '../attempt/job.ts';
 import { onceKeys } from '../attempt/keys.ts';
-import { LockQueue } from './queue.ts';
-import { observeAttempt } from './observe-attempt.ts';
 import { runAttempt } from '../attempt/run-attempt.ts';
 import type { Work } from '../attempt/run-handler.ts';
 import { type OnceOutcome, runOnce } from '../attempt/run-once.ts';
-import { storeArrivals } from './store-arrivals.ts';
+import { within } from '../common/deadline.ts';
+import { HookonceError } from '../common/errors.ts';
+import type { Observers } from '../common/observers.ts';
+import type { RunContext } from '../common/run-context.ts';
+import type { Isolation } from '../guard/isolation.ts';
+import type { RoutedJob } from '../routing/create-job.ts';
+import type { Slot } from '../store/db/database.ts';
+import type { ExtraRead } from '../store/db/transaction.ts';
+import { type EventKey, eventName, type StoredState } from '../store/events/event.ts';
+import type { AfterCommit } from './after-commit.ts';
+import type { Handover } from './handover.ts';
+import { observeAttempt } from './observe-attempt.ts';
+import { type Request, Scheduler } from './scheduler.ts';
 
-/** How long a copy waits for the attempt that is running, and a delivery for its locks. The worker has other work. */
-const PATIENCE_MS = { busy: 1000, blocked: 2000 };
+/** How long a delivery waits for a copy of its event that is running, and for its locks. */
+const DELIVERY_WAIT_MS = { busy: 1000, blocked: 2000 };
+
+/** How long a stored event waits behind this process's other work. For another process, it does not wait. */
+const STORED_WAIT_MS = 500;
 
 /** `hooks.once` outwaits a holder that takes all of its time. */
 const ONCE_MARGIN_MS = 2000;
 
-interface Flight {
+const NEVER_BATCHED = { maxBatch: 1, batchKey: undefined, uniqueKeys: [], bytes: 0 };
+
+export interface AttemptParts extends Runtime {
+  readonly observers: Observers;
+  readonly afterCommit: AfterCommit;
+  readonly prefetchWorkers: () => ExtraRead<unknown> | undefined;
+}
+
+/** Who asks for an attempt: the worker, with its share of the capacity, or a delivery, whose reply may come due. */
+export interface Caller {
+  readonly worker?: Pick<RunContext, 'signal' | 'concurrency'>;
+  readonly handover?: Handover | undefined;
+}
+
+interface InFlight extends Caller {
   /** Resolves when the handler starts, with the event's record if it has one. */
-  readonly running: Promise<StoredState | null>;
+  readonly started: Promise<StoredState | null>;
   readonly outcome: Promise<Outcome | Blocked>;
 }
 
-/**
- * The attempts of this process. Copies of one event share an attempt, so however many arrive they use one connection
- * between them. This only saves work: between processes, and in the end, the database decides.
- */
+type EventRequest = Request<Slot<unknown>, Caller & { job: Job }, Outcome | Blocked>;
+
+/** Puts attempts in the scheduler's queue. Copies of one event share an attempt, and so one connection. */
 export class Attempts {
-  readonly #runtime: Runtime;
-  readonly #flights = new Map<string, Flight>();
-  readonly #locks = new LockQueue();
-  readonly #batches = new Map<Route, Batches>();
-  readonly #finished: FinishedEvents;
-  readonly #stores: Groups<Outcome>;
+  readonly #parts: AttemptParts;
+  readonly #scheduler: Scheduler<Slot<unknown>>;
+  readonly #inFlight = new Map<string, InFlight>();
 
-  constructor(runtime: Runtime) {
-    this.#runtime = runtime;
-    this.#finished = new FinishedEvents(runtime.db);
-    this.#stores = new Groups(runtime.db, (slot, members) =>
-      storeArrivals(runtime, slot, members, { settings: beginShared }),
+  constructor(parts: AttemptParts) {
+    this.#parts = parts;
+    this.#scheduler = new Scheduler((use) => parts.db.withHandlerSlot(use));
+  }
+
+  isInFlight(event: EventKey): boolean {
+    return this.#inFlight.has(eventName(event));
+  }
+
+  async run(job: RoutedJob, caller: Caller): Promise<Outcome | Blocked> {
+    const name = eventName(job.event);
+    const other = this.#inFlight.get(name);
+    // The worker's event may have come due because that very attempt has just failed, so it gets an attempt of its own.
+    if (other && !caller.worker) return outcomeForCopy(other);
+
+    let onRun: Job['onRun'];
+    const started = new Promise<StoredState | null>((resolve) => {
+      onRun = resolve;
+    });
+    const pending = observeAttempt(this.#parts.observers, { ...job, onRun }, (observed) =>
+      this.#scheduler.run(this.#requestFor(name, job, { ...caller, job: observed })),
     );
-  }
-
-  async run(job: Job): Promise<Outcome | Blocked> {
-    const key = eventName(job.event);
-    const flight = this.#flights.get(key);
-    // The worker's event may have come due because that very attempt has just failed, so it looks for itself.
-    if (flight && job.by !== 'worker') return follow(flight);
-    const outcome = await (flight ? observeAttempt(this.#runtime, job, this.#runAlone) : this.#lead(key, job));
-    if (outcome.kind === 'settled' && outcome.callbacks) await this.#runtime.afterCommit.run(outcome.callbacks);
+    if (!other) this.#inFlight.set(name, { handover: caller.handover, started, outcome: pending });
+    const outcome = await pending.finally(() => other || this.#inFlight.delete(name));
+    const callbacks = outcome.kind === 'settled' && outcome.callbacks;
+    if (callbacks) await this.#parts.afterCommit.run(callbacks, caller.handover?.msLeft);
     return outcome;
-  }
-
-  /** Does with an event that has arrived what its handler and its provider call for. */
-  async accept(routed: Routed): Promise<Outcome> {
-    // Nothing comes before storing an event that will not be sent again, and a copy of a running one needs no slot.
-    if (this.#finished.areArriving && routed.provider.retries && !this.#flights.has(eventName(routed.event))) {
-      const state = await this.#finished.find(routed);
-      if (state) return { kind: 'duplicate', state };
-    }
-    const outcome = await this.#runOrStore(routed);
-    this.#finished.note(outcome);
-    return outcome;
-  }
-
-  /** Leaves events of one source to the worker, all in one commit. */
-  async store(routed: readonly Routed[], leaseMs?: number): Promise<Outcome[]> {
-    if (routed.length === 0) return [];
-    const priority = routed[0]?.provider.retries ? 'normal' : 'vital';
-    return this.#runtime.db.withSlot((slot) => storeArrivals(this.#runtime, slot, routed, { leaseMs }), priority);
   }
 
   async once(key: unknown, timeoutMs: number, isolation: Isolation | undefined, work: Work): Promise<OnceOutcome> {
+    const { db, wake, afterCommit } = this.#parts;
     const keys = onceKeys('The key', key);
-    const waitMs = timeoutMs + ONCE_MARGIN_MS;
-    const attempt = () => runOnce(this.#runtime, keys, timeoutMs, isolation, work);
-    const outcome = await this.#locks.run(keys.locks, { blocked: waitMs }, attempt);
+    const maxWaitMs = timeoutMs + ONCE_MARGIN_MS;
+    // A handler may be awaiting this call, so it must not queue for the connections that handlers hold.
+    const scheduler = db.isCalledByHandler() ? new Scheduler<Slot<unknown>>(db.withSpareSlot) : this.#scheduler;
+    const outcome = await scheduler.run({
+      ...NEVER_BATCHED,
+      job: undefined,
+      locks: keys.locks,
+      maxWaitMs,
+      retryMs: { blocked: maxWaitMs },
+      run: async (slot) => [await runOnce(this.#parts, slot, { keys, timeoutMs, isolation, work })],
+    });
     if (outcome.kind === 'blocked') {
-      const problem = `Other work with this key was still running after ${waitMs} ms, so this did not run.`;
+      const problem = `Other work with this key was still running after ${maxWaitMs} ms, so this did not run.`;
       throw new HookonceError('timeout', `${problem} It is safe to call once() again.`);
     }
     if (outcome.kind === 'taken') return outcome;
-    this.#runtime.wake('messages');
-    if (outcome.callbacks) await this.#runtime.afterCommit.run(outcome.callbacks);
+    wake('messages');
+    if (outcome.callbacks) await afterCommit.run(outcome.callbacks);
     return outcome;
   }
 
-  async #runOrStore(routed: Routed): Promise<Outcome> {
-    const { event, route, provider } = routed;
-    const { db, quarantine, wake } = this.#runtime;
-    if (typeof route !== 'string' && (route.mode === 'deferred' || quarantine.isOccupied)) return this.#store(routed);
-
-    // It will not come again, so it must outlive a crash in its handler. The lease keeps the worker from it until then.
-    const stored = typeof route !== 'string' && !provider.retries && (await this.#store(routed, EVENT_LEASE_MS));
-    if (stored && 'state' in stored && isFinished(stored.state)) return stored;
-
-    const outcome = await quarantine.watch(createJob('delivery', routed).then((job) => this.run(job)));
-    if (outcome.kind !== 'blocked') return outcome;
-    if (!stored) return this.#store(routed);
-    await db.run(putEventBack(event, outcome.lock));
-    wake('events');
-    return stored;
+  #requestFor(name: string, { event, route, keys }: RoutedJob, job: EventRequest['job']): EventRequest {
+    const { worker, handover } = job;
+    const key = keys.once ?? keys.latest?.key;
+    return {
+      job,
+      locks: keys.locks,
+      batchKey: route,
+      // All claims of a batch are read before any handler runs, so two events with one key would both find it free.
+      uniqueKeys: key === undefined ? [name] : [name, key],
+      bytes: event.body.length,
+      maxBatch: typeof route === 'string' ? 1 : route.batch,
+      workerCapacity: worker?.concurrency,
+      maxWaitMs: worker ? STORED_WAIT_MS : DELIVERY_WAIT_MS.blocked,
+      retryMs: worker ? {} : DELIVERY_WAIT_MS,
+      mayProbe: !worker,
+      signal: worker?.signal ?? handover,
+      run: this.#runBatch,
+    };
   }
 
-  /** An event that will not come again shares its commit, and so its fate, with no other. */
-  #store(routed: Routed, leaseMs?: number): Promise<Outcome> {
-    const alone = async () => (await this.store([routed], leaseMs))[0] as Outcome;
-    if (!routed.provider.retries) return alone();
-    return this.#stores
-      .join(routed)
-      .catch((error: unknown) => (isLockTimeout(error) ? alone() : Promise.reject(error)));
-  }
-
-  #lead(key: string, given: Job): Promise<Outcome | Blocked> {
-    let onRun: Job['onRun'];
-    const running = new Promise<StoredState | null>((resolve) => {
-      onRun = resolve;
-    });
-    const job = { ...given, onRun };
-    const batches = this.#batchesOf(job.route);
-    const patientUntil = performance.now() + PATIENCE_MS.blocked;
-    const run = batches ? (observed: Job) => batches.run(observed, patientUntil) : this.#runAlone;
-    // The events of a batch share their locks, so it is the batch that holds them in the queue.
-    const outcome = this.#locks
-      .run(batches ? [] : job.keys.locks, job.by === 'worker' ? {} : PATIENCE_MS, () =>
-        observeAttempt(this.#runtime, job, run),
-      )
-      .finally(() => this.#flights.delete(key));
-    this.#flights.set(key, { running, outcome });
-    return outcome;
-  }
-
-  readonly #runAlone = (job: Job) => runAttempt(this.#runtime, job);
-
-  #batchesOf(route: Job['route']): Batches | undefined {
-    if (typeof route === 'string' || route.batch === 1) return undefined;
-    if (!this.#batches.has(route)) this.#batches.set(route, new Batches(this.#runtime, route, this.#locks));
-    return this.#batches.get(route);
-  }
+  readonly #runBatch: EventRequest['run'] = (slot, batch) => {
+    const cancel = new AbortController();
+    for (const { job } of batch) job.handover?.runsUnder(cancel);
+    const jobs = batch.map(({ job: { job }, probeFor }) =>
+      probeFor ? { ...job, busyLock: probeFor, keys: { locks: [], once: job.keys.once } } : job,
+    );
+    const extraRead = batch[0]?.job.handover && this.#parts.prefetchWorkers();
+    return runAttempt(this.#parts, slot, jobs, { cancel: cancel.signal, extraRead });
+  };
 }
 
-/** Patience counts from the handler's start: until the claim, the event may yet turn out to be finished. */
-async function follow({ running, outcome }: Flight): Promise<Outcome | Blocked> {
-  const impatient = running.then(async (stored) => {
+/** The wait counts from the handler's start: until the claim, the event may yet turn out to be finished. */
+async function outcomeForCopy({ started, outcome, handover }: InFlight): Promise<Outcome | Blocked> {
+  const afterWait = started.then(async (stored) => {
     const meanwhile = whileRunning(stored);
-    return meanwhile.kind === 'busy' ? ((await within(PATIENCE_MS.busy, outcome)) ?? meanwhile) : meanwhile;
+    if (meanwhile.kind !== 'busy') return meanwhile;
+    return (await within(DELIVERY_WAIT_MS.busy, outcome)) ?? handover?.stored ?? meanwhile;
   });
-  const shared = await Promise.race([outcome, impatient]);
+  const shared = await (handover?.stored ?? Promise.race([outcome, afterWait]));
   return shared.kind === 'settled' ? { kind: 'duplicate', state: shared.state } : shared;
 }

@@ -1,16 +1,18 @@
-import type { AttemptOutcome, Watched } from '../common/observers.ts';
-import type { Blocked, Job, Outcome, Route, Runtime } from '../attempt/job.ts';
+import type { Blocked, Job, Outcome } from '../attempt/job.ts';
+import type { AttemptOutcome, Observers, Watched } from '../common/observers.ts';
+import type { RoutedJob } from '../routing/create-job.ts';
+import type { Route } from '../routing/route.ts';
 
 type Attempt = (job: Job) => Promise<Outcome | Blocked>;
 
 /** Calls `run`, with the observers watching from the handler's start until the event's fate is stored. */
-export function observeAttempt(runtime: Runtime, job: Job, run: Attempt): Promise<Outcome | Blocked> {
+export function observeAttempt(observers: Observers, job: RoutedJob, run: Attempt): Promise<Outcome | Blocked> {
   const { route } = job;
-  const isUnobserved = runtime.observers.isEmpty || typeof route === 'string';
-  return isUnobserved ? run(job) : observe(runtime, job, route, run);
+  const isUnobserved = observers.isEmpty || typeof route === 'string';
+  return isUnobserved ? run(job) : observe(observers, job, route, run);
 }
 
-async function observe(runtime: Runtime, job: Job, route: Route, run: Attempt): Promise<Outcome | Blocked> {
+async function observe(observers: Observers, job: Job, route: Route, run: Attempt): Promise<Outcome | Blocked> {
   const { source, id: eventId, type } = job.event;
   const facts = { source, eventId, type, pattern: route.pattern, by: job.by };
   let attempt: number | undefined;
@@ -18,7 +20,7 @@ async function observe(runtime: Runtime, job: Job, route: Route, run: Attempt): 
   let watched: Watched<AttemptOutcome> | undefined;
 
   // Begun only when needed, since finding a duplicate or a busy lock is no attempt.
-  const watch = () => (watched ??= runtime.observers.watch((observer) => observer.attempt?.({ ...facts, attempt })));
+  const watch = () => (watched ??= observers.watch((observer) => observer.attempt?.({ ...facts, attempt })));
 
   const observedJob: Job = {
     ...job,

@@ -27,17 +27,17 @@ export class Quarantine {
   }
 
   /**
-   * Runs a leased row in its turn. `markAlone` records that a death from here on is that row's doing. One that is still
-   * waiting when `end` fires is left to its lease.
+   * Runs a leased row: at once, or after the suspects, or, if it is one, alone. `markAlone` records that a death from here on is that row's doing. One that is still
+   * waiting when `stop` fires is left to its lease.
    */
-  run(row: Leased, end: AbortSignal, markAlone: () => Promise<unknown>, work: () => Promise<void>): Promise<void> {
+  run(row: Leased, stop: AbortSignal, markAlone: () => Promise<unknown>, work: () => Promise<void>): Promise<void> {
     if (row.crashes < CRASHES_TO_SUSPECT) {
       if (!this.isOccupied) return this.#others.add(work());
-      return this.#suspects.settled().then(() => (end.aborted ? undefined : this.run(row, end, markAlone, work)));
+      return this.#suspects.settled().then(() => (stop.aborted ? undefined : this.run(row, stop, markAlone, work)));
     }
     const alone = this.#suspects.settled().then(async () => {
       await within(MAX_WAIT_MS, this.#others.settled());
-      if (end.aborted) return;
+      if (stop.aborted) return;
       if (this.#others.size === 0) await markAlone();
       await work();
     });

@@ -1,65 +1,95 @@
-import { setTimeout as sleep } from 'node:timers/promises';
-import { within } from '../common/deadline.ts';
+/** Each event holds up to three locks, for which PostgreSQL has a table of fixed size. */
+export const MAX_BATCH = 100;
 
-/** A waiter looks once out of turn after this long, since a duplicate or a taken `once` key needs no lock. */
-const FIRST_LOOK_MS = 250;
-const FIRST_PAUSE_MS = 20;
-const MAX_PAUSE_MS = 200;
+/** So that the statement which finishes a batch stays well within its deadline. */
+export const MAX_BATCH_BYTES: number = 4 * 1024 * 1024;
 
-/** For each kind of outcome that is worth waiting out, how long to wait from the start. */
-export type Patience<T extends { kind: string }> = Readonly<Partial<Record<T['kind'], number>>>;
+export interface Entry {
+  /** No two transactions hold one of these at once. The entries of one batch share them. */
+  readonly locks: readonly string[];
+  /** Only entries with the same `batchKey` share a transaction, and never two that have a `uniqueKeys` item in common. */
+  readonly batchKey: unknown;
+  readonly uniqueKeys: readonly string[];
+  readonly bytes: number;
+  /** Set for the worker's entries: this one starts only while fewer of the worker's transactions are running. */
+  readonly workerCapacity?: number | undefined;
+  maxBatch: number;
+  /** Set while the entry should be claimed without its locks, only to see whether it needs them. Names the busy one. */
+  probeFor?: string | undefined;
+  isRunning?: boolean;
+}
 
-/**
- * Waits for locks with no connection held. Attempts of this process take turns in the order in which they came; one in
- * another process is waited for by asking again. This only saves work: the database's locks are what exclude.
- */
-export class LockQueue {
-  readonly #lastInLine = new Map<string, Promise<unknown>>();
+/** Decides which entries can start, and in which batches. It has no clock and does no I/O. */
+export class Queue<E extends Entry> {
+  /** Each in order of arrival, running entries included. The worker's go first, since their leases are running out. */
+  readonly #entries = [new Set<E>(), new Set<E>()] as const;
+  readonly #heldLocks = new Set<string>();
+  readonly #isPaused: (entry: E) => boolean;
+  #workerTransactions = 0;
 
-  /** Resolves to the first outcome that is not worth waiting out, or to the last one. */
-  run<T extends { kind: string }>(
-    locks: readonly string[],
-    patience: NoInfer<Patience<T>>,
-    attempt: () => Promise<T>,
-  ): Promise<T> {
-    if (locks.length === 0) return persist(undefined, patience, attempt);
-    const others = locks.flatMap((lock) => this.#lastInLine.get(lock) ?? []);
-    const turn = others.length > 0 ? Promise.all(others) : undefined;
-    const outcome = persist(turn, patience, attempt);
-
-    // Each joins all of its lines at once, so two can never wait for each other.
-    void this.join(locks, Promise.allSettled([turn, outcome]));
-    return outcome;
+  /** `isPaused` gives any further reason for which an entry must not start now. */
+  constructor(isPaused: (entry: E) => boolean) {
+    this.#isPaused = isPaused;
   }
 
-  /** Puts `work`, which must not reject, last in line for each lock. Resolves when it has ended and left the lines. */
-  join(locks: readonly string[], work: Promise<unknown>): Promise<void> {
-    const passed: Promise<void> = work.then(() => {
-      for (const lock of locks) if (this.#lastInLine.get(lock) === passed) this.#lastInLine.delete(lock);
-    });
-    for (const lock of locks) this.#lastInLine.set(lock, passed);
-    return passed;
+  add(entry: E): void {
+    this.#entries[isWorkers(entry) ? 0 : 1].add(entry);
   }
 
-  /** Resolves when all that is now in line for `lock` has passed, or is nothing if the lock is free. */
-  lineFor(lock: string): Promise<unknown> | undefined {
-    return this.#lastInLine.get(lock);
+  delete(entry: E): void {
+    this.#entries[isWorkers(entry) ? 0 : 1].delete(entry);
+  }
+
+  /** A lock of the entry's that a running transaction holds. */
+  heldLock(entry: E): string | undefined {
+    return entry.locks.find((lock) => this.#heldLocks.has(lock));
+  }
+
+  /** Whether the entry lacks nothing but a connection. */
+  isReady(entry: E): boolean {
+    if (entry.isRunning || this.#workerTransactions >= (entry.workerCapacity ?? Number.POSITIVE_INFINITY)) return false;
+    return (entry.probeFor !== undefined || this.heldLock(entry) === undefined) && !this.#isPaused(entry);
+  }
+
+  first(): E | undefined {
+    for (const entries of this.#entries) for (const entry of entries) if (this.isReady(entry)) return entry;
+    return undefined;
+  }
+
+  /**
+   * Starts the first entry that is ready, with as many others as may share its transaction. Nothing is delayed to fill a
+   * batch. Call `end` when the transaction is over: entries that were not deleted then wait again, in their old order.
+   */
+  start(): { batch: E[]; end: () => void } | undefined {
+    const first = this.first();
+    if (!first) return undefined;
+    const batch = first.maxBatch === 1 ? [first] : this.#batchWith(first);
+    const locks = first.probeFor === undefined ? batch.flatMap((entry) => entry.locks) : [];
+    const mark = (isRunning: boolean) => {
+      for (const entry of batch) entry.isRunning = isRunning;
+      for (const lock of locks) this.#heldLocks[isRunning ? 'add' : 'delete'](lock);
+      if (isWorkers(first)) this.#workerTransactions += isRunning ? 1 : -1;
+    };
+    mark(true);
+    return { batch, end: () => mark(false) };
+  }
+
+  #batchWith(first: E): E[] {
+    const batch: E[] = [];
+    const keys = new Set<string>();
+    let limit = MAX_BATCH;
+    let bytes = 0;
+    for (const entry of this.#entries[isWorkers(first) ? 0 : 1]) {
+      const isAlike = entry.batchKey === first.batchKey && !entry.probeFor === !first.probeFor;
+      if (!isAlike || entry.maxBatch <= batch.length || !this.isReady(entry)) continue;
+      if (entry.uniqueKeys.some((key) => keys.has(key))) continue;
+      for (const key of entry.uniqueKeys) keys.add(key);
+      limit = Math.min(limit, entry.maxBatch);
+      bytes += entry.bytes;
+      if (batch.push(entry) === limit || bytes > MAX_BATCH_BYTES) break;
+    }
+    return batch;
   }
 }
 
-async function persist<T extends { kind: string }>(
-  turn: Promise<unknown[]> | undefined,
-  patience: NoInfer<Patience<T>>,
-  attempt: () => Promise<T>,
-): Promise<T> {
-  const start = performance.now();
-  let ahead = turn && !(await within(FIRST_LOOK_MS, turn)) ? turn : undefined;
-  for (let pauseMs = FIRST_PAUSE_MS; ; pauseMs = Math.min(pauseMs * 2, MAX_PAUSE_MS)) {
-    const outcome = await attempt();
-    const leftMs = start + (patience[outcome.kind as T['kind']] ?? 0) - performance.now();
-    if (leftMs <= 0) return outcome;
-    // The jitter parts two processes that each take one of the other's locks.
-    if (!ahead) await sleep(Math.min(pauseMs * (1 - Math.random() / 2), leftMs));
-    else if (await within(leftMs, ahead)) ahead = undefined;
-  }
-}
+const isWorkers = (entry: Entry) => entry.workerCapacity !== undefined;

@@ -1,184 +1,163 @@
+import { AsyncResource } from 'node:async_hooks';
 import { setImmediate as nextTurn } from 'node:timers/promises';
-import { within } from '../common/deadline.ts';
-import type { Slot } from '../store/db/database.ts';
-import { SHARED_MS } from '../attempt/claim-run-finish.ts';
-import type { Blocked, Job, Outcome, Place, Route, Runtime } from '../attempt/job.ts';
-import type { LockQueue } from './queue.ts';
-import { PRIORITY, runAlone, runTogether } from '../attempt/run-attempt.ts';
+import type { Blocked } from '../attempt/job.ts';
+import type { RolledBack } from '../attempt/run-attempt.ts';
+import { inEmptyContext } from '../guard/context.ts';
+import { MAX_CONNECTION_WAIT_MS, overloaded } from '../store/db/semaphore.ts';
+import { type Entry, Queue } from './queue.ts';
 
-/** Each event holds up to three locks, for which PostgreSQL has a table of fixed size. */
-export const MAX_BATCH = 100;
+/** How often a waiting request is checked against its limits. */
+const CHECK_MS = 250;
+const FIRST_PAUSE_MS = 20;
+const MAX_PAUSE_MS = 200;
 
-/** So that the statement which finishes a batch stays well within its deadline. */
-export const MAX_BATCH_BYTES: number = 4 * 1024 * 1024;
+/** The members of a batch that was rolled back may wait this long, which outlasts the batches that it is split into. */
+const WAIT_AFTER_ROLLBACK_MS = 4000;
 
-/**
- * How much longer the worker keeps an event that may have spoilt a batch. Put back before its run alone, it would spoil
- * another, with no attempt counted. This outlasts a shared transaction.
- */
-const SUSPECT_PATIENCE_MS = 5000;
-
-interface Member {
+export interface Request<Slot, Job, Result> extends Entry {
   readonly job: Job;
-  /** Its `place` and its locks, each for one transaction at a time. The place is first: its own batch is no rival. */
-  readonly needs: readonly string[];
-  patientUntil: number;
-  /** The largest batch that it may join. A batch that fails lowers this, until what fails is alone. */
-  limit: number;
-  /** It may have spoilt a batch. */
-  isSuspect?: boolean;
-  /** Resolves when the transaction that it is in has ended. */
-  running?: Promise<void>;
-  readonly resolve: (outcome: Outcome | Blocked) => void;
+  /** Runs a batch that starts with this request. Resolves to the results of its first members, one at least. */
+  run(slot: Slot, batch: readonly Request<Slot, Job, Result>[]): Promise<readonly Result[] | RolledBack>;
+  /** After this long, a request that waits for more than a connection ends `blocked`. */
+  maxWaitMs: number;
+  /** The kinds of result that mean "another process has it", and for how long to try again after each. */
+  readonly retryMs: Readonly<Record<string, number>>;
+  /** After 250 ms behind a lock, try once without it: the event may be a duplicate, and then it needs none. */
+  mayProbe?: boolean;
+  /** Once aborted, the request ends `blocked` instead of starting. */
+  signal?: { readonly aborted: boolean } | undefined;
+}
+
+type AnyResult = { readonly kind: string; readonly lock?: string | undefined };
+
+interface Waiter<Slot> extends Request<Slot, unknown, AnyResult> {
+  /** The caller's async context, so that a handler sees its own request's trace and not that of the loop. */
+  readonly context: AsyncResource;
+  readonly resolve: (result: AnyResult) => void;
   readonly reject: (error: unknown) => void;
+  timer?: NodeJS.Timeout;
+  waitedMs: number;
+  connectionWaitMs: number;
+  retries: number;
 }
 
 /**
- * The events of one handler that has `batch`. Each asks for a slot as any event does, and whichever gets one takes along
- * those that are waiting. So a lone event starts at once, and batches grow only as far as the load makes them.
+ * The one loop through which deliveries, the worker and `hooks.once` get a connection. Requests wait here with none held.
+ * This only orders work and saves some: between processes, and in the end, the database's locks and keys decide.
  */
-export class Batches {
-  readonly #runtime: Runtime;
-  readonly #route: Route;
-  readonly #locks: LockQueue;
-  /** All that have no outcome yet, in the order in which they came. */
-  readonly #members = new Set<Member>();
+export class Scheduler<Slot> {
+  readonly #withSlot: (use: (slot: Slot) => Promise<void>) => Promise<void>;
+  /** The locks and the requests that were just found busy in another process. */
+  readonly #paused = new Set<string | Waiter<Slot>>();
+  readonly #queue = new Queue<Waiter<Slot>>(
+    (waiter) => waiter.signal?.aborted || this.#paused.has(waiter) || (!waiter.probeFor && !!this.#pausedLock(waiter)),
+  );
+  #isLooping = false;
 
-  constructor(runtime: Runtime, route: Route, locks: LockQueue) {
-    this.#runtime = runtime;
-    this.#route = route;
-    this.#locks = locks;
+  constructor(withSlot: (use: (slot: Slot) => Promise<void>) => Promise<void>) {
+    this.#withSlot = withSlot;
   }
 
-  /** An event that a lock still holds back at `patientUntil`, by `performance.now()`, is `blocked`. */
-  run(job: Job, patientUntil: number): Promise<Outcome | Blocked> {
-    return new Promise((resolve, reject) => {
-      const needs = job.place ? [job.place.name, ...job.keys.locks] : job.keys.locks;
-      const member: Member = {
-        job,
-        needs,
-        patientUntil,
-        limit: Math.min(this.#route.batch, MAX_BATCH),
-        resolve,
-        reject,
-      };
-      this.#members.add(member);
-      void this.#pursue(member);
-    });
+  run<Job, Result extends AnyResult>(request: Request<Slot, Job, Result>): Promise<Result | Blocked> {
+    return new Promise<AnyResult>((resolve, reject) => {
+      const context = new AsyncResource('hookonce.attempt');
+      const waiter = Object.assign(request, { context, resolve, reject, waitedMs: 0, connectionWaitMs: 0, retries: 0 });
+      this.#queue.add(waiter);
+      this.#checkLater(waiter);
+      this.#wake();
+    }) as Promise<Result | Blocked>;
   }
 
-  async #pursue(member: Member): Promise<void> {
-    // Requests that have arrived already are read in this turn of the event loop.
+  #wake(): void {
+    if (!this.#isLooping) void inEmptyContext(() => this.#loop());
+  }
+
+  async #loop(): Promise<void> {
+    this.#isLooping = true;
+    // Requests that have arrived already are read in this turn of the event loop, and can then share a batch.
     await nextTurn();
-    while (this.#members.has(member)) {
-      const lock = this.#heldAgainst(member);
-      const { patientUntil } = member;
-      if (member.running) await member.running;
-      else if (lock === undefined) await this.#askForSlot(member);
-      else if (performance.now() >= patientUntil) this.#settle(member, { kind: 'blocked', lock });
-      else await within(patientUntil - performance.now(), this.#locks.lineFor(lock) as Promise<unknown>);
+    while (this.#queue.first()) {
+      // The batch is chosen only once there is a connection, so it takes in all that arrived meanwhile.
+      await new Promise<void>((next) => this.#withSlot((slot) => this.#runBatch(slot, next)).catch(next));
+    }
+    this.#isLooping = false;
+  }
+
+  async #runBatch(slot: Slot, onStarted: () => void): Promise<void> {
+    const { batch = [], end } = this.#queue.start() ?? {};
+    const [first] = batch;
+    onStarted();
+    if (!first) return;
+    try {
+      const results = await first.context.runInAsyncScope(() => first.run(slot, batch));
+      if ('culprit' in results) split(batch, results);
+      else for (const [index, waiter] of batch.entries()) this.#takeResult(waiter, results[index], results.length);
+    } catch (error) {
+      for (const waiter of batch) this.#remove(waiter).reject(error);
+    }
+    end?.();
+    this.#wake();
+  }
+
+  #takeResult(waiter: Waiter<Slot>, result: AnyResult | undefined, count: number): void {
+    const { probeFor } = waiter;
+    waiter.probeFor = undefined;
+    if (result) waiter.mayProbe = false;
+    // The batch committed early, so the rest would not fit in one of that size either.
+    if (!result) waiter.maxBatch = count;
+    else if (probeFor && result.kind === 'blocked') return;
+    else if (waiter.waitedMs >= (waiter.retryMs[result.kind] ?? 0)) this.#remove(waiter).resolve(result);
+    else this.#pause(result.lock ?? waiter, Math.min(FIRST_PAUSE_MS * 2 ** waiter.retries++, MAX_PAUSE_MS));
+  }
+
+  #pause(what: string | Waiter<Slot>, ms: number): void {
+    this.#paused.add(what);
+    // The jitter separates two processes that each take one of the other's locks.
+    setTimeout(() => this.#paused.delete(what) && this.#wake(), ms * (1 - Math.random() / 2));
+  }
+
+  #pausedLock({ locks }: Waiter<Slot>): string | undefined {
+    return locks.find((lock) => this.#paused.has(lock));
+  }
+
+  #checkLater(waiter: Waiter<Slot>): void {
+    waiter.timer = setTimeout(() => {
+      waiter.waitedMs += CHECK_MS;
+      this.#checkLater(waiter);
+      if (!waiter.isRunning) this.#checkLimits(waiter);
+    }, CHECK_MS);
+  }
+
+  #checkLimits(waiter: Waiter<Slot>): void {
+    const lock = this.#queue.heldLock(waiter) ?? this.#pausedLock(waiter);
+    const isOverdue = waiter.waitedMs >= waiter.maxWaitMs;
+    if (this.#queue.isReady(waiter)) {
+      waiter.connectionWaitMs += CHECK_MS;
+      if (waiter.connectionWaitMs >= MAX_CONNECTION_WAIT_MS) this.#remove(waiter).reject(overloaded());
+    } else if (isOverdue || waiter.signal?.aborted) {
+      this.#remove(waiter).resolve({ kind: 'blocked', lock });
+    } else if (lock !== undefined && waiter.mayProbe) {
+      waiter.probeFor = lock;
+      this.#wake();
     }
   }
 
-  /** Resolves as soon as there is a slot, since the batch that starts in it may not include `member`. */
-  #askForSlot(member: Member): Promise<void> {
-    return new Promise((answered) => {
-      const use = async (slot: Slot<unknown>) => {
-        answered();
-        if (this.#canStart(member)) await this.#start(slot, this.#gather(member.job.place));
-      };
-      this.#runtime.db.withHandlerSlot(use, PRIORITY[member.job.by]).catch((error: unknown) => {
-        if (!member.running) this.#fail(member, error);
-        answered();
-      });
-    });
-  }
-
-  #heldAgainst({ needs }: Member): string | undefined {
-    return needs.find((name) => this.#locks.lineFor(name));
-  }
-
-  #canStart(member: Member): boolean {
-    return this.#members.has(member) && !member.running && this.#heldAgainst(member) === undefined;
-  }
-
-  /** All claims of a batch are read before any handler runs, so two events with one `once` or `latest` key stay apart. */
-  #gather(place: Job['place']): Member[] {
-    const batch: Member[] = [];
-    const keys = new Set<string>();
-    let limit = MAX_BATCH;
-    let bytes = 0;
-    for (const member of this.#members) {
-      const { job } = member;
-      const key = job.keys.once ?? job.keys.latest?.key;
-      if (job.place !== place || member.limit <= batch.length || !this.#canStart(member)) continue;
-      if (key !== undefined && keys.has(key)) continue;
-      if (key !== undefined) keys.add(key);
-      limit = Math.min(limit, member.limit);
-      bytes += job.event.body.length;
-      if (batch.push(member) === limit || bytes > MAX_BATCH_BYTES) break;
-    }
-    return batch;
-  }
-
-  #start(slot: Slot<unknown>, batch: readonly Member[]): Promise<void> {
-    const ended = this.#attempt(slot, batch)
-      .catch((error: unknown) => {
-        for (const member of batch) this.#fail(member, error);
-      })
-      .then(() => {
-        for (const member of batch) member.running = undefined;
-      });
-    const needs = batch.flatMap((member) => member.needs);
-    const running = this.#locks.join(needs, ended);
-    for (const member of batch) member.running = running;
-    return running;
-  }
-
-  /** A member that gets no outcome here goes on waiting, in its old place in the line. */
-  async #attempt(slot: Slot<unknown>, batch: readonly Member[]): Promise<void> {
-    const jobs = batch.map(({ job }) => job);
-    const start = performance.now();
-    const result =
-      jobs.length === 1
-        ? [await runAlone(this.#runtime, slot, jobs[0] as Job)]
-        : await runTogether(this.#runtime, slot, this.#route, jobs);
-    if (Array.isArray(result)) {
-      for (const [index, outcome] of result.entries()) this.#settle(batch[index] as Member, outcome);
-      for (const member of batch.slice(result.length)) member.limit = result.length;
-      if (jobs[0]?.place) this.#giveBack(jobs[0].place);
-    } else if (result.suspect) {
-      // Those before it have run well, and are not put at risk a second time.
-      const index = jobs.indexOf(result.suspect);
-      for (const member of batch.slice(0, index)) member.limit = index;
-      // If all are slow, those after it would otherwise find that out one by one.
-      const wasSlow = performance.now() - start > SHARED_MS;
-      if (wasSlow) for (const member of batch.slice(index)) member.limit = Math.max(1, index);
-      suspect(batch[index] as Member, 1);
-    } else {
-      for (const member of batch) suspect(member, Math.ceil(batch.length / 2));
-    }
-  }
-
-  /** The worker's leases are running out. This follows only a transaction that got something done. */
-  #giveBack(place: Place): void {
-    for (const member of this.#members) {
-      const isLate = member.job.place === place && (place.end.aborted || performance.now() >= member.patientUntil);
-      if (isLate) this.#settle(member, { kind: 'blocked', lock: place.name });
-    }
-  }
-
-  #settle(member: Member, outcome: Outcome | Blocked): void {
-    if (this.#members.delete(member)) member.resolve(outcome);
-  }
-
-  #fail(member: Member, error: unknown): void {
-    if (this.#members.delete(member)) member.reject(error);
+  #remove(waiter: Waiter<Slot>): Waiter<Slot> {
+    clearTimeout(waiter.timer);
+    this.#queue.delete(waiter);
+    return waiter;
   }
 }
 
-function suspect(member: Member, limit: number): void {
-  member.limit = limit;
-  if (member.job.place && !member.isSuspect) member.patientUntil += SUSPECT_PATIENCE_MS;
-  member.isSuspect = true;
+/** Makes the batches that follow a rollback smaller, until whatever caused it runs alone. Only that run counts. */
+function split(batch: readonly Request<unknown, unknown, AnyResult>[], { culprit, wasSlow }: RolledBack): void {
+  for (const [index, request] of batch.entries()) {
+    request.maxWaitMs = Math.max(request.maxWaitMs, WAIT_AFTER_ROLLBACK_MS);
+    if (culprit === undefined) request.maxBatch = Math.ceil(batch.length / 2);
+    else if (index === culprit) request.maxBatch = 1;
+    // Those before it ran well, and are not put at risk again. If all are slow, the rest would find that out one by one.
+    else if (index < culprit || wasSlow) request.maxBatch = Math.max(1, culprit);
+  }
+  // The first runs even if the worker is stopping. Otherwise, drains with a short budget could roll back for ever.
+  if (batch[0]?.workerCapacity !== undefined) batch[0].signal = undefined;
 }

@@ -1,11 +1,11 @@
-import type { Slot } from '../store/db/database.ts';
-import { type Arrival, type Stored, storeEvents } from '../store/events/arrivals.ts';
-import { byEventId, PENDING, skipped } from '../store/events/event.ts';
-import type { Transaction } from '../store/db/transaction.ts';
-import { beginWork, type TransactionSettings } from '../store/db/transaction-settings.ts';
-import type { Routed } from '../routing/create-job.ts';
 import type { Outcome, Runtime } from '../attempt/job.ts';
 import { rerunConflicts } from '../attempt/rerun.ts';
+import type { Routed } from '../routing/create-job.ts';
+import type { Slot } from '../store/db/database.ts';
+import type { Transaction } from '../store/db/transaction.ts';
+import { beginWork, type TransactionSettings } from '../store/db/transaction-settings.ts';
+import { type Arrival, type Stored, storeEvents } from '../store/events/arrivals.ts';
+import { byEventId, PENDING, skipped } from '../store/events/event.ts';
 
 /** So that each statement stays well within its deadline. */
 const EVENTS_PER_STATEMENT = 1000;
@@ -15,10 +15,10 @@ const EVENTS_PER_STATEMENT = 1000;
  * handler is recorded as skipped, since no worker would take it. With `leaseMs`, the caller means to run them itself.
  */
 export async function storeArrivals(
-  { wake }: Runtime,
+  { wake }: Pick<Runtime, 'wake'>,
   slot: Slot<unknown>,
   routed: readonly Routed[],
-  { leaseMs, settings = beginWork }: { leaseMs?: number; settings?: TransactionSettings },
+  { leaseMs, settings = beginWork }: { leaseMs?: number | undefined; settings?: TransactionSettings },
 ): Promise<Outcome[]> {
   const arrivals = routed.map(({ event, route }, index): Arrival & { index: number } => ({
     event,
@@ -33,8 +33,8 @@ export async function storeArrivals(
       const part = arrivals.slice(start, start + EVENTS_PER_STATEMENT);
       const isLast = start + part.length === arrivals.length;
       const answers = await (isLast ? commit : run)(storeEvents(part, leaseMs));
-      for (const [place, arrival] of part.entries()) {
-        const { isCopy, state }: Stored = answers?.[place] ?? { isCopy: false, state: arrival.state };
+      for (const [index, arrival] of part.entries()) {
+        const { isCopy, state }: Stored = answers?.[index] ?? { isCopy: false, state: arrival.state };
         outcomes[arrival.index] = { kind: isCopy ? 'duplicate' : 'settled', state };
       }
     }

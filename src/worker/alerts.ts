@@ -2,20 +2,22 @@ import { withDeadline } from '../common/deadline.ts';
 import { errorFields, type Logger } from '../common/log.ts';
 import { type Alert, deleteAlert, type LeasedAlert, leaseDueAlerts } from '../store/admin/alerts.ts';
 import type { Database } from '../store/db/database.ts';
-import type { Chore } from './poller.ts';
+import type { Task } from './poller.ts';
 
+const CONCURRENCY = 4;
 const CALL_MS = 10_000;
 
 /** About three days. */
 const MAX_ATTEMPTS = 80;
 
 /** Hands stored alerts to the log and to `onAlert`. One is repeated only if the call fails or the process dies. */
-export function alertChore(db: Database, log: Logger, onAlert?: (alert: Alert) => unknown): Chore<LeasedAlert> {
+export function alertTask(db: Database, log: Logger, onAlert?: (alert: Alert) => unknown): Task<LeasedAlert> {
   return {
     name: 'alerts',
-    concurrency: 4,
 
-    take: (limit) => db.run(leaseDueAlerts(limit)),
+    async *take(running) {
+      if (running.size < CONCURRENCY) yield* await db.run(leaseDueAlerts(CONCURRENCY - running.size));
+    },
 
     async run({ id, attempts, alert: json }) {
       const alert: Alert = JSON.parse(json);

@@ -1,13 +1,14 @@
-import { crashVerdict, type Quarantine } from '../schedule/quarantine.ts';
-import { isPermanent, MESSAGE_WINDOW_MS, postponementMs, type Retries } from '../common/retry.ts';
 import { withDeadline } from '../common/deadline.ts';
 import { ignore } from '../common/errors.ts';
 import { RetryLater, Skip } from '../common/handler-errors.ts';
 import { errorFields, type Logger } from '../common/log.ts';
 import type { Sender } from '../common/message.ts';
 import type { Observers, SendOutcome, Watched } from '../common/observers.ts';
+import { isPermanent, MESSAGE_WINDOW_MS, postponementMs, type Retries } from '../common/retry.ts';
+import { crashVerdict, type Quarantine } from '../schedule/quarantine.ts';
 import { alertMessageFailed } from '../store/admin/alerts.ts';
 import type { Database } from '../store/db/database.ts';
+import { MAX_LEASED_BYTES } from '../store/db/leases.ts';
 import {
   type LeasedMessage,
   leaseDueMessages,
@@ -16,7 +17,7 @@ import {
   renewLeaseIfHeld,
   type SendResult,
 } from '../store/messages/queue.ts';
-import type { Chore } from './poller.ts';
+import type { Task } from './poller.ts';
 
 const CONCURRENCY = 10;
 
@@ -24,7 +25,7 @@ const TOO_LATE =
   'The first attempt was over 23 hours ago, so the service may have forgotten its idempotency key. ' +
   'Retry the message unless it has arrived.';
 
-export interface MessageChoreParts {
+export interface MessageTaskParts {
   readonly db: Database;
   readonly log: Logger;
   readonly observers: Observers;
@@ -40,7 +41,7 @@ export interface MessageChoreParts {
  * Sends the outbox: lease, send with no connection held, record. A process that dies after the send and before the
  * record leaves the message to be sent again, under the same key.
  */
-export function messageChore(parts: MessageChoreParts): Chore<LeasedMessage> {
+export function messageTask(parts: MessageTaskParts): Task<LeasedMessage> {
   const { db, log, observers, senders, quarantine, leaseMs, onAlertStored } = parts;
 
   async function attempt(message: LeasedMessage): Promise<void> {
@@ -65,24 +66,25 @@ export function messageChore(parts: MessageChoreParts): Chore<LeasedMessage> {
 
   return {
     name: 'messages',
-    concurrency: CONCURRENCY,
 
-    async take(limit, { drainStart }) {
-      if (senders.size === 0 || quarantine.isOccupied) return [];
-      return db.run(leaseDueMessages([...senders.keys()], { limit, leaseMs, postponedBefore: drainStart?.database }));
+    async *take(running, { drainStart }) {
+      const limit = CONCURRENCY - running.size;
+      if (limit === 0 || senders.size === 0 || quarantine.isOccupied) return;
+      const terms = { limit, leaseMs, freeBytes: MAX_LEASED_BYTES, postponedBefore: drainStart?.database };
+      yield* await db.run(leaseDueMessages([...senders.keys()], terms));
     },
 
-    run(message, { end }) {
+    run(message, { signal }) {
       const renew = () => db.run(renewLeaseIfHeld(message, leaseMs), 'urgent').catch(ignore);
       const renewal = setInterval(renew, leaseMs / 3);
       const markAlone = () => db.run(markMessageAlone(message), 'urgent');
-      return quarantine.run(message, end, markAlone, () => attempt(message)).finally(() => clearInterval(renewal));
+      return quarantine.run(message, signal, markAlone, () => attempt(message)).finally(() => clearInterval(renewal));
     },
   };
 }
 
 async function send(
-  { senders, retry, timeoutMs }: MessageChoreParts,
+  { senders, retry, timeoutMs }: MessageTaskParts,
   message: LeasedMessage,
   watched: Watched<SendOutcome>,
 ): Promise<SendResult> {

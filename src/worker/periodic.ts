@@ -1,12 +1,14 @@
-import { type Chore, hasRested } from './poller.ts';
+import { isDueAgain } from '../common/run-context.ts';
+import type { Task } from './poller.ts';
 
-/** A chore that is due every `everyMs`, and once in each drain. `step` is repeated while it answers true. */
-export function periodicChore(name: string, everyMs: number, step: () => Promise<boolean>): Chore<true> {
+/** A task that is due every `everyMs`, and once in each drain. `step` is repeated while it answers true. */
+export function periodicTask(name: string, everyMs: number, step: () => Promise<boolean>): Task<true> {
   let doneAt = Number.NEGATIVE_INFINITY;
   return {
     name,
-    concurrency: 1,
-    take: async (_, shift) => (hasRested(doneAt, everyMs, shift) ? [true] : []),
+    async *take(running, context) {
+      if (running.size === 0 && isDueAgain(doneAt, everyMs, context)) yield true;
+    },
     async run() {
       // Set first, so that a step which fails is not repeated at once.
       doneAt = performance.now();

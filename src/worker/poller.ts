@@ -1,66 +1,54 @@
 import { ignore } from '../common/errors.ts';
 import { errorFields, type Logger } from '../common/log.ts';
+import type { RunContext } from '../common/run-context.ts';
 
 const POLL_MS = 1000;
 
-/** One call of `start` or `drain`. */
-export interface Shift {
-  /** No work is taken once this fires. */
-  readonly end: AbortSignal;
-  /** How many events may run at once. */
-  readonly concurrency: number;
-  /** When a drain began, by the database's clock and by `performance.now()`. It does no work a second time. */
-  readonly drainStart?: { readonly database: string; readonly local: number };
-}
-
 /** One kind of background work. */
-export interface Chore<Item> {
+export interface Task<Item> {
   /** For the log: "events", say. */
   readonly name: string;
-  /** Default: the shift's. */
-  readonly concurrency?: number;
-  /** Leases up to `limit` due items. */
-  take(limit: number, shift: Shift): Promise<Item[]>;
-  /** If this rejects, or the process dies, the item comes due again when its lease ends. */
-  run(item: Item, shift: Shift): Promise<void>;
+  /** Leases as many due items as there is room for. Each is started, and added to `running`, as it is yielded. */
+  take(running: ReadonlySet<Item>, context: RunContext): AsyncIterable<Item>;
+  /**
+   * If this rejects, or the process dies, the item comes due again when its lease ends. `take` is called again at once,
+   * unless this resolves to `false` to say that the item's end has made no room.
+   */
+  run(item: Item, context: RunContext): Promise<unknown>;
 }
 
-/** Whether something that was last tried at `triedAt` may be tried again: after a pause, or in the next drain. */
-export function hasRested(triedAt: number, pauseMs: number, { drainStart }: Shift): boolean {
-  return triedAt < (drainStart?.local ?? performance.now() - pauseMs);
-}
-
-/** Does one chore, with bounded concurrency, either continuously or until nothing is due. */
-export class Lane<Item> {
-  readonly #chore: Chore<Item>;
+/** Polls for one task's work and runs it, either continuously or until nothing is due. */
+export class Poller<Item> {
+  readonly #task: Task<Item>;
   readonly #log: Logger;
-  readonly #running = new Set<Promise<void>>();
+  readonly #items = new Set<Item>();
+  readonly #runs = new Set<Promise<void>>();
   readonly #sleepers = new Set<() => void>();
-  #filled: Promise<unknown> = Promise.resolve();
+  #lastPoll: Promise<unknown> = Promise.resolve();
 
-  constructor(chore: Chore<Item>, log: Logger) {
-    this.#chore = chore;
+  constructor(task: Task<Item>, log: Logger) {
+    this.#task = task;
     this.#log = log;
   }
 
-  /** Looks for work now instead of at the next poll. */
+  /** Polls now instead of at the next interval. */
   wake(): void {
     for (const wake of this.#sleepers) wake();
   }
 
-  /** Works until the shift ends, whenever `check` passes. Never rejects: what fails is tried again at the next poll. */
-  async serve(shift: Shift, check: () => Promise<void>): Promise<void> {
+  /** Works until `context.signal` fires, whenever `check` passes. Never rejects: a poll that fails is repeated later. */
+  async serve(context: RunContext, check: () => Promise<void>): Promise<void> {
     // A lasting problem is logged once, not at every poll.
     let lastProblem: unknown;
-    await this.#repeat(shift, async () => {
+    await this.#repeat(context, async () => {
       try {
         await check();
-        await this.#fill(shift);
+        await this.#poll(context);
         lastProblem = undefined;
       } catch (error) {
         const fields = errorFields(error);
         const problem = fields.code ?? fields.error;
-        const message = `The worker cannot look for ${this.#chore.name}, for now.`;
+        const message = `The worker cannot look for ${this.#task.name}, for now.`;
         if (problem !== lastProblem) this.#log.error(fields, message);
         lastProblem = problem;
       }
@@ -68,12 +56,12 @@ export class Lane<Item> {
     });
   }
 
-  /** Works until nothing is running and nothing is due, or the shift ends. Resolves to whether there was any work. */
-  async drain(shift: Shift): Promise<boolean> {
+  /** Works until nothing is running and nothing is due, or `context.signal` fires. Resolves to whether it found work. */
+  async drain(context: RunContext): Promise<boolean> {
     let hadWork = false;
     try {
-      await this.#repeat(shift, async () => {
-        const hasWork = await this.#fill(shift);
+      await this.#repeat(context, async () => {
+        const hasWork = await this.#poll(context);
         hadWork ||= hasWork;
         return hasWork;
       });
@@ -85,56 +73,60 @@ export class Lane<Item> {
 
   /** Resolves when the work that is under way now has ended. */
   async settled(): Promise<void> {
-    await this.#filled;
-    await Promise.all(this.#running);
+    await this.#lastPoll;
+    await Promise.all(this.#runs);
   }
 
-  /** Calls `look` at each wake-up and each poll, for as long as it answers true. */
-  async #repeat({ end }: Shift, look: () => Promise<boolean>): Promise<void> {
+  /** Calls `poll` at each wake-up and each interval, for as long as it answers true. */
+  async #repeat({ signal }: RunContext, poll: () => Promise<boolean>): Promise<void> {
     let resume = ignore;
     const wake = () => resume();
     this.#sleepers.add(wake);
-    end.addEventListener('abort', wake);
+    signal.addEventListener('abort', wake);
     try {
-      while (!end.aborted) {
-        // Made before looking, so that a wake-up during the look is not missed.
+      while (!signal.aborted) {
+        // Made before the poll, so that a wake-up during it is not missed.
         const woken = new Promise<void>((resolve) => {
           resume = resolve;
         });
-        if (!(await look())) return;
-        const poll = setTimeout(wake, POLL_MS);
+        if (!(await poll())) return;
+        const interval = setTimeout(wake, POLL_MS);
         await woken;
-        clearTimeout(poll);
+        clearTimeout(interval);
       }
     } finally {
       this.#sleepers.delete(wake);
-      end.removeEventListener('abort', wake);
+      signal.removeEventListener('abort', wake);
     }
   }
 
-  /** Starts as many items as there is room for, one fill at a time. Resolves to whether the lane has work. */
-  #fill(shift: Shift): Promise<boolean> {
-    const filled = this.#filled.then(async () => {
-      const busy = this.#running.size;
-      const room = (this.#chore.concurrency ?? shift.concurrency) - busy;
-      const items = room > 0 && !shift.end.aborted ? await this.#chore.take(room, shift) : [];
-      for (const item of items) this.#start(item, shift);
-      return busy + items.length > 0;
+  /** Polls never overlap, or two would fill the same room. Resolves to whether anything was running or has started. */
+  #poll(context: RunContext): Promise<boolean> {
+    const poll = this.#lastPoll.then(async () => {
+      let hasWork = this.#runs.size > 0;
+      if (context.signal.aborted) return hasWork;
+      for await (const item of this.#task.take(this.#items, context)) {
+        this.#start(item, context);
+        hasWork = true;
+      }
+      return hasWork;
     });
-    this.#filled = filled.catch(ignore);
-    return filled;
+    this.#lastPoll = poll.catch(ignore);
+    return poll;
   }
 
-  #start(item: Item, shift: Shift): void {
-    const running = this.#chore
-      .run(item, shift)
+  #start(item: Item, context: RunContext): void {
+    this.#items.add(item);
+    const run = this.#task
+      .run(item, context)
       .catch((error: unknown) => {
-        this.#log.error(errorFields(error), `The worker failed at ${this.#chore.name}, and will try again.`);
+        this.#log.error(errorFields(error), `The worker failed at ${this.#task.name}, and will try again.`);
       })
-      .then(() => {
-        this.#running.delete(running);
-        this.wake();
+      .then((hasMadeRoom) => {
+        this.#items.delete(item);
+        this.#runs.delete(run);
+        if (hasMadeRoom !== false || this.#runs.size === 0) this.wake();
       });
-    this.#running.add(running);
+    this.#runs.add(run);
   }
 }

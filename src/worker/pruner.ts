@@ -1,9 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { withDeadline } from '../common/deadline.ts';
 import { HookonceError, ignore } from '../common/errors.ts';
-import type { Database } from '../store/db/database.ts';
-import { endTurn, takeTurn } from '../store/admin/marks.ts';
-import { databaseTime } from '../store/db/query.ts';
+import { acquireNamedLease, releaseNamedLease } from '../store/admin/marks.ts';
 import {
   type Cutoff,
   deleteOldRows,
@@ -14,8 +12,10 @@ import {
   type Prunable,
   type RowVersion,
 } from '../store/admin/retention.ts';
-import type { Chore } from './poller.ts';
-import { periodicChore } from './periodic.ts';
+import type { Database } from '../store/db/database.ts';
+import { databaseTime } from '../store/db/query.ts';
+import { periodicTask } from './periodic.ts';
+import type { Task } from './poller.ts';
 
 export interface Ages {
   /** How long a payload is kept after its event or message is settled. Default: 30 days. */
@@ -41,9 +41,9 @@ export type ArchiveRows = (table: Prunable['name'], rows: readonly RowVersion[],
 
 const MIN_EVERY_MS = 1000;
 const MAX_EVERY_MS = 60_000;
-const TURN = 'archive';
-const TURN_MARGIN_MS = 15_000;
-const TURN_POLL_MS = 200;
+const ARCHIVE_LEASE = 'archive';
+const LEASE_MARGIN_MS = 15_000;
+const LEASE_POLL_MS = 200;
 
 type Batch = { readonly table: Prunable['name']; readonly of: keyof PruneCounts; readonly count: number } | 'busy';
 
@@ -62,17 +62,17 @@ export class Pruner {
   async prune(ages: Ages): Promise<Pruned> {
     const pruned = { events: { payloads: 0, ids: 0 }, messages: { payloads: 0, ids: 0 } };
     for await (const batch of this.#batches(ages)) {
-      if (batch === 'busy') await sleep(TURN_POLL_MS);
+      if (batch === 'busy') await sleep(LEASE_POLL_MS);
       else pruned[batch.table][batch.of] += batch.count;
     }
     return pruned;
   }
 
   /** One batch at a time, so that `stop` and a drain's budget wait for no more. */
-  chore(ages: Ages): Chore<true> {
+  task(ages: Ages): Task<true> {
     const everyMs = Math.max(MIN_EVERY_MS, Math.min(ages.payloadMs, ages.idMs, MAX_EVERY_MS));
     let round: AsyncGenerator<Batch> | undefined;
-    return periodicChore('pruning', everyMs, async () => {
+    return periodicTask('pruning', everyMs, async () => {
       const current = round ?? this.#batches(ages);
       round = undefined;
       const { done, value } = await current.next();
@@ -103,16 +103,16 @@ export class Pruner {
   async #dropPayloads(table: Prunable, cutoff: Cutoff): Promise<number | 'none' | 'busy'> {
     const db = this.#db;
     const archive = this.#archive;
-    // Processes take turns, or each would archive the same rows.
-    const turn = archive && (await db.run(takeTurn(TURN, this.#timeoutMs + TURN_MARGIN_MS)));
-    if (turn === null) return 'busy';
+    // One process at a time, or each would archive the same rows.
+    const lease = archive && (await db.run(acquireNamedLease(ARCHIVE_LEASE, this.#timeoutMs + LEASE_MARGIN_MS)));
+    if (lease === null) return 'busy';
     try {
       const rows = await db.run(findOldPayloads(table, cutoff, archive !== undefined));
       if (rows.length === 0) return 'none';
       if (archive) await this.#handOver((signal) => archive(table.name, rows, signal));
       return await db.run(dropPayloadsIfUnchanged(table, rows));
     } finally {
-      if (turn) await db.run(endTurn(TURN, turn)).catch(ignore);
+      if (lease) await db.run(releaseNamedLease(ARCHIVE_LEASE, lease)).catch(ignore);
     }
   }
 

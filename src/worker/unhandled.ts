@@ -2,14 +2,14 @@ import type { Routes } from '../routing/routes.ts';
 import { alertUnhandledEvents } from '../store/admin/alerts.ts';
 import type { Database } from '../store/db/database.ts';
 import { markUnhandledReported } from '../store/events/unhandled.ts';
-import type { Chore } from './poller.ts';
-import { periodicChore } from './periodic.ts';
+import { periodicTask } from './periodic.ts';
+import type { Task } from './poller.ts';
 
 const EVERY_MS = 60_000;
 
 /** Raises an alert for `unhandled` events that this process could run, such as those of a rolling deploy. */
-export function unhandledChore(db: Database, routes: Routes, onAlertStored: () => void): Chore<true> {
-  return periodicChore('checking for unhandled events', EVERY_MS, async () => {
+export function unhandledTask(db: Database, routes: Routes, onAlertStored: () => void): Task<true> {
+  return periodicTask('checking for unhandled events', EVERY_MS, async () => {
     const raised = await db.withSlot((slot) =>
       slot.transaction(async (transaction) => {
         const types = await transaction.run(markUnhandledReported(routes.patterns()));

@@ -1,25 +1,26 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { hasCode } from '../common/errors.ts';
+import { hasCode, ignore } from '../common/errors.ts';
 import { errorFields } from '../common/log.ts';
+import type { RunContext } from '../common/run-context.ts';
+import { type StoredEventParts, StoredEvents } from '../schedule/stored-events.ts';
 import type { Alert } from '../store/admin/alerts.ts';
-import { checkMigrated } from '../store/migrations/migrate.ts';
 import { databaseTime } from '../store/db/query.ts';
-import { alertChore } from './alerts.ts';
-import { BusyLocks } from './busy-locks.ts';
-import { countingChore } from './counting.ts';
-import { type EventChoreParts, eventChore } from '../schedule/stored-events.ts';
-import { type Chore, Lane, type Shift } from './poller.ts';
-import { type MessageChoreParts, messageChore } from './messages.ts';
-import { unhandledChore } from './unhandled.ts';
+import { checkMigrated } from '../store/migrations/migrate.ts';
+import { alertTask } from './alerts.ts';
+import { countingTask } from './counting.ts';
+import { Heartbeat } from './heartbeat.ts';
+import { type MessageTaskParts, messageTask } from './messages.ts';
+import { Poller, type Task } from './poller.ts';
+import { unhandledTask } from './unhandled.ts';
 
 /** A dead worker's work is taken over after its lease: `timeoutMs` and a margin, but never more than this. */
 const MAX_LEASE_MS = 30_000;
 const LEASE_MARGIN_MS = 5000;
 const DEFAULT_CONCURRENCY = 4;
 
-/** A drain waits about 2 s for locks that are in other hands. */
-const LOCK_WAITS = 20;
-const LOCK_WAIT_MS = 100;
+/** A drain keeps trying for this long to get locks that are in other hands. */
+const LOCK_WAIT_MS = 2000;
+const LOCK_POLL_MS = 100;
 
 export interface WorkerOptions {
   /**
@@ -34,38 +35,45 @@ export interface DrainOptions extends WorkerOptions {
   readonly budgetMs?: number;
 }
 
-export interface WorkerParts
-  extends Omit<EventChoreParts & MessageChoreParts, 'busyLocks' | 'leaseMs' | 'onAlertStored'> {
-  readonly pruning: Chore<true>;
+export interface WorkerParts extends Omit<StoredEventParts & MessageTaskParts, 'leaseMs' | 'onAlertStored'> {
+  readonly pruning: Task<true>;
   readonly onAlert: ((alert: Alert) => unknown) | undefined;
 }
 
-type LaneName = 'events' | 'messages' | 'alerts' | 'unhandled' | 'pruning' | 'counting';
+type PollerName = 'events' | 'heartbeat' | 'messages' | 'alerts' | 'unhandled' | 'pruning' | 'counting';
 
 /** The background work of one consumer. It finds all of it by the state of rows, so any number can run at once. */
 export class Worker {
   readonly #parts: WorkerParts;
-  readonly #lanes: Readonly<Record<LaneName, Lane<unknown>>>;
-  /** What ends each shift that is under way. */
+  readonly #pollers: Readonly<Record<PollerName, Poller<unknown>>>;
+  /** What ends each `start` and `drain` that is under way. */
   readonly #ends = new Set<AbortController>();
-  readonly #busyLocks = new BusyLocks();
+  readonly #events: StoredEvents;
+  readonly #heartbeat: Heartbeat;
   #started: Promise<void> | undefined;
 
   constructor(parts: WorkerParts) {
     const { db, log, routes, timeoutMs, pruning, onAlert } = parts;
     const leaseMs = Math.min(timeoutMs + LEASE_MARGIN_MS, MAX_LEASE_MS);
     const onAlertStored = () => this.wake('alerts');
-    const choreParts = { ...parts, busyLocks: this.#busyLocks, leaseMs, onAlertStored };
-    const lane = (chore: Chore<unknown>) => new Lane(chore, log);
+    const taskParts = { ...parts, leaseMs, onAlertStored };
+    const poller = (task: Task<unknown>) => new Poller(task, log);
     this.#parts = parts;
-    this.#lanes = {
-      events: lane(eventChore(choreParts)),
-      messages: lane(messageChore(choreParts)),
-      alerts: lane(alertChore(db, log, onAlert)),
-      unhandled: lane(unhandledChore(db, routes, onAlertStored)),
-      pruning: lane(pruning),
-      counting: lane(countingChore(db)),
+    this.#events = new StoredEvents(taskParts);
+    this.#heartbeat = new Heartbeat(db, () => ({ handlers: routes.handlers(), kinds: [...parts.senders.keys()] }));
+    this.#pollers = {
+      events: poller(this.#events),
+      heartbeat: poller(this.#heartbeat),
+      messages: poller(messageTask(taskParts)),
+      alerts: poller(alertTask(db, log, onAlert)),
+      unhandled: poller(unhandledTask(db, routes, onAlertStored)),
+      pruning: poller(pruning),
+      counting: poller(countingTask(db)),
     };
+  }
+
+  get isStarted(): boolean {
+    return this.#started !== undefined;
   }
 
   start(options: WorkerOptions): Promise<void> {
@@ -80,10 +88,11 @@ export class Worker {
     this.#ends.clear();
     await Promise.allSettled([started]);
     await this.settled();
+    if (started && !this.#started) await this.#heartbeat.reportStopped();
   }
 
   async settled(): Promise<void> {
-    for (const lane of Object.values(this.#lanes)) await lane.settled();
+    for (const poller of Object.values(this.#pollers)) await poller.settled();
   }
 
   /** Resolves to whether it has left nothing that is due. `ready` is a write that could hide due rows by locking them. */
@@ -95,14 +104,15 @@ export class Worker {
     try {
       await ready;
       await checkMigrated(db);
-      const shift = { ...this.#shift(end, options), drainStart: { database: await db.run(databaseTime), local } };
-      for (let waits = 0; ; waits++) {
-        const { refusals } = this.#busyLocks;
-        this.#busyLocks.forgetRefusals();
-        await this.#drainLanes(shift);
-        const isBlocked = this.#busyLocks.refusals > refusals;
-        if (end.signal.aborted || !isBlocked || waits === LOCK_WAITS) return !end.signal.aborted && !isBlocked;
-        await sleep(LOCK_WAIT_MS);
+      const context = { ...this.#context(end, options), drainStart: { database: await db.run(databaseTime), local } };
+      for (let giveUpAt: number | undefined; ; await sleep(LOCK_POLL_MS)) {
+        const { refusals } = this.#events;
+        this.#events.refusedLocks.clear();
+        await this.#drainPollers(context);
+        if (end.signal.aborted) return false;
+        if (this.#events.refusals === refusals) return true;
+        giveUpAt ??= performance.now() + LOCK_WAIT_MS;
+        if (performance.now() >= giveUpAt) return false;
       }
     } finally {
       clearTimeout(budget);
@@ -110,8 +120,8 @@ export class Worker {
     }
   }
 
-  wake(lane: LaneName): void {
-    this.#lanes[lane].wake();
+  wake(poller: PollerName): void {
+    this.#pollers[poller].wake();
   }
 
   /** Works whether or not the worker is started, and never rejects: an alert stays stored until it is delivered. */
@@ -119,7 +129,7 @@ export class Worker {
     const { log, onAlert } = this.#parts;
     // A receiver with no `onAlert` leaves the alert to a worker, which may have one.
     if (!onAlert) return;
-    await this.#lanes.alerts.drain(this.#shift(new AbortController(), {})).catch((error: unknown) => {
+    await this.#pollers.alerts.drain(this.#context(new AbortController(), {})).catch((error: unknown) => {
       log.error(errorFields(error), 'Alerts could not be read. The worker will deliver them.');
     });
   }
@@ -127,7 +137,7 @@ export class Worker {
   async #serve(options: WorkerOptions): Promise<void> {
     const { db } = this.#parts;
     const end = this.#newEnd();
-    const shift = this.#shift(end, options);
+    const context = this.#context(end, options);
     let checked = false;
     const checkOnce = async () => {
       if (!checked) await checkMigrated(db);
@@ -135,20 +145,22 @@ export class Worker {
     };
     try {
       await checkOnce();
+      // So that receivers count on this worker as soon as `start` has resolved. The poller reports a failure.
+      await this.#heartbeat.run(true, context).catch(ignore);
     } catch (error) {
-      // An outage passes by itself, and the lanes report it. Anything else needs a person.
+      // An outage passes by itself, and the pollers report it. Anything else needs a person.
       if (!hasCode(error, 'database_unavailable')) {
         if (this.#ends.delete(end)) this.#started = undefined;
         throw error;
       }
     }
-    for (const lane of Object.values(this.#lanes)) void lane.serve(shift, checkOnce);
+    for (const poller of Object.values(this.#pollers)) void poller.serve(context, checkOnce);
   }
 
-  /** Side by side, to share a budget. One makes work for another, so only a round in which none had any is the last. */
-  async #drainLanes(shift: Shift): Promise<void> {
+  /** Runs all pollers at once. Events create messages and alerts, so repeat until a round finds no work. */
+  async #drainPollers(context: RunContext): Promise<void> {
     for (let hadWork = true; hadWork; ) {
-      const rounds = Object.values(this.#lanes).map((lane) => lane.drain(shift));
+      const rounds = Object.values(this.#pollers).map((poller) => poller.drain(context));
       await Promise.allSettled(rounds);
       hadWork = (await Promise.all(rounds)).includes(true);
     }
@@ -160,7 +172,7 @@ export class Worker {
     return end;
   }
 
-  #shift(end: AbortController, { concurrency }: WorkerOptions): Shift {
+  #context(end: AbortController, { concurrency }: WorkerOptions): RunContext {
     const { db, log } = this.#parts;
     if (concurrency !== undefined && concurrency > db.handlerSlots) {
       log.warn(
@@ -169,6 +181,6 @@ export class Worker {
       );
     }
     const byDefault = Math.max(1, Math.min(DEFAULT_CONCURRENCY, Math.floor(db.handlerSlots / 2)));
-    return { end: end.signal, concurrency: Math.min(concurrency ?? byDefault, db.handlerSlots) };
+    return { signal: end.signal, concurrency: Math.min(concurrency ?? byDefault, db.handlerSlots) };
   }
 }

@@ -179,7 +179,7 @@ describe.runIf(databaseUrl)('through a faulty network', () => {
 
   test("a worker that started during an outage still checks the schema's version", async () => {
     const { app, proxy } = await open();
-    await app.sql(`INSERT INTO ${app.schema}.hookonce_migrations VALUES (2, 'reshaped', true)`);
+    await app.sql(`INSERT INTO ${app.schema}.hookonce_migrations VALUES (1000, 'reshaped', true)`);
     proxy.set('down');
     proxy.cutAll();
     await app.hooks.start();

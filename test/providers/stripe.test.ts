@@ -1,9 +1,9 @@
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { stripe } from '../../src/providers/index.ts';
 import recorded from '../fixtures/deliveries.json';
-import { CODES } from './support.ts';
 import { createApp } from '../support/app.ts';
 import { invoicePaid, SECRET, signed } from '../support/stripe.ts';
+import { CODES } from './support.ts';
 
 const deliveries = recorded.filter(({ provider }) => provider === 'stripe');
 

@@ -1,7 +1,7 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { join } from 'node:path';
-import { PermanentFailure, RetryLater, Skip } from '../../src/index.ts';
+import { outsideTransaction, PermanentFailure, RetryLater, Skip } from '../../src/index.ts';
 import { AWKWARD, CREATED, createShop, LONG, SCHEMA } from './shop.ts';
 import { endLeases, moveTimes } from './tables.ts';
 
@@ -160,10 +160,12 @@ async function unfinished({ hooks, post, deliver, run, options }) {
   // A receiver with no `onAlert` leaves the alert stored, and so does a worker whose `onAlert` fails.
   await run('failed_unreported', throwing(new PermanentFailure('no such plan')));
   const worker = createShop({ ...options, onAlert: throwing(new Error('the pager is down')) }).hooks;
-  await hooks.once(['credit', 'in_held'], async () => {
-    await deliver('waiting', 'invoice.paid', { object: { id: 'in_held' } });
-    await worker.drain();
-  });
+  await hooks.once(['credit', 'in_held'], () =>
+    outsideTransaction(async () => {
+      await deliver('waiting', 'invoice.paid', { object: { id: 'in_held' } });
+      await worker.drain();
+    }),
+  );
 
   // A redelivery makes it due before its backoff is over.
   await deliver('early', 'deferred');

@@ -25,7 +25,7 @@ describe.runIf(databaseUrl).each([
 
   /** Starts one event, and resolves to its reply or its drain. */
   const begin = (on, id, fields) =>
-    on.deliver(invoicePaid({ id, ...fields })).then((reply) => (isInline ? reply : on.hooks.drain({ concurrency: 2 })));
+    on.deliver(invoicePaid({ id, ...fields })).then((reply) => (isInline ? reply : on.hooks.drain({ concurrency: 3 })));
 
   test.each([10, 1])('on a pool of %i, waiting events share transactions of up to n', async (connections) => {
     const app = await open({ connections, respondWithResult: true });

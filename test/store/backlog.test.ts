@@ -57,7 +57,7 @@ describe.runIf(databaseUrl)('with a backlog, and statistics from empty tables', 
     await hooks.drain();
 
     expect(runs).toBe(RUNS);
-    for (const step of ['store_events', 'lease_events', 'claim_events', 'finish_events']) {
+    for (const step of ['store_events', 'lease_due_events', 'claim_events', 'finish_events']) {
       const most = Math.max(...reads.filter(({ sql }) => sql.includes(step)).map(({ rows }) => rows));
       expect(most, step).toBeGreaterThan(0);
       expect.soft(most, step).toBeLessThan(BACKLOG / 10);

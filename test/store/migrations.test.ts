@@ -1,8 +1,12 @@
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { migrationSql } from '../../src/index.ts';
+import { MIGRATIONS } from '../../src/store/migrations/index.ts';
 import { consumer, createApp, newSchema, times } from '../support/app.ts';
 import { databaseUrl, defaultBackend, newDatabase, pgBackend } from '../support/backends.ts';
 import { invoicePaid } from '../support/stripe.ts';
+
+const LATEST = MIGRATIONS.length;
+const VERSIONS = MIGRATIONS.map((_, index) => ({ version: index + 1 }));
 
 const { sql } = defaultBackend;
 
@@ -31,7 +35,7 @@ test('ten replicas migrate at once, and again, keeping what is stored', async ()
   await times(10, (index) => replicas[index].hooks.migrate());
   await replicas[0].deliver(event);
   await times(10, (index) => replicas[index].hooks.migrate());
-  expect(await sql(`SELECT version FROM ${schema}.hookonce_migrations`)).toEqual([{ version: 1 }]);
+  expect(await sql(`SELECT version FROM ${schema}.hookonce_migrations`)).toEqual(VERSIONS);
   expect((await replicas[9].record(event)).payload).toEqual(event);
 });
 
@@ -55,9 +59,9 @@ test("a clash with the user's table is named, and changes nothing", async () => 
 
 test("a newer release's schema is accepted, unless its migration is marked as breaking", async () => {
   const { hooks, schema } = await createApp();
-  await sql(`INSERT INTO ${schema}.hookonce_migrations VALUES (2, 'additive', false)`);
+  await sql(`INSERT INTO ${schema}.hookonce_migrations VALUES (${LATEST + 1}, 'additive', false)`);
   await hooks.migrate().then(hooks.drain);
-  await sql(`INSERT INTO ${schema}.hookonce_migrations VALUES (3, 'reshaped', true)`);
+  await sql(`INSERT INTO ${schema}.hookonce_migrations VALUES (${LATEST + 2}, 'reshaped', true)`);
   for (const call of [hooks.migrate, hooks.start]) await expect(call()).rejects.toThrow(/Upgrade hookonce/);
 });
 
@@ -122,8 +126,9 @@ describe.runIf(databaseUrl)('on a server', () => {
     await app.deliver(invoicePaid()).then(() => app.hooks.drain());
     expect(app.sent).toHaveLength(1);
     await app.hooks.migrate();
-    expect(await defaultBackend.sql(`SELECT version FROM ${schema}.hookonce_migrations`)).toEqual([{ version: 1 }]);
-    expect(migrationSql({ after: 1 })).toBe('');
+    expect(await defaultBackend.sql(`SELECT version FROM ${schema}.hookonce_migrations`)).toEqual(VERSIONS);
+    expect(migrationSql({ after: LATEST })).toBe('');
+    expect(migrationSql({ after: 1 })).not.toContain('CREATE TABLE "hookonce".events');
     expect(migrationSql()).toContain('CREATE TABLE "hookonce".events');
     expect(() => migrationSql({ schema: 'a"b' })).toThrow(/"schema"/);
   });

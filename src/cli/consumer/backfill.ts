@@ -1,6 +1,6 @@
-import type { GitHubBackfillOptions } from '../../providers/history/github.ts';
 import type { BackfillOptions } from '../../backfill/options.ts';
 import type { BackfillOutcome, BackfillReport } from '../../backfill/report.ts';
+import type { GitHubBackfillOptions } from '../../providers/history/github.ts';
 import { Failure, renaming, usage } from '../failure.ts';
 import type { Terminal } from '../output/terminal.ts';
 import { clip, count, number, time } from '../output/text.ts';

@@ -1,7 +1,7 @@
-import type { Database } from '../../store/db/database.ts';
 import { inspectSchema, inspectServer } from '../../store/admin/inspection.ts';
-import { checkMigrated } from '../../store/migrations/migrate.ts';
 import { countBacklog, stalledForMs } from '../../store/admin/stats.ts';
+import type { Database } from '../../store/db/database.ts';
+import { checkMigrated } from '../../store/migrations/migrate.ts';
 import { codeOf, explain, Failure } from '../failure.ts';
 import type { Terminal } from '../output/terminal.ts';
 import { clip, count } from '../output/text.ts';

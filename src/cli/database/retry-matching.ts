@@ -1,7 +1,7 @@
 import type { Selection } from '../../store/admin/bulk-retry.ts';
-import type { Database } from '../../store/db/database.ts';
 import type { Position } from '../../store/admin/page.ts';
 import { COUNTING_STEP_MS } from '../../store/admin/stats.ts';
+import type { Database } from '../../store/db/database.ts';
 import type { Terminal } from '../output/terminal.ts';
 import { count, number } from '../output/text.ts';
 import { checkPeriod, type Period } from './listing.ts';

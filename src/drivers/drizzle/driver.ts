@@ -3,8 +3,8 @@ import { hasMethods, invalidOption } from '../../common/check.ts';
 import type { Driver } from '../driver.ts';
 import { checkLibrary, isPool } from '../libraries.ts';
 import { withClient } from '../pg/connect.ts';
-import { runInOrmTransactionOn } from '../pg/orm-transaction.ts';
 import { pgDriver } from '../pg/driver.ts';
+import { runInOrmTransactionOn } from '../pg/orm-transaction.ts';
 import { driverOnPostgresJs } from '../postgres-js/driver.ts';
 import { checkShape, scopeCallbacks } from '../seams.ts';
 

@@ -3,13 +3,13 @@ import { invalidOption } from '../../common/check.ts';
 import { untilAborted } from '../../common/deadline.ts';
 import { ignore } from '../../common/errors.ts';
 import type { Driver } from '../driver.ts';
-import { joinKnex } from './join.ts';
-import { type Transaction, wrapKnexTx } from './wrap-tx.ts';
 import { checkLibrary, isPool } from '../libraries.ts';
 import { ASSUMED_CONNECTIONS } from '../orm-transaction.ts';
 import { mustClose } from '../pg/connect.ts';
-import { runInOrmTransactionOn } from '../pg/orm-transaction.ts';
 import { pgDriver } from '../pg/driver.ts';
+import { runInOrmTransactionOn } from '../pg/orm-transaction.ts';
+import { joinKnex } from './join.ts';
+import { type Transaction, wrapKnexTx } from './wrap-tx.ts';
 
 interface Knex<Tx> {
   transaction<T>(scope: (trx: Tx) => Promise<T>): Promise<T>;

@@ -2,13 +2,13 @@ import type { Pool } from 'pg';
 import { aWholeNumber, checkOptions, hasMethods, invalidOption } from '../../common/check.ts';
 import { inEmptyContext } from '../../guard/context.ts';
 import type { Driver } from '../driver.ts';
-import { type Instance, wrapKyselyTx } from './wrap-tx.ts';
 import { checkLibrary, isPool } from '../libraries.ts';
 import { withClient } from '../pg/connect.ts';
+import { pgDriver } from '../pg/driver.ts';
 import { withReservedClient } from '../pg/join-pool.ts';
 import { runInOrmTransactionOn } from '../pg/orm-transaction.ts';
-import { pgDriver } from '../pg/driver.ts';
 import { checkShape, scopeCallbacks } from '../seams.ts';
+import { type Instance, wrapKyselyTx } from './wrap-tx.ts';
 
 interface Kysely<Tx> {
   transaction(): { execute<T>(work: (trx: Tx) => Promise<T>): Promise<T> };

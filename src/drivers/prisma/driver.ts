@@ -1,8 +1,8 @@
 import { invalidOption } from '../../common/check.ts';
 import type { Driver } from '../driver.ts';
 import { ASSUMED_CONNECTIONS } from '../orm-transaction.ts';
-import { notePrismaIsKnown } from '../pg/unknown-prisma.ts';
 import { pgDriver } from '../pg/driver.ts';
+import { notePrismaIsKnown } from '../pg/unknown-prisma.ts';
 import { type Client, checkClient, LIBRARY, poolOf } from './client.ts';
 import { runOnAdapter, runOnPool } from './event-transaction.ts';
 import { joinClient } from './join.ts';

@@ -1,10 +1,10 @@
 import { aWholeNumber, checkOptions, hasMethods } from '../../common/check.ts';
 import type { Driver } from '../driver.ts';
 import { checkLibrary } from '../libraries.ts';
-import type { Client as Client7 } from './client.ts';
-import { prisma7Driver } from './driver.ts';
 import type { Client as Client8 } from '../prisma8/client.ts';
 import { prisma8Driver } from '../prisma8/driver.ts';
+import type { Client as Client7 } from './client.ts';
+import { prisma7Driver } from './driver.ts';
 
 interface Prisma<Tx> {
   $transaction<T>(work: (tx: Tx) => Promise<T>): Promise<T>;

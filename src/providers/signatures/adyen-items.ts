@@ -1,6 +1,6 @@
 import { Refusal } from '../../common/refusal.ts';
-import { parseExactJson } from '../json.ts';
 import { fieldOf } from '../field-source.ts';
+import { parseExactJson } from '../json.ts';
 import { hmac, matchesAny } from './hmac.ts';
 import type { Scheme } from './scheme.ts';
 

@@ -1,9 +1,9 @@
 import { describeError } from '../../common/describe-error.ts';
-import type { RawEvent } from '../events/event.ts';
-import type { LeasedMessage } from '../messages/queue.ts';
 import { type Query, query } from '../db/query.ts';
 import { storableText } from '../db/text.ts';
+import type { RawEvent } from '../events/event.ts';
 import type { UnhandledCount } from '../events/unhandled.ts';
+import type { LeasedMessage } from '../messages/queue.ts';
 
 /** Something that a person should look at. Later releases add kinds, so give `onAlert` a default branch. */
 export type Alert =

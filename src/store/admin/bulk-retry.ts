@@ -1,8 +1,8 @@
+import { type Query, query } from '../db/query.ts';
+import { storableName } from '../db/text.ts';
 import { EVENT_AFRESH, type EventMatch } from '../events/records.ts';
 import { MESSAGE_AFRESH, type MessageMatch } from '../messages/records.ts';
 import { type Listing, listPage, type PageRow, type PageWanted, type Position } from './page.ts';
-import { type Query, query } from '../db/query.ts';
-import { storableName } from '../db/text.ts';
 
 /** The rows that a filter picks for a retry. They are found first, so that what is confirmed is what is retried. */
 export interface Selection {

@@ -1,5 +1,5 @@
-import { MIGRATIONS } from '../migrations/index.ts';
 import { type Query, query, textArray } from '../db/query.ts';
+import { MIGRATIONS } from '../migrations/index.ts';
 
 export interface ServerFacts {
   readonly database: string;

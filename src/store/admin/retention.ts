@@ -1,7 +1,7 @@
+import { type Query, query } from '../db/query.ts';
 import { markForgotten } from '../events/backfill.ts';
 import { ROW_FIELDS } from '../events/event.ts';
 import { MESSAGE_FIELDS } from '../messages/records.ts';
-import { type Query, query } from '../db/query.ts';
 
 /** Small enough that no live write waits long for a row. */
 const BATCH_ROWS = 500;

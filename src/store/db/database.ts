@@ -1,8 +1,8 @@
 import type { Driver } from '../../drivers/driver.ts';
 import { currentContext } from '../../guard/context.ts';
 import type { Joinable } from '../../guard/joining.ts';
-import { Gate, type Priority } from './semaphore.ts';
 import type { Query } from './query.ts';
+import { type Priority, Semaphore } from './semaphore.ts';
 import { type Limits, runTransaction, type Transaction } from './transaction.ts';
 import { beginUnmigrated, beginWork } from './transaction-settings.ts';
 
@@ -16,8 +16,8 @@ export interface Slot<Tx> {
 const MIN_STEP_MS = 2000;
 const MAX_STEP_MS = 10_000;
 
-const gates = new WeakMap<Driver<unknown>, Gate>();
-const handlerGates = new WeakMap<Gate, Gate>();
+const semaphores = new WeakMap<Driver<unknown>, Semaphore>();
+const handlerSemaphores = new WeakMap<Semaphore, Semaphore>();
 
 /** One consumer's way into the database: its schema, its deadlines and its share of the connections. */
 export class Database<Tx = unknown> {
@@ -25,15 +25,15 @@ export class Database<Tx = unknown> {
   /** One connection fewer than the pool has, so that the rest of the application gets one. */
   readonly #slots: number;
   readonly #driver: Driver<Tx>;
-  readonly #gate: Gate;
+  readonly #semaphore: Semaphore;
   readonly #slot: Slot<Tx>;
 
   constructor(driver: Driver<Tx>, schema: string, timeoutMs: number) {
     this.schema = schema;
     this.#driver = driver;
     this.#slots = Math.max(1, driver.connections - 1);
-    this.#gate = gates.get(driver) ?? new Gate(this.#slots);
-    gates.set(driver, this.#gate);
+    this.#semaphore = semaphores.get(driver) ?? new Semaphore(this.#slots, driver.connections - this.#slots);
+    semaphores.set(driver, this.#semaphore);
 
     const stepMs = Math.min(Math.max(timeoutMs, MIN_STEP_MS), MAX_STEP_MS);
     this.#slot = {
@@ -54,31 +54,33 @@ export class Database<Tx = unknown> {
 
   /** Waits for a slot, holding no connection. `work` must not ask for a second one. */
   withSlot<T>(work: (slot: Slot<Tx>) => Promise<T>, priority: Priority = 'normal'): Promise<T> {
-    return this.#isForHandler() ? work(this.#slot) : this.#gate.through(priority, () => work(this.#slot));
+    return this.isCalledByHandler() ? this.withSpareSlot(work) : this.#semaphore.run(priority, () => work(this.#slot));
   }
 
   /** The same, for work that may run a handler. */
-  withHandlerSlot<T>(work: (slot: Slot<Tx>) => Promise<T>, priority: Priority = 'normal'): Promise<T> {
-    const gate = handlerGates.get(this.#gate);
-    return gate && !this.#isForHandler()
-      ? gate.through(priority, () => this.withSlot(work, priority))
-      : this.withSlot(work, priority);
+  withHandlerSlot<T>(work: (slot: Slot<Tx>) => Promise<T>): Promise<T> {
+    const semaphore = handlerSemaphores.get(this.#semaphore);
+    return semaphore ? semaphore.run('normal', () => this.withSlot(work)) : this.withSlot(work);
   }
 
-  /** Handlers that hold every slot may all be awaiting a call in `outsideTransaction`. It takes the spare connection. */
-  #isForHandler(): boolean {
+  /** Goes straight to the pool, and so may take the connection that is otherwise left to the application. */
+  readonly withSpareSlot = <T>(work: (slot: Slot<Tx>) => Promise<T>): Promise<T> => work(this.#slot);
+
+  /** Handlers that hold every slot may all be awaiting a call in `outsideTransaction`, which needs the spare connection. */
+  isCalledByHandler(): boolean {
     const { joining, isOutside } = currentContext() ?? {};
     return isOutside === true && joining?.guard?.isOpen === true && this.sharesPoolWith(joining.driver);
   }
 
   /** Keeps one slot, if there are several, from every handler on this pool, so that slow ones cannot hold up a write. */
   reserveSlot(): void {
-    if (this.#slots > 1 && !handlerGates.has(this.#gate)) handlerGates.set(this.#gate, new Gate(this.#slots - 1));
+    if (this.#slots > 1 && !handlerSemaphores.has(this.#semaphore))
+      handlerSemaphores.set(this.#semaphore, new Semaphore(this.#slots - 1));
   }
 
   /** How many handlers can run at once. */
   get handlerSlots(): number {
-    return this.#slots - Number(handlerGates.has(this.#gate));
+    return this.#slots - Number(handlerSemaphores.has(this.#semaphore));
   }
 
   run<T>(query: Query<T>, priority?: Priority): Promise<T> {

@@ -1,33 +1,53 @@
 import { HookonceError } from '../../common/errors.ts';
 
-const MAX_WAIT_MS = 30_000;
-const OVERLOADED = `No database connection came free in ${MAX_WAIT_MS} ms. Shorten the handlers or enlarge the pool.`;
+export const MAX_CONNECTION_WAIT_MS = 30_000;
+
+export function overloaded(): HookonceError {
+  const problem = `No database connection came free in ${MAX_CONNECTION_WAIT_MS} ms.`;
+  return new HookonceError('overloaded', `${problem} Shorten the handlers or enlarge the pool.`);
+}
 
 /**
- * `vital` is for storing an event that will never be sent again. `urgent` is for the worker's few writes and attempts,
- * whose leases are running out.
+ * Highest first. `reply` is for a short statement without which a reply would be late; only that may use a spare permit.
+ * `vital` is for storing an event that will never be sent again. `urgent` is for the worker, whose leases are running out.
  */
-export type Priority = 'vital' | 'urgent' | 'normal';
+const PRIORITIES = ['reply', 'vital', 'urgent', 'normal'] as const;
 
-/** Lets a fixed number of callers in at a time, first come first served. The others wait here, not in the pool. */
-export class Gate {
+export type Priority = (typeof PRIORITIES)[number];
+
+/** Limits how many callers use the pool at once. The others wait here, by priority and then in order of arrival. */
+export class Semaphore {
+  /** Negative while a spare permit is in use. */
   #free: number;
-  readonly #waiting: Record<Priority, Set<() => void>> = { vital: new Set(), urgent: new Set(), normal: new Set() };
+  readonly #spare: number;
+  readonly #waiting = new Map(PRIORITIES.map((priority) => [priority, new Set<() => void>()]));
 
-  constructor(places: number) {
-    this.#free = places;
+  constructor(permits: number, spare = 0) {
+    this.#free = permits;
+    this.#spare = spare;
   }
 
-  async through<T>(priority: Priority, work: () => Promise<T>): Promise<T> {
-    if (this.#free > 0) this.#free--;
-    else await waitIn(this.#waiting[priority]);
+  async run<T>(priority: Priority, work: () => Promise<T>): Promise<T> {
+    if (!this.#tryAcquire(priority)) await waitIn(this.#waiting.get(priority) as Set<() => void>);
     try {
       return await work();
     } finally {
-      const { vital, urgent, normal } = this.#waiting;
-      const [next] = vital.size > 0 ? vital : urgent.size > 0 ? urgent : normal;
-      if (next) next();
-      else this.#free++;
+      this.#release();
+    }
+  }
+
+  #tryAcquire(priority: Priority): boolean {
+    const isFree = this.#free + (priority === 'reply' ? this.#spare : 0) > 0;
+    if (isFree) this.#free--;
+    return isFree;
+  }
+
+  #release(): void {
+    this.#free++;
+    for (const [priority, [next]] of this.#waiting) {
+      if (!next) continue;
+      if (this.#tryAcquire(priority)) next();
+      return;
     }
   }
 }
@@ -41,8 +61,8 @@ function waitIn(queue: Set<() => void>): Promise<void> {
     };
     const timer = setTimeout(() => {
       queue.delete(enter);
-      reject(new HookonceError('overloaded', OVERLOADED));
-    }, MAX_WAIT_MS);
+      reject(overloaded());
+    }, MAX_CONNECTION_WAIT_MS);
     queue.add(enter);
   });
 }

@@ -16,6 +16,15 @@ export interface Limits {
   readonly handlerMs: number;
   readonly settings: TransactionSettings;
   readonly isolation: Isolation;
+  /** Ends a handler as its deadline would. Once the last handler has returned, it has no effect. */
+  readonly cancel?: AbortSignal;
+  readonly extraRead?: ExtraRead<unknown> | undefined;
+}
+
+/** A read that has nothing to do with the transaction, and is sent with its first queries to save a connection. */
+export interface ExtraRead<T> {
+  readonly query: Query<T>;
+  onAnswer(answer: T): void;
 }
 
 export interface Transaction<Tx> {
@@ -52,7 +61,7 @@ const RELEASE_SESSION_LOCKS = [START_AFRESH, query('SELECT NULL::text FROM pg_ad
 export async function runTransaction<Tx, T>(
   driver: Driver<Tx>,
   schema: string,
-  { stepMs, handlerMs, settings, isolation }: Limits,
+  { stepMs, handlerMs, settings, isolation, cancel, extraRead }: Limits,
   work: (transaction: Transaction<Tx>) => Promise<T>,
 ): Promise<T> {
   const abort = new AbortController();
@@ -64,7 +73,7 @@ export async function runTransaction<Tx, T>(
     queries.map(({ text, values }) => ({ text: inSchema(text, schema), values }));
   // Sent along with the first queries.
   const limits = settings(Math.max(stepMs, handlerMs) + SERVER_MARGIN_MS);
-  let opening = [limits];
+  let opening = extraRead ? [limits, extraRead.query] : [limits];
   const guards: TxGuard[] = [];
   let thrownByWork: { error: unknown } | undefined;
   let isCommitted = false;
@@ -75,7 +84,9 @@ export async function runTransaction<Tx, T>(
       opening = [];
       nextStep();
       try {
-        return JSON.parse((await open.run(statementsOf([...before, ...queries]), last))[before.length] ?? 'null');
+        const answers = await open.run(statementsOf([...before, ...queries]), last);
+        if (before.length > 1) extraRead?.onAnswer(JSON.parse(answers[1] ?? 'null'));
+        return JSON.parse(answers[before.length] ?? 'null');
       } catch (error) {
         // Later in a transaction, these codes could come from the user's own triggers.
         throw before.length > 0 && NOT_MIGRATED.has(sqlState(error)) ? notMigrated(schema, error) : classify(error);
@@ -98,11 +109,14 @@ export async function runTransaction<Tx, T>(
     }
 
     async function withGuard<Effect, A>(options: GuardOptions, use: (guard: TxGuard<Effect>, tx: Tx) => Promise<A>) {
+      cancel?.throwIfAborted();
+      const onCancel = () => abort.abort(cancel?.reason);
       const { connection } = open;
       const sendText = (text: string, ...values: string[]) => sendInHandler({ text, values });
       const guard = new TxGuard<Effect>({ driver, isolation, connection, send: sendText }, options);
       guards.push(guard);
       deadline.set(handlerMs, () => abort.abort(handlerTimeout(handlerMs)));
+      cancel?.addEventListener('abort', onCancel);
       try {
         return await use(guard, open.guardTx(guard.tx));
       } catch (error) {
@@ -114,6 +128,7 @@ export async function runTransaction<Tx, T>(
         }
         throw thrown;
       } finally {
+        cancel?.removeEventListener('abort', onCancel);
         nextStep();
       }
     }

@@ -1,3 +1,5 @@
+import { type Query, query } from '../db/query.ts';
+import { storableName } from '../db/text.ts';
 import {
   type EventKey,
   type EventState,
@@ -6,8 +8,6 @@ import {
   type RawEvent,
   type SkipReason,
 } from './event.ts';
-import { type Query, query } from '../db/query.ts';
-import { storableName } from '../db/text.ts';
 
 export interface Arrival {
   readonly event: RawEvent;

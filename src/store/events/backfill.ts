@@ -1,6 +1,6 @@
-import type { StoredDelivery } from './event.ts';
 import { type Query, query } from '../db/query.ts';
 import { storableName } from '../db/text.ts';
+import type { StoredDelivery } from './event.ts';
 
 /** Starts the name of a source's mark, which holds the time of the newest event whose id has been pruned. */
 const FORGOTTEN = `'forgotten '`;

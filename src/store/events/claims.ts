@@ -1,8 +1,8 @@
-import { byEventId, type EventKey, type EventState, packEvents, type RawEvent, type StoredState } from './event.ts';
-import type { Keys, KeysFound } from './keys.ts';
-import { messagesText, type NewMessage } from '../messages/queue.ts';
 import { type Query, query } from '../db/query.ts';
 import { storableName } from '../db/text.ts';
+import { messagesText, type NewMessage } from '../messages/queue.ts';
+import { byEventId, type EventKey, type EventState, packEvents, type RawEvent, type StoredState } from './event.ts';
+import type { Keys, KeysFound } from './keys.ts';
 
 export interface Claim {
   /** False if the event is finished, or another transaction holds its lock. */
@@ -22,7 +22,7 @@ export interface Claims {
 export function claimEvents(wanted: readonly { event: EventKey; keys: Keys }[]): Query<Claims> {
   const rows = wanted.map(({ event, keys }) => ({
     id: storableName(event.id),
-    keys: keys.locks.length > 0 ? keys : undefined,
+    keys: keys.locks.length > 0 || keys.once !== undefined ? keys : undefined,
   }));
   return query(
     'SELECT {schema}.claim_events($1::text, $2::text::jsonb)',

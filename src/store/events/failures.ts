@@ -1,6 +1,6 @@
-import { type EventState, KEY_MATCHES, OUT_OF_QUEUE, RAW_VALUES, type RawEvent, rawValues } from './event.ts';
 import { fromNow, millisecondsSince, type Query, query } from '../db/query.ts';
 import { storableError } from '../db/text.ts';
+import { type EventState, KEY_MATCHES, OUT_OF_QUEUE, RAW_VALUES, type RawEvent, rawValues } from './event.ts';
 
 export interface FailureHistory extends EventState {
   readonly attempts: number;

@@ -1,6 +1,6 @@
-import type { EventKey, RawEvent, StoredDelivery } from './event.ts';
 import { type Query, query } from '../db/query.ts';
 import { storableName } from '../db/text.ts';
+import type { EventKey, RawEvent, StoredDelivery } from './event.ts';
 
 /** An attempt's keys, each in the form in which it is stored. */
 export interface Keys {

@@ -2,8 +2,9 @@ import { describeError } from '../../common/describe-error.ts';
 import { HookonceError } from '../../common/errors.ts';
 import { PermanentFailure, RetryLater } from '../../common/handler-errors.ts';
 import { sqlState } from '../../common/sql-state.ts';
-import { markImported } from './backfill.ts';
 import type { Database } from '../db/database.ts';
+import type { Query } from '../db/query.ts';
+import { markImported } from './backfill.ts';
 import type { RawEvent } from './event.ts';
 import {
   type CheckedTable,
@@ -16,7 +17,6 @@ import {
   readLegacyRow,
   type TableFound,
 } from './legacy.ts';
-import type { Query } from '../db/query.ts';
 
 const SET_VALUES = 'Give the values that it uses in "legacy.values".';
 

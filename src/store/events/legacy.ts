@@ -1,6 +1,6 @@
-import { OUT_OF_QUEUE, type RawEvent } from './event.ts';
 import { type Query, query, textArray } from '../db/query.ts';
 import { storableText } from '../db/text.ts';
+import { OUT_OF_QUEUE, type RawEvent } from './event.ts';
 
 export const LEGACY_COLUMNS = {
   id: 'event_id',

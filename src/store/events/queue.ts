@@ -1,7 +1,7 @@
-import { type EventKey, KEY_MATCHES, keyValues, type RawRow } from './event.ts';
 import { type Leased, type LeaseTerms, TERMS, termValues } from '../db/leases.ts';
 import { fromNow, type Query, query, textArray } from '../db/query.ts';
 import { storableName } from '../db/text.ts';
+import { type EventKey, KEY_MATCHES, keyValues, type RawRow } from './event.ts';
 
 /** Event types that a process has a handler for: `type` itself, or with `prefix`, all that start with it. */
 export interface TypePattern {
@@ -10,9 +10,13 @@ export interface TypePattern {
   readonly prefix: boolean;
 }
 
-/** A source's name has no line break. */
-function likePattern({ source, type, prefix }: TypePattern): string {
-  return `${source}\n${storableName(type)}`.replace(/[\\%_]/g, '\\$&') + (prefix ? '%' : '');
+/** Names a type together with its source, whose name has no line break. */
+export function typeName({ source, type }: Pick<TypePattern, 'source' | 'type'>): string {
+  return `${source}\n${storableName(type)}`;
+}
+
+function likePattern(pattern: TypePattern): string {
+  return typeName(pattern).replace(/[\\%_]/g, '\\$&') + (pattern.prefix ? '%' : '');
 }
 
 /** A lease need only last until the claim, and a dead worker's events wait this long. */
@@ -22,23 +26,18 @@ export interface EventsWanted extends LeaseTerms {
   readonly patterns: readonly TypePattern[];
   /** Leaves out events that were put back to wait for one of these. */
   readonly busyLocks: readonly string[];
-  /** Takes no further event once it has this many bytes of bodies. */
-  readonly maxBytes?: number;
-}
-
-export interface LeasedEvent extends RawRow, Leased {
-  /** The lock for which it was last put back. */
-  readonly waitsFor: string | null;
+  /** Leaves out these types, each by its `typeName`. */
+  readonly exceptTypes: readonly string[];
 }
 
 /** The lease only keeps other workers from trying the same events; the claim is what excludes them. */
-export function leaseDueEvents(wanted: EventsWanted): Query<LeasedEvent[]> {
+export function leaseDueEvents(wanted: EventsWanted): Query<(RawRow & Leased)[]> {
   return query(
-    `SELECT {schema}.lease_events(${TERMS}, ${textArray('$5')}, ${textArray('$6')}, $7::text::bigint)`,
+    `SELECT {schema}.lease_due_events(${TERMS}, ${textArray('$6')}, ${textArray('$7')}, ${textArray('$8')})`,
     ...termValues(wanted),
     JSON.stringify(wanted.patterns.map(likePattern)),
+    JSON.stringify(wanted.exceptTypes),
     JSON.stringify(wanted.busyLocks),
-    wanted.maxBytes,
   );
 }
 
@@ -52,14 +51,14 @@ export function markEventAlone(event: EventKey, leaseMs: number): Query<null> {
   );
 }
 
-/** Ends the lease on an event that has to wait for `lock`. It stays due, in its place or behind all others. */
-export function putEventBack(event: EventKey, lock: string, place: 'same' | 'last' = 'same'): Query<null> {
+/** Ends the lease on an event that did not run, perhaps for want of `lock`. It stays due: `toEnd` puts it last. */
+export function putEventBack(event: EventKey, lock: string | undefined, toEnd = false): Query<null> {
   return query(
     `UPDATE {schema}.events SET leased_until = NULL, waits_for = $3::text,
-       due_at = CASE $4::text WHEN 'last' THEN greatest(due_at, now()) ELSE due_at END
+       due_at = CASE WHEN $4::text::boolean THEN greatest(due_at, now()) ELSE due_at END
      WHERE ${KEY_MATCHES} AND status = 'pending'`,
     ...keyValues(event),
     lock,
-    place,
+    toEnd,
   );
 }

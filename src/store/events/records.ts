@@ -1,3 +1,6 @@
+import { type Listing, listPage, type PageRow, type PageWanted } from '../admin/page.ts';
+import { type Query, query } from '../db/query.ts';
+import { storableName } from '../db/text.ts';
 import {
   type EventKey,
   type EventRow,
@@ -10,9 +13,6 @@ import {
   type SkipReason,
   SUMMARY_FIELDS,
 } from './event.ts';
-import { type Listing, listPage, type PageRow, type PageWanted } from '../admin/page.ts';
-import { type Query, query } from '../db/query.ts';
-import { storableName } from '../db/text.ts';
 
 export function getEvent(key: EventKey): Query<EventRow | null> {
   return query(

@@ -1,6 +1,6 @@
-import type { TypePattern } from './queue.ts';
 import { type Query, query } from '../db/query.ts';
 import { storableName } from '../db/text.ts';
+import type { TypePattern } from './queue.ts';
 
 export interface UnhandledCount {
   readonly source: string;

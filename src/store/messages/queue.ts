@@ -1,7 +1,7 @@
-import type { EventKey } from '../events/event.ts';
 import { type Leased, type LeaseTerms, TERMS, termValues } from '../db/leases.ts';
 import { fromNow, type Query, query, textArray } from '../db/query.ts';
 import { storableError, storableName } from '../db/text.ts';
+import type { EventKey } from '../events/event.ts';
 
 export interface NewMessage {
   /** A UUID, which is also the idempotency key. */
@@ -52,7 +52,7 @@ export interface LeasedMessage extends Leased {
 
 export function leaseDueMessages(kinds: readonly string[], terms: LeaseTerms): Query<LeasedMessage[]> {
   return query(
-    `SELECT {schema}.lease_messages(${TERMS}, ${textArray('$5')})`,
+    `SELECT {schema}.lease_due_messages(${TERMS}, ${textArray('$6')})`,
     ...termValues(terms),
     JSON.stringify(kinds),
   );

@@ -1,10 +1,10 @@
 import { HookonceError } from '../../common/errors.ts';
 import { sqlState } from '../../common/sql-state.ts';
 import type { Database } from '../db/database.ts';
-import { MIGRATIONS } from './index.ts';
 import { inSchema, query } from '../db/query.ts';
 import { notMigrated } from '../db/transaction.ts';
 import { beginUnmigrated } from '../db/transaction-settings.ts';
+import { MIGRATIONS } from './index.ts';
 
 /** Each statement's deadline, which includes waiting for another process that is migrating. */
 const STEP_MS = 10 * 60_000;

@@ -1,0 +1,14 @@
+/** One call of `start` or `drain`. */
+export interface RunContext {
+  /** Fires when no more work should start. */
+  readonly signal: AbortSignal;
+  /** How many transactions may run stored events at once. */
+  readonly concurrency: number;
+  /** Set in a drain, which does no work twice: when it began, by the database's clock and by `performance.now()`. */
+  readonly drainStart?: { readonly database: string; readonly local: number };
+}
+
+/** Whether something that was last tried at `triedAt` is due again: after `pauseMs`, or in the next drain. */
+export function isDueAgain(triedAt: number, pauseMs: number, { drainStart }: RunContext): boolean {
+  return triedAt < (drainStart?.local ?? performance.now() - pauseMs);
+}

@@ -1,0 +1,85 @@
+import type { Outcome } from '../attempt/job.ts';
+import { isLockTimeout } from '../common/sql-state.ts';
+import { createJob, type Routed } from '../routing/create-job.ts';
+import type { Priority } from '../store/db/semaphore.ts';
+import { beginShared } from '../store/db/transaction-settings.ts';
+import { findFinished } from '../store/events/arrivals.ts';
+import { type EventState, isFinished } from '../store/events/event.ts';
+import { EVENT_LEASE_MS, putEventBack } from '../store/events/queue.ts';
+import type { AttemptParts, Attempts } from './attempts.ts';
+import { Coalescer } from './coalescer.ts';
+import type { Handover } from './handover.ts';
+import type { Quarantine } from './quarantine.ts';
+import { storeArrivals } from './store-arrivals.ts';
+
+export interface DeliveryParts extends Pick<AttemptParts, 'db' | 'wake'> {
+  readonly attempts: Attempts;
+  readonly quarantine: Quarantine;
+}
+
+/** Decides whether an event that has arrived is attempted now, or stored for the worker. */
+export class Deliveries {
+  readonly #parts: DeliveryParts;
+  readonly #stores: Coalescer<Routed, Outcome>;
+  readonly #lookups: Coalescer<Routed, EventState | null>;
+  /**
+   * One read answers many duplicates, but is a wasted round trip for a new event. So events are looked up only from when
+   * a claim finds a duplicate until a read finds none.
+   */
+  #areDuplicatesArriving = false;
+
+  constructor(parts: DeliveryParts) {
+    this.#parts = parts;
+    this.#stores = new Coalescer(parts.db, (slot, all) => storeArrivals(parts, slot, all, { settings: beginShared }));
+    this.#lookups = new Coalescer(parts.db, async (slot, all) => {
+      const rows = await slot.run(findFinished(all.map(({ event }) => event)));
+      this.#areDuplicatesArriving = rows.some((row) => row !== null);
+      return rows.map((row) => row && { status: row[0], reason: row[1], result: row[2] });
+    });
+  }
+
+  async accept(routed: Routed, handover?: Handover): Promise<Outcome> {
+    // Skip the lookup if the provider never retries, or if this process is already running the event.
+    if (this.#areDuplicatesArriving && routed.provider.retries && !this.#parts.attempts.isInFlight(routed.event)) {
+      const state = await this.#lookups.add(routed);
+      if (state) return { kind: 'duplicate', state };
+    }
+    const outcome = await this.#runOrStore(routed, handover);
+    if (outcome.kind === 'duplicate' && isFinished(outcome.state)) this.#areDuplicatesArriving = true;
+    return outcome;
+  }
+
+  /** Leaves events of one source to the worker, in a commit that they share with no others. */
+  async store(routed: readonly Routed[], options: { leaseMs?: number; priority?: Priority } = {}): Promise<Outcome[]> {
+    if (routed.length === 0) return [];
+    const { leaseMs, priority = routed[0]?.provider.retries ? 'normal' : 'vital' } = options;
+    return this.#parts.db.withSlot((slot) => storeArrivals(this.#parts, slot, routed, { leaseMs }), priority);
+  }
+
+  async #runOrStore(routed: Routed, handover: Handover | undefined): Promise<Outcome> {
+    const { event, route, provider } = routed;
+    const { db, attempts, quarantine, wake } = this.#parts;
+    const hasHandler = typeof route !== 'string';
+    if (hasHandler && (route.mode === 'deferred' || quarantine.isOccupied)) return this.#storeOne(routed);
+
+    // An event that will not come again must outlive a crash in its handler. The lease keeps the worker away until then.
+    const stored = hasHandler && !provider.retries && (await this.#storeOne(routed, EVENT_LEASE_MS));
+    if (stored && 'state' in stored && isFinished(stored.state)) return stored;
+
+    const outcome = await quarantine.watch(
+      createJob('delivery', routed).then((job) => attempts.run(job, { handover })),
+    );
+    if (outcome.kind !== 'blocked') return outcome;
+    if (!stored) return handover?.stored ?? this.#storeOne(routed);
+    await db.run(putEventBack(event, outcome.lock));
+    wake('events');
+    return stored;
+  }
+
+  /** An event that will not come again shares its commit, and so its fate, with no other. */
+  #storeOne(routed: Routed, leaseMs?: number): Promise<Outcome> {
+    const alone = async () => (await this.store([routed], { leaseMs }))[0] as Outcome;
+    if (!routed.provider.retries) return alone();
+    return this.#stores.add(routed).catch((error: unknown) => (isLockTimeout(error) ? alone() : Promise.reject(error)));
+  }
+}

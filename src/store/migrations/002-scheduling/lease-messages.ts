@@ -1,0 +1,27 @@
+import { BY_INDEX } from '../001-initial/plans.ts';
+import { COUNT_CRASH, LEASE_END, lockOldest, MAY_HAVE_RUN, TERMS } from './lease-terms.ts';
+
+const IS_WANTED = '(leased_until IS NULL OR leased_until <= now()) AND kind = ANY (p_kinds)';
+
+const leaseDueMessages = `
+CREATE FUNCTION {schema}.lease_due_messages(${TERMS}, p_kinds text[])
+RETURNS text LANGUAGE plpgsql ${BY_INDEX} SET enable_sort = off AS $$
+DECLARE
+  due tid[] := ${lockOldest('messages', 'payload', IS_WANTED)};
+  answer text;
+BEGIN
+  WITH leased AS (
+    UPDATE {schema}.messages SET
+      lease = gen_random_uuid(), leased_until = ${LEASE_END},
+      attempts = attempts + (leased_until IS NULL OR ${MAY_HAVE_RUN})::int,
+      first_tried_at = coalesce(first_tried_at, now()), ${COUNT_CRASH}
+    WHERE ctid = ANY (due) RETURNING *)
+  SELECT coalesce(json_agg(json_build_object(
+    'id', id, 'lease', lease, 'kind', kind, 'payload', payload, 'attempts', attempts, 'crashes', crashes,
+    'postponements', postponements, 'source', source, 'eventId', event_id,
+    'triedForMs', round(extract(epoch FROM clock_timestamp() - first_tried_at) * 1000)) ORDER BY due_at), '[]')
+  INTO answer FROM leased;
+  RETURN answer;
+END $$`;
+
+export const LEASE_MESSAGES: readonly string[] = [leaseDueMessages];
