@@ -1,7 +1,6 @@
-/** From the weakest to the strictest. */
-export const ISOLATION_LEVELS = ['read committed', 'repeatable read', 'serializable'] as const;
+import { ISOLATION_LEVELS, type Isolation } from '../sql-text/isolation-levels.ts';
 
-export type Isolation = (typeof ISOLATION_LEVELS)[number];
+export { ISOLATION_LEVELS, type Isolation };
 
 /** Why a transaction at `asked` cannot run inside one at `actual`, if it cannot. */
 export function isolationProblem(asked: Isolation | undefined, actual: Isolation): string | undefined {

@@ -1,8 +1,8 @@
+import type { Control } from '../sql-text/transaction-control.ts';
 import type { Scope } from './context.ts';
 import { type Isolation, isolationProblem } from './isolation.ts';
 import { type Call, Savepoint, type Work } from './savepoint.ts';
 import type { Session } from './session.ts';
-import type { Control } from './transaction-control.ts';
 
 const NO_OP = 'SELECT WHERE false';
 

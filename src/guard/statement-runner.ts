@@ -1,15 +1,15 @@
 import { HookonceError } from '../common/errors.ts';
 import { isConflict, sqlState } from '../common/sql-state.ts';
+import { isPlainRead, releasesSessionLock } from '../sql-text/side-effects.ts';
+import type { Controls } from '../sql-text/transaction-control.ts';
 import type { Scope } from './context.ts';
+import { HeldLocks } from './emulation/held-locks.ts';
+import { type Send, SessionSettings } from './emulation/session-settings.ts';
 import { type Failure, RunAgain } from './failure.ts';
-import { HeldLocks } from './held-locks.ts';
 import { type Isolation, isolationProblem } from './isolation.ts';
 import type { Call } from './savepoint.ts';
 import type { Savepoints } from './savepoints.ts';
 import type { QueryDetails } from './session.ts';
-import { type Send, SessionSettings } from './session-settings.ts';
-import { isPlainRead, releasesSessionLock } from './side-effects.ts';
-import type { Controls } from './transaction-control.ts';
 import type { GuardedTransaction } from './tx-guard.ts';
 
 export interface HandlerStatement<T> extends Controls {

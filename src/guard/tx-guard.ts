@@ -1,19 +1,19 @@
 import { setImmediate } from 'node:timers';
 import { HookonceError } from '../common/errors.ts';
 import type { LogFields, Logger } from '../common/log.ts';
+import { settingChangeIn } from '../sql-text/setting-changes.ts';
+import { listens, mayTakeSessionState, takesSessionLock } from '../sql-text/side-effects.ts';
+import { type Control, transactionControlIn } from '../sql-text/transaction-control.ts';
 import { currentContext, enterScope, NO_SCOPES, type Scope } from './context.ts';
+import type { Send } from './emulation/session-settings.ts';
 import { Failure } from './failure.ts';
 import type { Isolation } from './isolation.ts';
 import { handled, type Joinable, Joining, rejectNextTurn } from './joining.ts';
 import type { Call } from './savepoint.ts';
 import { Savepoints } from './savepoints.ts';
 import { type QueryDetails, Session } from './session.ts';
-import type { Send } from './session-settings.ts';
-import { settingChangeIn } from './setting-changes.ts';
-import { listens, mayTakeSessionState, takesSessionLock } from './side-effects.ts';
 import { StatementQueue } from './statement-queue.ts';
 import { type HandlerNeeds, StatementRunner } from './statement-runner.ts';
-import { type Control, transactionControlIn } from './transaction-control.ts';
 
 /** The event's transaction, as a guard needs it. */
 export interface GuardedTransaction {

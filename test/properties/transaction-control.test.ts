@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { expect, onTestFinished, test } from 'vitest';
-import { transactionControlIn } from '../../src/guard/transaction-control.ts';
+import { transactionControlIn } from '../../src/sql-text/transaction-control.ts';
 import { databaseUrl, defaultBackend } from '../support/backends.ts';
 import { anyText, damaged, forAll, textFrom } from './support.ts';
 

@@ -1,7 +1,7 @@
-import type { Call, Savepoint } from './savepoint.ts';
-import type { QueryDetails, Session } from './session.ts';
-import { isPlainRead, releasesSessionLock, takesSessionLock } from './side-effects.ts';
-import { nameIn, splitStatements } from './sql-tokens.ts';
+import { isPlainRead, releasesSessionLock, takesSessionLock } from '../../sql-text/side-effects.ts';
+import { nameIn, splitStatements } from '../../sql-text/tokens.ts';
+import type { Call, Savepoint } from '../savepoint.ts';
+import type { QueryDetails, Session } from '../session.ts';
 
 const ADVISORY = /pg_(?:try_)?advisory_(?:xact_)?(?:un)?lock(?!_shared|_all)/i;
 const TRIES = /pg_try_advisory/i;

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { transactionControlIn } from '../../src/guard/transaction-control.ts';
+import { transactionControlIn } from '../../src/sql-text/transaction-control.ts';
 
 const cases = {
   begin: [

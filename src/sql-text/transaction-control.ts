@@ -1,5 +1,5 @@
-import { ISOLATION_LEVELS, type Isolation } from './isolation.ts';
-import { nameIn, type SqlStatement, splitStatements } from './sql-tokens.ts';
+import { ISOLATION_LEVELS, type Isolation } from './isolation-levels.ts';
+import { nameIn, type SqlStatement, splitStatements } from './tokens.ts';
 
 /** A statement that opens, ends or changes a transaction or a savepoint. */
 export interface Control {

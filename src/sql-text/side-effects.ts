@@ -1,4 +1,4 @@
-import { nameIn, splitStatements } from './sql-tokens.ts';
+import { nameIn, splitStatements } from './tokens.ts';
 
 // What a piece of SQL may do, judged by its text. Where the text cannot tell, the answer is the cautious one.
 

@@ -1,4 +1,4 @@
-import { splitStatements } from './sql-tokens.ts';
+import { splitStatements } from './tokens.ts';
 
 /** What a piece of SQL, or the source of a function, may set. */
 export interface SettingChange {

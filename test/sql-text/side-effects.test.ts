@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { isPlainRead, mayTakeSessionState } from '../../src/guard/side-effects.ts';
+import { isPlainRead, mayTakeSessionState } from '../../src/sql-text/side-effects.ts';
 
 test.each([
   ['SELECT count(*), coalesce(max("a"), 0) FROM b WHERE c IN (1) AND EXISTS (SELECT 1)', true],

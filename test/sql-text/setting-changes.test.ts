@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { settingChangeIn } from '../../src/guard/setting-changes.ts';
+import { settingChangeIn } from '../../src/sql-text/setting-changes.ts';
 
 test.each([
   ['UPDATE a\nSET b = 1', undefined],

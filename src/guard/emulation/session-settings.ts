@@ -1,5 +1,5 @@
-import { settingChangeIn } from './setting-changes.ts';
-import { functionsCalledIn } from './side-effects.ts';
+import { settingChangeIn } from '../../sql-text/setting-changes.ts';
+import { functionsCalledIn } from '../../sql-text/side-effects.ts';
 
 /** Sends one statement of ours, and resolves to the text that it yields. */
 export type Send = (text: string, ...values: string[]) => Promise<string | null>;
