@@ -66,7 +66,7 @@ export class Savepoint {
   }
 
   /** Whether a transaction that `call` opens nests in this one. Otherwise it waits. */
-  encloses({ id, session, scopes }: Call): boolean {
+  exemptsFromWaiting({ id, session, scopes }: Call): boolean {
     return (session === this.session && this.isTransaction) || (scopes.has(this.scope) && id > this.answeredAfter);
   }
 

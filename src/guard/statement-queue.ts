@@ -80,8 +80,8 @@ export class StatementQueue {
       if (blocked.has(session)) {
         // The holder's own code shares `tx` with the BEGIN that waits for it, and so must get past that.
         const begin = blocked.get(session);
-        if (begin && holder?.encloses(call) && !call.scopes.has(begin)) return queued;
-      } else if (opens && holder && !holder.encloses(call)) {
+        if (begin && holder?.exemptsFromWaiting(call) && !call.scopes.has(begin)) return queued;
+      } else if (opens && holder && !holder.exemptsFromWaiting(call)) {
         // A callback waits for its BEGIN to be answered. SQL may have been sent without waiting, and must stay in order.
         if (opens === 'sql') blocked.set(session, queued.scope);
         if (queued.holdsLock?.()) firstWithLock ??= queued;

@@ -1,6 +1,7 @@
 import { HookonceError } from '../common/errors.ts';
 import { isConflict, sqlState } from '../common/sql-state.ts';
-import { isPlainRead, releasesSessionLock } from '../sql-text/side-effects.ts';
+import { releasesSessionLock } from '../sql-text/locks.ts';
+import { isPlainRead } from '../sql-text/side-effects.ts';
 import type { Controls } from '../sql-text/transaction-control.ts';
 import type { Scope } from './context.ts';
 import { HeldLocks } from './emulation/held-locks.ts';
@@ -93,9 +94,9 @@ export class StatementRunner {
       if (hasOwnSettings || isAutocommit) {
         await this.settings.remember(session, sql, statement.details.values, hasOwnSettings);
       }
-      if (this.locks.wouldFailToTake(call, sql, statement.details))
+      if (this.locks.triesHeldLock(call, sql, statement.details))
         throw new HookonceError('transaction_control', TRY_LOCK);
-      this.locks.note(session, transaction, sql, statement.details);
+      this.locks.record(session, transaction, sql, statement.details);
       if (releasesSessionLock(sql)) await this.#send(HOLD_SESSION_LOCKS);
 
       if (controls.length > 0) return await this.#sendControl(statement, allowed);
@@ -129,7 +130,7 @@ export class StatementRunner {
     const result = await send(allowed);
     for (const { kind, isReadOnly, isolation } of controls) {
       if (kind === 'begin' && !isolation && call.session.kind === 'instance') await this.#heedDefaultIsolation();
-      if (isReadOnly) this.locks.noteReadOnly(call.session, this.#savepoints.transactionOf(call.session));
+      if (isReadOnly) this.locks.recordReadOnly(call.session, this.#savepoints.transactionOf(call.session));
       // PostgreSQL ends this mode along with the savepoint.
       if (isReadOnly && !isScript) await this.#send(READ_ONLY);
       if (allowed.includes('ROLLBACK TO SAVEPOINT') && kind.startsWith('rollback')) this.#failure.undo();

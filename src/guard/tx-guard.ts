@@ -1,8 +1,9 @@
 import { setImmediate } from 'node:timers';
 import { HookonceError } from '../common/errors.ts';
 import type { LogFields, Logger } from '../common/log.ts';
-import { settingChangeIn } from '../sql-text/setting-changes.ts';
-import { listens, mayTakeSessionState, takesSessionLock } from '../sql-text/side-effects.ts';
+import { takesSessionLock } from '../sql-text/locks.ts';
+import { mayChangeTransactionSettings, settingChangeIn } from '../sql-text/setting-changes.ts';
+import { hasListen, mayTakeSessionState } from '../sql-text/side-effects.ts';
 import { type Control, transactionControlIn } from '../sql-text/transaction-control.ts';
 import { currentContext, enterScope, NO_SCOPES, type Scope } from './context.ts';
 import type { Send } from './emulation/session-settings.ts';
@@ -30,7 +31,6 @@ export interface GuardOptions {
   readonly needs: HandlerNeeds;
 }
 
-const CHANGES_SETTINGS = /set_config|set\s+(?:local|constraints|transaction)\b/i;
 const FAILED = 'A transaction cannot start, because this run of the handler has failed already.';
 const LISTEN =
   "LISTEN cannot join the event's transaction, since the connection goes back to the pool with it. " +
@@ -82,7 +82,7 @@ export class TxGuard<Effect = unknown> {
   }
 
   get hasChangedSettings(): boolean {
-    return [...this.#sent].some((sql) => CHANGES_SETTINGS.test(sql));
+    return [...this.#sent].some(mayChangeTransactionSettings);
   }
 
   get mayHoldSessionState(): boolean {
@@ -104,7 +104,7 @@ export class TxGuard<Effect = unknown> {
   /** Returns true if the session has left a lock or a setting on the connection. */
   release(session: Session, isBroken: boolean): boolean {
     const hasState = this.#keptOpenBy.delete(session);
-    this.#runner.locks.release(session);
+    this.#runner.locks.releaseSessionLocks(session);
     this.#runner.settings.release(session, isBroken);
     if (this.isOpen && this.#savepoints.open.some((savepoint) => savepoint.session === session)) {
       if (isBroken) this.refuse('The handler closed a client that had a transaction open. Send ROLLBACK first.');
@@ -126,7 +126,7 @@ export class TxGuard<Effect = unknown> {
     let isQueued = false;
     const answer = new Promise<T>((resolve, reject) => {
       const call = this.#admit(session, 'tx');
-      if (session.kind === 'instance' && listens(sql)) throw this.refuse(LISTEN);
+      if (session.kind === 'instance' && hasListen(sql)) throw this.refuse(LISTEN);
       if (session.kind === 'instance' && (takesSessionLock(sql) || settingChangeIn(sql)?.isLasting))
         this.keepOpen(session);
       const { controls, isScript } = transactionControlIn(sql);
@@ -149,7 +149,7 @@ export class TxGuard<Effect = unknown> {
       };
       const opens = isTransaction ? (scope?.isCallback ? 'callback' : 'sql') : undefined;
       const isLockedOut = () =>
-        controls.length === 0 && !details.isCleanup && this.#runner.locks.blocks(call, sql, details);
+        controls.length === 0 && !details.isCleanup && this.#runner.locks.mustWait(call, sql, details);
       const holdsLock = () => this.#runner.locks.hasSessionLock(session);
       this.#queue.add({ call, opens, scope, isLockedOut, holdsLock, start, reject });
       isQueued = true;

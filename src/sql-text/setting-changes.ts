@@ -2,7 +2,7 @@ import { splitStatements } from './tokens.ts';
 
 /** What a piece of SQL, or the source of a function, may set. */
 export interface SettingChange {
-  /** It is for the session, and so outlasts its transaction. */
+  /** The change is for the session, not local, and so outlasts its transaction. */
   readonly isLasting: boolean;
   /** Every word that could name a setting. PostgreSQL has no list of custom ones. */
   readonly words: readonly string[];
@@ -10,7 +10,7 @@ export interface SettingChange {
   readonly target: string | undefined;
 }
 
-/** Spares most statements the parsing. It lets some others through, such as an UPDATE with SET on a new line. */
+/** A quick test that spares most statements the parsing. False matches, such as an UPDATE's SET, are harmless. */
 const MAY_SET = /set_config|\breset\b|\bset\s+local\b|(?:^|[;/'\n]|\b(?:begin|then|else))\s*set\s/i;
 const WORD = /[a-z_]\w*(?:\.\w+)*/g;
 
@@ -25,9 +25,14 @@ const SPELLED_OTHERWISE = new Map([
   ['authorization', 'session_authorization'],
 ]);
 
+/** Whether `sql` itself may change a setting or a mode until the end of the transaction. A false match is possible. */
+export function mayChangeTransactionSettings(sql: string): boolean {
+  return /set_config|set\s+(?:local|constraints|transaction)\b/i.test(sql);
+}
+
 export function settingChangeIn(sql: string, values?: unknown): SettingChange | undefined {
   if (!MAY_SET.test(sql)) return undefined;
-  // By the text, since a function may build this command as a string.
+  // Matched in the raw text, not the tokens, since a function may build this command as a string.
   let isLocal = /\bset\s+local\b/i.test(sql);
   let isLasting = false;
   let lastingCalls = 0;

@@ -1,6 +1,6 @@
-import { nameIn, splitStatements } from './tokens.ts';
-
 // What a piece of SQL may do, judged by its text. Where the text cannot tell, the answer is the cautious one.
+
+import { nameIn, splitStatements } from './tokens.ts';
 
 /** Keywords and types that a parenthesis can follow, and built-in functions that change nothing. */
 const HARMLESS = new Set(
@@ -22,22 +22,22 @@ const READS = new Set(['select', 'with', 'values', 'table', 'show', '(']);
 const WRITES = new Set(['insert', 'update', 'delete', 'merge', 'into', 'share']);
 const OUTLASTS_ROLLBACK = new Set(['prepare', 'execute', 'do', 'load']);
 
-/** Every joined query is asked this, and most are sent again and again. */
-const calledIn = new Map<string, readonly string[]>();
-const MAX_REMEMBERED = 500;
-const MAX_REMEMBERED_LENGTH = 2000;
+/** Caches `functionsCalledIn`, which runs for every joined query. Most queries are sent again and again. */
+const cache = new Map<string, readonly string[]>();
+const MAX_CACHED = 500;
+const MAX_CACHED_LENGTH = 2000;
 
-/** The functions that it calls, apart from harmless built-in ones. */
+/** The functions that `sql` calls, apart from harmless built-in ones. */
 export function functionsCalledIn(sql: string): readonly string[] {
-  let found = calledIn.get(sql);
+  let found = cache.get(sql);
   if (found) return found;
   found = splitStatements(sql).flatMap(({ tokens }) => functionsIn(tokens));
-  if (calledIn.size === MAX_REMEMBERED) calledIn.clear();
-  if (sql.length < MAX_REMEMBERED_LENGTH) calledIn.set(sql, found);
+  if (cache.size === MAX_CACHED) cache.clear();
+  if (sql.length < MAX_CACHED_LENGTH) cache.set(sql, found);
   return found;
 }
 
-/** Whether a rollback would have nothing of it to undo. */
+/** Whether `sql` only reads, so that a rollback would undo nothing of it. */
 export function isPlainRead(sql: string): boolean {
   const statements = splitStatements(sql);
   const isRead = (tokens: string[]) =>
@@ -45,7 +45,7 @@ export function isPlainRead(sql: string): boolean {
   return statements.length > 0 && statements.every(({ tokens }) => isRead(tokens));
 }
 
-/** Whether it may leave something on the connection that a rollback does not remove. Any function may take a lock. */
+/** Whether `sql` may leave state on the connection that a rollback does not remove. Any function may take a lock. */
 export function mayTakeSessionState(sql: string): boolean {
   return splitStatements(sql).some(
     ({ tokens }) =>
@@ -54,15 +54,7 @@ export function mayTakeSessionState(sql: string): boolean {
   );
 }
 
-export function takesSessionLock(sql: string): boolean {
-  return /pg_(?:try_)?advisory_lock/i.test(sql);
-}
-
-export function releasesSessionLock(sql: string): boolean {
-  return /pg_advisory_unlock/i.test(sql);
-}
-
-export function listens(sql: string): boolean {
+export function hasListen(sql: string): boolean {
   return /\blisten\b/i.test(sql) && splitStatements(sql).some(({ tokens }) => tokens[0] === 'listen');
 }
 
@@ -71,7 +63,7 @@ function functionsIn(tokens: readonly string[]): string[] {
     const name = tokens[index + 1] === '(' ? nameIn(token) : undefined;
     if (!name) return [];
     const isQualified = tokens[index - 1] === '.';
-    // A table or an alias with a list of columns.
+    // After INTO or AS, the name is a table or an alias with a list of columns.
     const before = tokens[index - (isQualified ? 3 : 1)];
     return before === 'into' || before === 'as' || (!isQualified && HARMLESS.has(name)) ? [] : [name];
   });

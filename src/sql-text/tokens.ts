@@ -1,4 +1,4 @@
-/** One statement of a piece of SQL. */
+/** A statement, as `splitStatements` finds it between semicolons. */
 export interface SqlStatement {
   /** Where its first token starts and its last one ends. */
   readonly start: number;

@@ -5,10 +5,10 @@ import { nameIn, type SqlStatement, splitStatements } from './tokens.ts';
 export interface Control {
   /** `forbidden` is any form that a savepoint cannot stand in for, such as PREPARE TRANSACTION or COMMIT AND CHAIN. */
   readonly kind: 'begin' | 'commit' | 'rollback' | 'savepoint' | 'release' | 'rollback to' | 'set' | 'forbidden';
-  /** Its position in the SQL. */
+  /** The statement's position in the SQL. */
   readonly start: number;
   readonly end: number;
-  /** The savepoint that it names. */
+  /** The savepoint that the statement names. */
   readonly name?: string | undefined;
   readonly isolation?: Isolation | undefined;
   readonly isReadOnly?: boolean;
@@ -24,17 +24,17 @@ const NONE: Controls = { controls: [], isScript: false };
 
 const CONTROL_WORDS = /\b(?:begin|start|commit|end|rollback|abort|transaction|savepoint|release)\b/i;
 
-const NOISE = '(?: work| transaction)?';
+const OPTIONAL_WORD = '(?: work| transaction)?';
 const LEVEL = `isolation level (?:read uncommitted|${ISOLATION_LEVELS.join('|')})`;
 const MODE = `(?:(?: ,)? (?:${LEVEL}|read write|read only|(?:not )?deferrable))`;
 const FORMS: readonly [RegExp, Control['kind']][] = [
-  [new RegExp(`^(?:begin${NOISE}|start transaction)${MODE}*$`), 'begin'],
+  [new RegExp(`^(?:begin${OPTIONAL_WORD}|start transaction)${MODE}*$`), 'begin'],
   [new RegExp(`^set(?: local| session)? transaction${MODE}+$`), 'set'],
-  [new RegExp(`^(?:commit|end)${NOISE}(?: and no chain)?$`), 'commit'],
-  [new RegExp(`^(?:rollback|abort)${NOISE}(?: and no chain)?$`), 'rollback'],
+  [new RegExp(`^(?:commit|end)${OPTIONAL_WORD}(?: and no chain)?$`), 'commit'],
+  [new RegExp(`^(?:rollback|abort)${OPTIONAL_WORD}(?: and no chain)?$`), 'rollback'],
   [/^savepoint \S+$/, 'savepoint'],
   [/^release(?: savepoint)? \S+$/, 'release'],
-  [new RegExp(`^rollback${NOISE} to(?: savepoint)? \\S+$`), 'rollback to'],
+  [new RegExp(`^rollback${OPTIONAL_WORD} to(?: savepoint)? \\S+$`), 'rollback to'],
   [/^(?:begin|start|commit|end|rollback|abort|savepoint|release|prepare transaction)(?: |$)/, 'forbidden'],
 ];
 
