@@ -1,12 +1,17 @@
+// The async context: which handler led to the running code, and which of the handler's savepoints that code is inside.
+
 import { AsyncLocalStorage, AsyncResource } from 'node:async_hooks';
 import { aFunction, checkValue } from '../common/check.ts';
 import type { Joining } from './joining.ts';
 
-/** Identifies the code that runs inside one savepoint. */
+/** Stands for a savepoint in the async context, so that the code inside the savepoint can be told from other code. */
 export interface Scope {
-  /** True if a library's `transaction(callback)` marks where it starts and ends. False for a BEGIN sent as SQL. */
+  /** True for a library's `transaction(callback)`, whose extent is exact. False for BEGIN or SAVEPOINT sent as SQL. */
   readonly isCallback: boolean;
-  /** The library opens it unasked, around one write. So an enclosing transaction cannot take it for nested work. */
+  /**
+   * The library opened this transaction by itself, around a single write such as TypeORM's `save`. The application did
+   * not mean to nest it, so its work does not count as an enclosing transaction's own.
+   */
   readonly isImplicit?: boolean;
   /** `unused` until its savepoint is sent. */
   state: 'unused' | 'open' | 'ended';
@@ -14,7 +19,10 @@ export interface Scope {
   rolledBack?: { readonly sessionId: number; readonly isShared: boolean };
 }
 
-/** The scopes that led to the running code, outermost first, each with the id of the last call that marked it. */
+/**
+ * The scopes that the running code carries, outermost first. Each maps to its *mark*: the id of the last call at which
+ * this chain of async code entered the scope. The mark of a callback's scope is 0.
+ */
 export type Scopes = ReadonlyMap<Scope, number>;
 
 /** Timers and sockets keep the context that they were made in, so nothing large may be reachable from it for long. */
@@ -22,13 +30,13 @@ export interface Context {
   /** Set inside a handler. */
   readonly joining?: Joining;
   readonly scopes: Scopes;
-  /** Within `outsideTransaction`. */
+  /** True within `outsideTransaction`. */
   readonly isOutside?: boolean;
-  /** Set while a library opens one of our transactions: the connection that its pool is to give it, once. */
+  /** Set while an ORM opens the event's transaction: the client that `pool` must hand out at its next `connect`. */
   readonly reserved?: { readonly pool: object; client: unknown };
 }
 
-/** In the global registry, since a bundler may put two copies of hookonce in one process. */
+/** The storage is kept on `globalThis`, since a bundler may put two copies of hookonce in one process. */
 const STORAGE = Symbol.for('hookonce.context.1');
 let storage: AsyncLocalStorage<Context | undefined> | undefined;
 
@@ -48,7 +56,7 @@ export function inContext<T>(context: Context | undefined, work: () => T): T {
   return context === currentContext() ? work() : contexts().run(context, work);
 }
 
-/** For code that also serves other callers, which must not be drawn into the transaction of the one that started it. */
+/** Runs `work` outside any handler. For code that goes on to serve other callers, whose queries must not join. */
 export function inEmptyContext<T>(work: () => T): T {
   return inContext(undefined, work);
 }
@@ -66,13 +74,14 @@ export function inCallbackScope<T>(work: () => T, isImplicit = false): T {
     : work();
 }
 
-/** Marks the calling function, and all that it calls from now on, as inside `scope`. */
+/** Makes the calling function, and all that it calls from now on, carry `scope` with the mark `callId`. */
 export function enterScope(scope: Scope, callId: number): void {
   const context = currentContext();
   if (context) contexts().enterWith(withScope(context, scope, callId));
 }
 
 function withScope(context: Context, scope: Scope, callId: number): Context {
+  // Ended scopes are dropped, or a loop of transactions would grow the map. A rolled-back one must still refuse work.
   const kept = [...context.scopes].filter(([outer]) => outer.state !== 'ended' || outer.rolledBack);
   return { ...context, scopes: new Map(kept).set(scope, callId) };
 }

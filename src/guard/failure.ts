@@ -1,20 +1,23 @@
+// Remembers what went wrong in a handler's run. `throwIfAny` is called before COMMIT, so a handler that swallows an
+// error cannot commit the rest of its work.
+
 import { causesOf } from '../common/describe-error.ts';
 import { HookonceError, hasCode } from '../common/errors.ts';
 import { isConflict, sqlState } from '../common/sql-state.ts';
 
 const IN_FAILED_TRANSACTION = '25P02';
 
-/** Ends a run that has shown what its handler needs. The handler runs again with that, and no attempt is used. */
+/** Ends a run after the guard has changed its `HandlerNeeds`. The handler runs again, and no attempt is used up. */
 export class RunAgain extends HookonceError {
   constructor(problem: string) {
     super('transaction_control', `${problem} The handler runs again at once.`);
   }
 }
 
-/** The first thing that went wrong in a handler's run. It fails the attempt even if the handler swallows it. */
+/** The first error of a handler's run that no rollback to a savepoint has undone. */
 export class Failure {
   #first: { readonly error: unknown; isUndoable: boolean } | undefined;
-  /** The last error that a rollback undid. A library may still go on to throw its consequence. */
+  /** The last error that a rollback undid. A library may still throw the "transaction is aborted" that it caused. */
   #undone: unknown;
 
   get exists(): boolean {
@@ -25,17 +28,18 @@ export class Failure {
     return this.#first?.error;
   }
 
-  /** Nothing that the handler does can save the attempt. */
+  /** Whether the attempt fails whatever the handler does next: no rollback to a savepoint can undo the error. */
   get isFinal(): boolean {
     return this.#first?.isUndoable === false;
   }
 
-  /** A rollback to a savepoint undoes an error of the server's, and no other. */
+  /** `isUndoable` is true only for an SQL error from which a rollback to a savepoint recovers. */
   add(error: unknown, isUndoable: boolean): void {
     this.#first ??= { error, isUndoable };
     this.#first.isUndoable &&= isUndoable;
   }
 
+  /** Called after a rollback to a savepoint. */
   undo(): void {
     if (!this.#first?.isUndoable) return;
     this.#undone = this.#first.error;
@@ -46,13 +50,13 @@ export class Failure {
     if (this.#first) throw this.#first.error;
   }
 
-  /** The error to report for a handler that threw: the first one, if what it threw is only a consequence. */
+  /** The error to report for a handler that threw: the first error, if `thrown` is only a consequence of that. */
   causeOf(thrown: unknown): unknown {
     const isAborted = sqlState(thrown) === IN_FAILED_TRANSACTION;
     if (!this.#first) return isAborted ? (this.#undone ?? thrown) : thrown;
     const { error } = this.#first;
-    const callsForRerun = isConflict(error) || error instanceof RunAgain;
-    return isAborted || callsForRerun || isRefusal(thrown) ? error : thrown;
+    const needsRerun = isConflict(error) || error instanceof RunAgain;
+    return isAborted || needsRerun || isRefusal(thrown) ? error : thrown;
   }
 }
 

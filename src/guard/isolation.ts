@@ -2,7 +2,7 @@ import { ISOLATION_LEVELS, type Isolation } from '../sql-text/isolation-levels.t
 
 export { ISOLATION_LEVELS, type Isolation };
 
-/** Why a transaction at `asked` cannot run inside one at `actual`, if it cannot. */
+/** An error message if a handler's transaction asks for a stricter level than the event's, which is `actual`. */
 export function isolationProblem(asked: Isolation | undefined, actual: Isolation): string | undefined {
   if (!asked || ISOLATION_LEVELS.indexOf(asked) <= ISOLATION_LEVELS.indexOf(actual)) return undefined;
   return (

@@ -1,4 +1,7 @@
-import { setImmediate as nextTurn } from 'node:timers/promises';
+// Decides where a query on the application's pool or ORM goes. A query that a handler led to runs in the event's
+// transaction. Once the guard has closed, the query waits for the outcome, and is refused if that was a rollback.
+
+import { setImmediate } from 'node:timers/promises';
 import { HookonceError, ignore } from '../common/errors.ts';
 import { errorFields, type LogFields, type Logger } from '../common/log.ts';
 import { currentContext } from './context.ts';
@@ -15,12 +18,18 @@ export type Destination = TxGuard | Promise<void> | undefined;
 /** What joining needs to know of a driver. */
 export interface Joinable {
   readonly connections: number;
-  /** The parts of the application's pool or ORM whose queries join, as its seams name them to `destinationOf`. */
+  /**
+   * The parts of the application's pool or ORM whose queries join: the objects that the driver passes to
+   * `destinationOf`.
+   */
   instances(): readonly unknown[];
 }
 
-/** A branch of a failed run may be waiting on a slow API. A timer or a socket made there must not fail for ever. */
-const REFUSE_MS = 10 * 60_000;
+/**
+ * How long a failed handler's queries are refused after it has settled. Long, since one of its branches may be waiting
+ * on a slow API. Not for ever, since a timer or a socket that the handler happened to create keeps its context.
+ */
+const REFUSE_AFTER_FAILURE_MS = 10 * 60_000;
 
 const ROLLED_BACK =
   'A query was refused, because the handler that led to it has failed and its transaction was rolled back. ' +
@@ -30,21 +39,24 @@ const NO_SECOND_CONNECTION =
   "outsideTransaction needs a second connection, but the pool has only the one that holds the event's transaction. " +
   'Enlarge the pool, or use afterCommit.';
 
-/** Each seam asks this for each query or checkout. */
+/** A driver calls this for each query on `instance`, and for each checkout of a connection. */
 export function destinationOf(instance: object): Destination {
   const context = currentContext();
   if (!context?.joining?.driver.instances().includes(instance)) return undefined;
   return context.isOutside ? context.joining.outside() : context.joining.inside();
 }
 
-/** All that a handler's async context holds. It lets go of the guard when the transaction ends. */
+/**
+ * The link from a handler's async context to its guard. The context can outlive the event by far, so the link drops the
+ * guard when the transaction ends, and keeps only the outcome.
+ */
 export class Joining {
   readonly driver: Joinable;
-  /** Until the outcome is known. */
+  /** Set until the transaction has committed or rolled back. */
   guard: TxGuard | undefined;
   readonly #log: Logger;
   readonly #about: LogFields;
-  #waiting: (() => void)[] | undefined;
+  #waitingForOutcome: (() => void)[] | undefined;
   #isCommitted = false;
   #handlerSettledAt = Number.POSITIVE_INFINITY;
 
@@ -55,60 +67,67 @@ export class Joining {
     this.#about = about;
   }
 
+  /** The destination of a query that the handler led to. */
   inside(): Destination {
     if (this.guard?.isOpen) return this.guard;
     if (this.guard) {
       const outcome = new Promise<void>((resolve) => {
-        this.#waiting ??= [];
-        this.#waiting.push(resolve);
+        this.#waitingForOutcome ??= [];
+        this.#waitingForOutcome.push(resolve);
       });
       return handled(outcome.then(() => this.inside() as Promise<void> | undefined));
     }
-    if (this.#isCommitted || performance.now() > this.#handlerSettledAt + REFUSE_MS) return undefined;
+    if (this.#isCommitted || performance.now() > this.#handlerSettledAt + REFUSE_AFTER_FAILURE_MS) return undefined;
     return handled(rejectNextTurn(this.refuseLateQuery()));
   }
 
+  /**
+   * The destination of a query in `outsideTransaction`. On a pool of 1 it would wait for the event's own connection.
+   */
   outside(): Promise<void> | undefined {
     if (!this.guard?.isOpen || this.driver.connections > 1) return undefined;
     return handled(rejectNextTurn(new HookonceError('invalid_state', NO_SECOND_CONNECTION)));
   }
 
-  /** Logs the refusal, and returns the error for the caller. */
+  /** Logs that a query on the instance came after the handler had failed, and returns the error for the caller. */
   refuseLateQuery(): Error {
-    return this.#logged(ROLLED_BACK, 'A query came from a handler that had failed. That was refused.');
+    return this.#logRefusal(ROLLED_BACK, 'A query came from a handler that had failed. That was refused.');
   }
 
-  refuseLateUse(what: string): Error {
-    const problem = `${what} was used after its handler had ended, so nothing was written.`;
+  /** The same for `tx`, `outbox` or another API of the handler's context. */
+  refuseLateUse(apiName: string): Error {
+    const problem = `${apiName} was used after its handler had ended, so nothing was written.`;
     const fix = 'Await all work before the handler returns, or move it to afterCommit or outsideTransaction.';
-    return this.#logged(`${problem} ${fix}`, 'A handler used tx or outbox after it had ended. That was refused.');
+    return this.#logRefusal(`${problem} ${fix}`, 'A handler used tx or outbox after it had ended. That was refused.');
   }
 
   noteHandlerSettled(): void {
     this.#handlerSettledAt = performance.now();
   }
 
-  /** An outcome that is unknown counts as a rollback. */
+  /** Called when the event's transaction has ended. An unknown outcome counts as a rollback. */
   end(isCommitted: boolean): void {
     this.guard = undefined;
     this.#isCommitted = isCommitted;
-    for (const resume of this.#waiting?.splice(0) ?? []) resume();
+    for (const resume of this.#waitingForOutcome?.splice(0) ?? []) resume();
   }
 
-  #logged(problem: string, line: string): Error {
+  #logRefusal(problem: string, line: string): Error {
     const error = new HookonceError('transaction_ended', problem);
     this.#log.error({ ...this.#about, ...errorFields(error) }, line);
     return error;
   }
 }
 
-/** Code that retries without a pause would otherwise never let a timer run, and so freeze the process. */
+/**
+ * Rejects after `setImmediate`. Code that retries an instant rejection would let no timer run, and freeze the process.
+ */
 export async function rejectNextTurn(error: unknown): Promise<never> {
-  await nextTurn();
+  await setImmediate();
   throw error;
 }
 
-/** A refusal that nobody awaits must not end the process. */
+/** Keeps `promise` from being an unhandled rejection: a refusal that nobody awaits must not end the process. */
 export function handled<T>(promise: Promise<T>): Promise<T> {
   promise.catch(ignore);
   return promise;

@@ -1,107 +1,137 @@
+// Decides whether a savepoint can be rolled back without losing work. PostgreSQL undoes everything since the savepoint,
+// whoever sent it. If that included another branch's write, the event would commit without a write that the handler
+// believes it has made. So each savepoint judges every call made while it is open: its own work, or other work.
+
 import type { Scope, Scopes } from './context.ts';
 import type { Session } from './session.ts';
 
-/** One query, or one call of `outbox.add` or `afterCommit`, with all that shows which code made it. */
+/** A query, or a call of `outbox.add` or `afterCommit`, with the evidence of which code made it. */
 export interface Call {
-  /** Counts up from 1. */
+  /** Rises with each call of the handler, from 1. */
   readonly id: number;
   readonly session: Session;
+  /** The scopes that the calling code carried, before this call marked it. */
   readonly scopes: Scopes;
-  /** Another query was in flight. */
-  readonly overlaps: boolean;
-  /** It came straight after the last answer, with no timer, I/O or other query in between. */
+  /** Another query was in flight when the call was made. */
+  readonly overlapsQuery: boolean;
+  /**
+   * The call came straight after the last query was answered, with no timer, I/O or other query in between. So it is
+   * taken to come from the code that awaited that query.
+   */
   readonly followsAnswer: boolean;
 }
 
-/** An `effect` is a message, a callback or a savepoint: the server has nothing of it to undo. */
-export type Work = 'read' | 'write' | 'effect';
+/** An `effect` changes no row, yet a rollback would drop it: a message, a callback or a new savepoint. */
+export type WorkKind = 'read' | 'write' | 'effect';
 
-/**
- * A savepoint, and whether all the work since it is its own. A rollback undoes everything that came after a savepoint,
- * whoever sent it, so one that holds other work must not be rolled back.
- */
+/** A savepoint that a handler has open, and whether all the work since then is its own. */
 export class Savepoint {
-  /** Its name on the server. No name is used twice, so a rollback cannot reach an earlier savepoint by mistake. */
-  readonly name: string;
-  /** The name that the handler gave it, or `undefined` if it stands in for BEGIN. */
-  readonly label: string | undefined;
+  /** No name is used twice, so a rollback cannot reach an earlier savepoint by mistake. */
+  readonly serverName: string;
+  /** The name in the handler's SAVEPOINT statement, or `undefined` if the handler sent BEGIN. */
+  readonly givenName: string | undefined;
   readonly session: Session;
   readonly scope: Scope;
-  /** How many effects the handler had added before it. */
+  /** How many effects the handler had added before this savepoint. A rollback drops the rest. */
   readonly effectsBefore: number;
-  /** Other transactions wait for it, unless they are opened from within it. */
-  holdsTurn: boolean;
-  /** The id of the last call that was made before the server had answered. No such call comes from inside. */
-  answeredAfter: number = Number.POSITIVE_INFINITY;
-  /** The code inside carries `scope`, so a call without it comes from elsewhere. */
-  isTracked: boolean;
-  /** An earlier savepoint has the same label, so a rollback may be meant for that one. */
-  isAmbiguous = false;
+  /**
+   * True for a BEGIN or a library's `transaction(callback)`, until it is rolled back. False for a plain SAVEPOINT.
+   * Other transactions wait for an active one, unless they are opened from inside it.
+   */
+  isActiveTransaction: boolean;
+  /** The id of the last call made before the server answered the SAVEPOINT. No call up to that one is from inside. */
+  lastCallIdBeforeAnswer: number = Number.POSITIVE_INFINITY;
+  /** The code inside is known to carry `scope`, so a call without that scope comes from elsewhere. */
+  isScopeCarried: boolean;
+  /** An earlier savepoint of the session has the same `givenName`, so a rollback may be meant for that one. */
+  hasDuplicateName = false;
   #hasOtherWork = false;
   #hasWrite = false;
-  /** Of the calls that were judged to be inside: for each mark, the id of the last one that carried it. */
-  readonly #lastCallByMark = new Map<number, number>();
+  /** The calls that were only inferred to be inside: for each mark (see `Scopes`), the id of the last call with it. */
+  readonly #lastCallIdByMark = new Map<number, number>();
 
-  constructor(name: string, label: string | undefined, session: Session, scope: Scope, effectsBefore: number) {
-    this.name = name;
-    this.label = label;
+  constructor(
+    serverName: string,
+    givenName: string | undefined,
+    session: Session,
+    scope: Scope,
+    effectsBefore: number,
+  ) {
+    this.serverName = serverName;
+    this.givenName = givenName;
     this.session = session;
     this.scope = scope;
     this.effectsBefore = effectsBefore;
-    this.holdsTurn = label === undefined || scope.isCallback;
-    this.isTracked = scope.isCallback;
+    this.isActiveTransaction = givenName === undefined || scope.isCallback;
+    this.isScopeCarried = scope.isCallback;
   }
 
-  get isTransaction(): boolean {
-    return this.label === undefined;
+  get replacesBegin(): boolean {
+    return this.givenName === undefined;
   }
 
   /**
    * Whether the code that made `call` runs inside this savepoint. For a callback, the async context says so exactly.
    * For SQL, the mark that BEGIN itself leaves proves nothing, since `Promise.all` hands it on to the next branch too.
+   * So the mark must come from a later call, or the call must follow straight on an answer.
    */
-  contains({ scopes, followsAnswer }: Call): boolean {
-    if (this.scope.isCallback) return scopes.has(this.scope);
-    return (scopes.get(this.scope) ?? 0) > this.answeredAfter || followsAnswer;
-  }
-
-  /** Whether a transaction that `call` opens nests in this one. Otherwise it waits. */
-  exemptsFromWaiting({ id, session, scopes }: Call): boolean {
-    return (session === this.session && this.isTransaction) || (scopes.has(this.scope) && id > this.answeredAfter);
+  isCallFromInside(call: Call): boolean {
+    if (this.scope.isCallback) return call.scopes.has(this.scope);
+    return this.#markOf(call) > this.lastCallIdBeforeAnswer || call.followsAnswer;
   }
 
   /**
-   * Notes a call that is made while this savepoint is open, and says whether it is its own work. A write on another
-   * connection would have outlived this one's rollback, so it is not, unless it `isNested` in a transaction inside this one.
+   * Whether `call` may go ahead without waiting for this transaction or its locks. The transaction may be awaiting a
+   * call from its own code, which would then wait for ever.
    */
-  note(call: Call, work: Work, isNested: boolean): boolean {
+  exemptsFromWaiting({ id, session, scopes }: Call): boolean {
+    if (session === this.session && this.replacesBegin) return true;
+    return scopes.has(this.scope) && id > this.lastCallIdBeforeAnswer;
+  }
+
+  /**
+   * Records a call that is made while this savepoint is open, and returns whether it is the savepoint's own work.
+   * `isNested` says that the call belongs to a transaction which was opened after this savepoint.
+   */
+  recordCall(call: Call, work: WorkKind, isNested: boolean): boolean {
     const { isShared } = this.session;
     const { isCallback } = this.scope;
     const isOnSession = call.session === this.session;
     this.#hasWrite ||= work === 'write';
-    if (isOnSession) this.isTracked = call.scopes.has(this.scope);
-    if (isOnSession && !isShared && (this.isTransaction || (!isCallback && !call.overlaps))) return true;
+    if (isOnSession) this.isScopeCarried = call.scopes.has(this.scope);
+    // On a checked-out client, a real connection would have undone this call too, so the code expects no less.
+    if (isOnSession && !isShared && (this.replacesBegin || (!isCallback && !call.overlapsQuery))) return true;
 
-    const isOwn = this.contains(call) && (isShared || isOnSession || isNested || work !== 'write');
+    // A write on another pooled connection would have survived this rollback, and the code may count on that.
+    const isMeantToSurvive = work === 'write' && !isShared && !isOnSession && !isNested;
+    const isOwn = this.isCallFromInside(call) && !isMeantToSurvive;
     // A read loses nothing by a rollback, but it may have seen a write that the rollback takes away.
     if (!isOwn) this.#hasOtherWork ||= work !== 'read' || this.#hasWrite;
-    else if (!isCallback) this.#lastCallByMark.set(call.scopes.get(this.scope) ?? 0, call.id);
+    else if (!isCallback) this.#lastCallIdByMark.set(this.#markOf(call), call.id);
     return isOwn;
   }
 
-  canRollBack(call: Call): boolean {
+  /** Whether `rollback` would undo only this savepoint's own work. */
+  isRollbackSafe(rollback: Call): boolean {
     if (this.#hasOtherWork) return false;
-    if (this.#lastCallByMark.size === 0 && !(this.isAmbiguous && this.session.isShared)) return true;
-    // All that this code has called since its last mark carries that mark. A call without it was another branch's.
-    const mark = call.scopes.get(this.scope) ?? 0;
-    return this.contains(call) && [...this.#lastCallByMark].every(([carried, id]) => id <= mark || carried >= mark);
+    const isInDoubt = this.#lastCallIdByMark.size > 0 || (this.hasDuplicateName && this.session.isShared);
+    if (!isInDoubt) return true;
+    // The code that rolls back got its mark at the call with that id, and all its calls since then carry that mark or a
+    // newer one. So a later call with an older mark came from another branch.
+    const mark = this.#markOf(rollback);
+    const hasOtherBranch = [...this.#lastCallIdByMark].some(([carried, callId]) => callId > mark && carried < mark);
+    return this.isCallFromInside(rollback) && !hasOtherBranch;
   }
 
   /** PostgreSQL keeps a savepoint that has been rolled back to, with nothing in it. */
-  noteRollback(): void {
+  recordRollback(): void {
     this.#hasOtherWork = false;
-    this.#lastCallByMark.clear();
-    this.holdsTurn = false;
+    this.#lastCallIdByMark.clear();
+    this.isActiveTransaction = false;
     if (this.scope.isCallback) this.scope.rolledBack = { sessionId: this.session.id, isShared: this.session.isShared };
+  }
+
+  #markOf(call: Call): number {
+    return call.scopes.get(this.scope) ?? 0;
   }
 }

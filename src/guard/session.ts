@@ -3,30 +3,36 @@ import { inCallbackScope } from './context.ts';
 import type { TxGuard } from './tx-guard.ts';
 
 export interface QueryDetails {
-  /** The parameters, in which a setting may be named. */
+  /** The query's parameters, which may name a setting or an advisory lock. */
   readonly values?: unknown;
-  /** For an ORM's operation, whose SQL is not known and is given as ''. */
+  /** Whether an ORM's operation only reads. Set when the SQL is not known, and so is given as ''. */
   readonly isRead?: boolean;
-  /** It is one read of a cursor, whose portal a savepoint around it would end. */
+  /** The query is one fetch from a cursor. A savepoint around the fetch would close the cursor's portal. */
   readonly isCursor?: boolean;
-  /** It only closes a cursor, so it is nobody's work. */
+  /** The query only closes a cursor, so it waits for no lock and does not count as work in a savepoint. */
   readonly isCleanup?: boolean;
-  /** Errors that left no trace under autocommit, besides a unique violation. */
+  /** Which errors, besides a unique violation, the code may catch and carry on from, as it could under autocommit. */
   readonly canBeCaught?: (error: unknown) => boolean;
 }
 
 let lastId = 0;
 
 /**
- * What a handler's code takes for a connection of its own: `tx`, or one that it has from its pool. All the sessions
- * of a handler share the event's connection.
+ * What looks like a connection to a handler's code: `tx`, or a client that it has checked out of the application's
+ * pool. In fact all the sessions of a handler share the event's connection. Drivers send a handler's queries through
+ * this class.
  */
 export class Session {
   readonly id: number = ++lastId;
   readonly guard: TxGuard;
-  /** `once` holds the savepoint of a `hooks.once`, and `effects` carries the messages and `afterCommit` callbacks. */
+  /**
+   * - `tx`: the handler's `tx`.
+   * - `instance`: a client from the application's pool, or a single query on that pool.
+   * - `once`: holds the savepoint of a `hooks.once` inside the handler.
+   * - `effects`: sends no SQL. Outbox messages and `afterCommit` callbacks are queued under it.
+   */
   readonly kind: 'tx' | 'instance' | 'once' | 'effects';
-  /** Any branch of the handler may use it, so that a query on it need not belong to the transaction open on it. */
+  /** Any branch of the handler may use this session, so a query on it need not belong to the transaction open on it. */
   isShared: boolean;
 
   constructor(guard: TxGuard, kind: Session['kind']) {
@@ -36,29 +42,33 @@ export class Session {
   }
 
   /**
-   * Calls `send`, when the connection is free, with the SQL to run in place of `sql`. It rejects instead if the handler
-   * has ended or `sql` would end the event's transaction. The caller must not see the answer before this has settled.
+   * Waits until the connection is free, then calls `send` with `sql`, its transaction control rewritten to savepoints.
+   * Rejects instead if the handler has ended or `sql` would end the event's transaction. The handler's code must not
+   * see the answer before the returned promise has settled, or its next query would seem to overlap this one.
    */
   query<T>(sql: string, send: (sql: string) => PromiseLike<T>, details?: QueryDetails): Promise<T> {
     return this.guard.query(this, sql, send, details);
   }
 
-  /** The same for a query that cannot be rewritten, and has the connection until `submit` settles. It may throw at once. */
+  /**
+   * Like `query`, for a stream: its SQL cannot be rewritten, and it has the connection until `submit` settles. May
+   * throw.
+   */
   stream(sql: string, submit: () => Promise<unknown>): Promise<unknown> {
     this.guard.checkCanRunAsWritten(this, sql);
     return this.query(sql, submit);
   }
 
-  /** For a cursor over `sql`: has the attempt wait until the returned function is called. It may throw at once. */
+  /** For a cursor over `sql`: makes the attempt wait until the returned function is called. May throw. */
   keepAttemptOpen(sql: string): () => void {
     this.guard.checkCanRunAsWritten(this, sql);
     return this.guard.keepOpen({});
   }
 
-  /** Runs `work` in a savepoint, for a library that would send its own past `query`. `modes` are those of BEGIN. */
+  /** Runs `work` in a savepoint, for a library whose own BEGIN would bypass `query`. `modes` are those of BEGIN. */
   transaction<T>(work: () => T, modes = ''): Promise<Awaited<T>> {
     const { guard } = this;
-    const send = (sql: string) => this.query(sql, (allowed) => guard.send(allowed));
+    const send = (sql: string) => this.query(sql, (rewritten) => guard.send(rewritten));
     const name = `nested_${++lastId}`;
     const isNested = this.kind === 'tx' || guard.hasTransaction(this);
     const result = inCallbackScope(async (): Promise<Awaited<T>> => {

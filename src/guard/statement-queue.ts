@@ -1,36 +1,42 @@
+// Gives the event's connection to one statement at a time, in the order of the calls. A statement is passed over while
+// it would open a second transaction beside the active one, or needs a lock that another session holds. Savepoints form
+// a stack, so two transactions that were interleaved could not be rolled back separately.
+
 import type { Scope } from './context.ts';
 import type { Failure } from './failure.ts';
 import type { Call } from './savepoint.ts';
 import type { Savepoints } from './savepoints.ts';
+import type { Session } from './session.ts';
 
-export interface Queued {
+export interface QueueEntry {
   readonly call: Call;
-  /** Set if it opens a transaction, which must wait for its turn: by a library's callback, or as plain SQL. */
+  /** Set if the statement opens a transaction: through a library's callback, or as plain SQL. */
   readonly opens?: 'callback' | 'sql' | undefined;
-  /** The scope of the savepoint that it opens. */
+  /** The scope of the savepoint that the statement opens. */
   readonly scope?: Scope | undefined;
-  /** Whether it must wait for a lock that another session holds. */
-  isLockedOut?(): boolean;
-  /** Whether its session holds an advisory lock. */
-  holdsLock?(): boolean;
-  /** Returns true if it has taken the connection, and then calls `done` when that is free again. */
+  /** Whether the statement needs a lock that another session holds. */
+  mustWaitForLock?(): boolean;
+  /** Whether the statement's session holds a session-level advisory lock. */
+  holdsSessionLock?(): boolean;
+  /** Returns true if the entry has taken the connection, and then calls `done` when the connection is free again. */
   start(done: () => void): boolean;
   reject?(error: unknown): void;
 }
 
 /**
- * Some ways to open a transaction leave no mark on the code inside it. If such a transaction is idle for this long, it
- * may be awaiting the one that waits for it, so that one is nested in it.
+ * With some ways to open a transaction, the code inside does not carry its scope. A statement that waits for such a
+ * transaction may really come from inside it, and then the two would wait for each other for ever. So after the
+ * connection has been idle for this long, the statement starts anyway. An unsafe rollback still fails the attempt.
  */
-const UNTRACKED_IDLE_MS = 250;
+const START_ANYWAY_MS = 250;
 
-/** Gives the connection to one statement at a time, in the order of the calls. A transaction waits for its turn. */
 export class StatementQueue {
   readonly #savepoints: Savepoints;
   readonly #failure: Failure;
   readonly #onIdle: () => void;
-  readonly #waiting = new Set<Queued>();
+  readonly #waiting = new Set<QueueEntry>();
   #timer: ReturnType<typeof setTimeout> | undefined;
+  /** A statement has the connection. */
   isBusy = false;
 
   constructor(savepoints: Savepoints, failure: Failure, onIdle: () => void) {
@@ -43,73 +49,78 @@ export class StatementQueue {
     return this.#waiting.size > 0;
   }
 
-  add(queued: Queued): void {
-    this.#waiting.add(queued);
+  add(entry: QueueEntry): void {
+    this.#waiting.add(entry);
     this.advance();
   }
 
-  /** Takes out the statements that have not been sent, or those of them that `matches`, for the caller to reject. */
-  remove(matches: (queued: Queued) => boolean = () => true): Queued[] {
+  /**
+   * Takes out the statements that have not been sent, or only those that `matches` accepts, for the caller to reject.
+   */
+  remove(matches: (entry: QueueEntry) => boolean = () => true): QueueEntry[] {
     clearTimeout(this.#timer);
     if (this.#waiting.size === 0) return [];
-    return [...this.#waiting].filter((queued) => matches(queued) && this.#waiting.delete(queued));
+    return [...this.#waiting].filter((entry) => matches(entry) && this.#waiting.delete(entry));
   }
 
-  /** Starts what can start. */
+  /** Starts the next statement that need not wait, if the connection is free. */
   advance(): void {
     while (!this.isBusy) {
-      const queued = this.#findNext();
-      if (!queued) break;
-      this.#start(queued);
+      const entry = this.#findNext();
+      if (!entry) break;
+      this.#start(entry);
     }
     if (!this.isBusy) this.#onIdle();
   }
 
-  #findNext(): Queued | undefined {
+  /** The first entry that need not wait. If there is none, this may set the timer that starts one anyway. */
+  #findNext(): QueueEntry | undefined {
     clearTimeout(this.#timer);
-    const holder = this.#savepoints.turnHolder;
-    // After an SQL error the server refuses everything, until that transaction has rolled back.
-    const failed = this.#failure.exists && !this.#failure.isFinal && !holder?.session.isShared ? holder : undefined;
-    const blocked = new Map<unknown, Scope | undefined>();
-    let mayBeInside: Queued | undefined;
-    let firstWithLock: Queued | undefined;
-    let isHolderLockedOut = false;
-    for (const queued of this.#waiting) {
-      const { call, opens } = queued;
+    const active = this.#savepoints.activeTransaction;
+    // After an SQL error the server rejects every statement, so other sessions wait for this transaction's rollback.
+    const awaitingRollback =
+      this.#failure.exists && !this.#failure.isFinal && !active?.session.isShared ? active : undefined;
+    // Sessions whose later statements stay behind one that waits, each with its scope if that statement is a BEGIN.
+    const blockedSessions = new Map<Session, Scope | undefined>();
+    let toStartAnyway: QueueEntry | undefined;
+    let firstLockHolder: QueueEntry | undefined;
+    let activeWaitsForLock = false;
+    for (const entry of this.#waiting) {
+      const { call, opens } = entry;
       const { session } = call;
-      if (blocked.has(session)) {
-        // The holder's own code shares `tx` with the BEGIN that waits for it, and so must get past that.
-        const begin = blocked.get(session);
-        if (begin && holder?.exemptsFromWaiting(call) && !call.scopes.has(begin)) return queued;
-      } else if (opens && holder && !holder.exemptsFromWaiting(call)) {
-        // A callback waits for its BEGIN to be answered. SQL may have been sent without waiting, and must stay in order.
-        if (opens === 'sql') blocked.set(session, queued.scope);
-        if (queued.holdsLock?.()) firstWithLock ??= queued;
-        if (!holder.isTracked && call.id > holder.answeredAfter) mayBeInside ??= queued;
-      } else if (queued.isLockedOut?.()) {
-        isHolderLockedOut ||= session === holder?.session;
+      if (blockedSessions.has(session)) {
+        // The active transaction may share `tx` with a BEGIN that waits for it, so its own statements must overtake.
+        const waitingBegin = blockedSessions.get(session);
+        if (waitingBegin && active?.exemptsFromWaiting(call) && !call.scopes.has(waitingBegin)) return entry;
+      } else if (opens && active && !active.exemptsFromWaiting(call)) {
+        // A callback sends nothing until its BEGIN is answered. After a plain BEGIN, more SQL may be queued already.
+        if (opens === 'sql') blockedSessions.set(session, entry.scope);
+        if (entry.holdsSessionLock?.()) firstLockHolder ??= entry;
+        if (!active.isScopeCarried && call.id > active.lastCallIdBeforeAnswer) toStartAnyway ??= entry;
+      } else if (entry.mustWaitForLock?.()) {
+        activeWaitsForLock ||= session === active?.session;
         // On a shared session, the next statement may be from the code that holds the lock.
-        if (!session.isShared) blocked.set(session, undefined);
-      } else if (failed && failed.session !== session && session.kind !== 'effects') {
-        mayBeInside ??= queued;
+        if (!session.isShared) blockedSessions.set(session, undefined);
+      } else if (awaitingRollback && awaitingRollback.session !== session && session.kind !== 'effects') {
+        toStartAnyway ??= entry;
       } else {
-        return queued;
+        return entry;
       }
     }
-    // The lock that the holder waits for may be held by a session that waits for the turn.
-    if (isHolderLockedOut) mayBeInside ??= firstWithLock;
-    if (mayBeInside) this.#timer = setTimeout((queued) => this.#startAnyway(queued), UNTRACKED_IDLE_MS, mayBeInside);
+    // A possible deadlock: the active transaction waits for a lock whose holder waits to open a transaction.
+    if (activeWaitsForLock) toStartAnyway ??= firstLockHolder;
+    if (toStartAnyway) this.#timer = setTimeout((entry) => this.#startAnyway(entry), START_ANYWAY_MS, toStartAnyway);
     return undefined;
   }
 
-  #startAnyway(queued: Queued): void {
-    this.#start(queued);
+  #startAnyway(entry: QueueEntry): void {
+    this.#start(entry);
     this.advance();
   }
 
-  #start(queued: Queued): void {
-    this.#waiting.delete(queued);
-    this.isBusy = queued.start(() => {
+  #start(entry: QueueEntry): void {
+    this.#waiting.delete(entry);
+    this.isBusy = entry.start(() => {
       this.isBusy = false;
       this.advance();
     });

@@ -1,3 +1,6 @@
+// Sends a handler's statement once the queue has given it the connection. Transaction control is rewritten first. Every
+// error is added to the run's `Failure`, except one that the statement's own savepoint has undone.
+
 import { HookonceError } from '../common/errors.ts';
 import { isConflict, sqlState } from '../common/sql-state.ts';
 import { releasesSessionLock } from '../sql-text/locks.ts';
@@ -18,36 +21,41 @@ export interface HandlerStatement<T> extends Controls {
   readonly call: Call;
   readonly sql: string;
   readonly send: (sql: string) => PromiseLike<T>;
-  /** For the first savepoint that it opens. */
+  /** The scope for the first savepoint that the statement opens. */
   readonly scope: Scope | undefined;
 }
 
-/** What a handler's runs have shown that it needs. It outlives each run. */
+/** What the guard has learned about a handler from its earlier runs. All its runs share this object, and update it. */
 export interface HandlerNeeds {
   /** How many more runs get a savepoint around each write on the instance. */
   savepointRuns: number;
-  /** The option `isolation` or, without it, a stricter default that its code's transactions turned out to count on. */
+  /** The handler's `isolation` option. Without that, the database's stricter default, once a BEGIN has relied on it. */
   isolation?: Isolation | undefined;
 }
+
+/** `undoneError` goes to the caller without failing the attempt, since a savepoint has undone the statement. */
+type Outcome<T> = { value: T } | { undoneError: unknown };
 
 /** How many runs keep their savepoints after the last one that needed them. */
 const SAVEPOINT_RUNS = 100;
 
 const NEEDS_SAVEPOINTS = "A query met an error, such as a unique violation, that ends the event's transaction.";
 
-const TRY_LOCK =
+const TRIED_HELD_LOCK =
   "Two branches of the handler tried for one advisory lock. They share the event's connection, so both would get it. " +
   'Run them one after the other.';
 
-/** By driver. */
-const defaultIsolation = new WeakMap<object, Isolation>();
+const defaultIsolationByDriver = new WeakMap<object, Isolation>();
 
 const UNIQUE_VIOLATION = '23505';
-const DEFAULT_ISOLATION = `SELECT current_setting('default_transaction_isolation')`;
-const READ_ONLY = 'SET TRANSACTION READ ONLY';
+const READ_DEFAULT_ISOLATION = `SELECT current_setting('default_transaction_isolation')`;
+const SET_READ_ONLY = 'SET TRANSACTION READ ONLY';
 
-/** The next holder of a lock must see the writes that it guarded, and those are not visible until the event commits. */
-const HOLD_SESSION_LOCKS = `
+/**
+ * Sent before an advisory unlock, to take the connection's advisory locks again at transaction level. The next holder
+ * of a lock must see the writes that the lock guarded, and those are not visible until the event commits.
+ */
+const HOLD_SESSION_LOCKS_UNTIL_COMMIT = `
   SELECT count(CASE
     WHEN objsubid = 1 AND mode = 'ShareLock' THEN pg_try_advisory_xact_lock_shared(classid::int8 << 32 | objid::int8)
     WHEN objsubid = 1 THEN pg_try_advisory_xact_lock(classid::int8 << 32 | objid::int8)
@@ -55,7 +63,7 @@ const HOLD_SESSION_LOCKS = `
     ELSE pg_try_advisory_xact_lock(classid::int4, objid::int4) END)::text
   FROM pg_catalog.pg_locks WHERE locktype = 'advisory' AND pid = pg_backend_pid()`;
 
-/** Sends a statement that has the connection, so that it acts as it would on a connection of its own. */
+/** Makes each statement act as it would if its session had a connection of its own. */
 export class StatementRunner {
   readonly settings: SessionSettings;
   readonly locks: HeldLocks = new HeldLocks();
@@ -83,88 +91,93 @@ export class StatementRunner {
     const transaction = this.#savepoints.transactionOf(session);
     const isInTransaction = transaction !== undefined;
     const isAutocommit = session.kind === 'instance' && !isInTransaction;
-    let outcome: { value: T } | { caught: unknown };
+    let outcome: Outcome<T>;
     try {
       if (controls.length === 0 && !statement.details.isCleanup)
-        this.#savepoints.noteWork(call, () => (isRead(statement) ? 'read' : 'write'));
-      const allowed = controls.length === 0 ? sql : this.#rewrite(statement);
-      if (this.#failure.exists && controls[0]?.kind.startsWith('rollback')) this.settings.noteRollbackBy(session);
+        this.#savepoints.recordWork(call, () => (isRead(statement) ? 'read' : 'write'));
+      const rewritten = controls.length === 0 ? sql : this.#rewrite(statement);
+
+      // Keep this session's settings and locks apart from those of the other sessions.
+      if (this.#failure.exists && controls[0]?.kind.startsWith('rollback')) this.settings.recordRollbackBy(session);
       if (this.settings.needsSwitch(session)) await this.settings.switchTo(session);
       const hasOwnSettings = isInTransaction || (isScript && controls.some(({ kind }) => kind === 'begin'));
       if (hasOwnSettings || isAutocommit) {
-        await this.settings.remember(session, sql, statement.details.values, hasOwnSettings);
+        await this.settings.saveBeforeChange(session, sql, statement.details.values, hasOwnSettings);
       }
       if (this.locks.triesHeldLock(call, sql, statement.details))
-        throw new HookonceError('transaction_control', TRY_LOCK);
+        throw new HookonceError('transaction_control', TRIED_HELD_LOCK);
       this.locks.record(session, transaction, sql, statement.details);
-      if (releasesSessionLock(sql)) await this.#send(HOLD_SESSION_LOCKS);
+      if (releasesSessionLock(sql)) await this.#send(HOLD_SESSION_LOCKS_UNTIL_COMMIT);
 
-      if (controls.length > 0) return await this.#sendControl(statement, allowed);
+      if (controls.length > 0) return await this.#sendControl(statement, rewritten);
       if (!isAutocommit || statement.details.isCursor) return await statement.send(sql);
       outcome = await this.#sendAsAutocommit(statement);
     } catch (error) {
-      // After an error in a script, it is not known which of its savepoints the server has. A conflict would
-      // come again, since a savepoint keeps the event's snapshot and locks, so the whole handler must run again.
-      this.#failure.add(error, controls.length === 0 && sqlState(error) !== undefined && !isConflict(error));
+      // A rollback to a savepoint recovers from an SQL error, with two exceptions. After an error in SQL that has
+      // transaction control, it is not known which savepoints the server has. And a deadlock or a serialization failure
+      // would recur, since a savepoint keeps the event's snapshot and locks, so the whole handler must run again.
+      const isUndoable = controls.length === 0 && sqlState(error) !== undefined && !isConflict(error);
+      this.#failure.add(error, isUndoable);
       throw error;
     }
-    if ('caught' in outcome) throw outcome.caught;
+    if ('undoneError' in outcome) throw outcome.undoneError;
     return outcome.value;
   }
 
-  /** The SQL, with what stands in for each control. */
+  /** The statement's SQL, with each transaction control replaced by its savepoint command. */
   #rewrite({ call, sql, controls, isScript, scope }: HandlerStatement<unknown>): string {
-    let allowed = '';
+    let rewritten = '';
     let from = 0;
-    if (isScript) this.#savepoints.noteWork(call, () => 'write');
+    if (isScript) this.#savepoints.recordWork(call, () => 'write');
     for (const control of controls) {
-      const own: Scope = scope?.state === 'unused' ? scope : { isCallback: false, state: 'unused' };
-      allowed += sql.slice(from, control.start) + this.#savepoints.apply(control, call, own);
-      if (isScript && control.isReadOnly) allowed += `; ${READ_ONLY}`;
+      const newScope: Scope = scope?.state === 'unused' ? scope : { isCallback: false, state: 'unused' };
+      rewritten += sql.slice(from, control.start) + this.#savepoints.apply(control, call, newScope);
+      if (isScript && control.isReadOnly) rewritten += `; ${SET_READ_ONLY}`;
       from = control.end;
     }
-    return allowed + sql.slice(from);
+    return rewritten + sql.slice(from);
   }
 
-  async #sendControl<T>({ call, controls, isScript, send }: HandlerStatement<T>, allowed: string): Promise<T> {
-    const result = await send(allowed);
+  async #sendControl<T>({ call, controls, isScript, send }: HandlerStatement<T>, rewritten: string): Promise<T> {
+    const result = await send(rewritten);
     for (const { kind, isReadOnly, isolation } of controls) {
-      if (kind === 'begin' && !isolation && call.session.kind === 'instance') await this.#heedDefaultIsolation();
+      if (kind === 'begin' && !isolation && call.session.kind === 'instance') await this.#checkDefaultIsolation();
       if (isReadOnly) this.locks.recordReadOnly(call.session, this.#savepoints.transactionOf(call.session));
       // PostgreSQL ends this mode along with the savepoint.
-      if (isReadOnly && !isScript) await this.#send(READ_ONLY);
-      if (allowed.includes('ROLLBACK TO SAVEPOINT') && kind.startsWith('rollback')) this.#failure.undo();
-      if (kind === 'commit' || kind === 'rollback') await this.settings.end(call.session);
+      if (isReadOnly && !isScript) await this.#send(SET_READ_ONLY);
+      if (rewritten.includes('ROLLBACK TO SAVEPOINT') && kind.startsWith('rollback')) this.#failure.undo();
+      if (kind === 'commit' || kind === 'rollback') await this.settings.restoreLocal(call.session);
     }
     return result;
   }
 
-  /** A BEGIN that names no level asks for the connection's default. The handler's own option outranks that. */
-  async #heedDefaultIsolation(): Promise<void> {
+  /** A BEGIN that names no level asks for the connection's default. The handler's `isolation` option overrides that. */
+  async #checkDefaultIsolation(): Promise<void> {
     const { driver, isolation } = this.#transaction;
     if (this.#needs.isolation === isolation) return;
-    const level = defaultIsolation.get(driver) ?? ((await this.#send(DEFAULT_ISOLATION)) as Isolation);
-    defaultIsolation.set(driver, level);
+    const level = defaultIsolationByDriver.get(driver) ?? ((await this.#send(READ_DEFAULT_ISOLATION)) as Isolation);
+    defaultIsolationByDriver.set(driver, level);
     if (!isolationProblem(level, isolation)) return;
     this.#needs.isolation = level;
     throw new RunAgain(`A transaction in the handler counts on this database's default level, ${level.toUpperCase()}.`);
   }
 
   /** Under autocommit, code can catch a unique violation and carry on. In a transaction, that takes a savepoint. */
-  async #sendAsAutocommit<T>(statement: HandlerStatement<T>): Promise<{ value: T } | { caught: unknown }> {
-    // It costs two round trips, so only a handler that is known to need savepoints gets them.
+  async #sendAsAutocommit<T>(statement: HandlerStatement<T>): Promise<Outcome<T>> {
+    // A savepoint costs two round trips, so a handler starts without them, and runs again with them if it needs one.
     const hasSavepoint = this.#hasStatementSavepoints && !isRead(statement);
     if (hasSavepoint) await this.#send('SAVEPOINT hookonce_statement');
-    let outcome: { value: T } | { caught: unknown };
+    let outcome: Outcome<T>;
     try {
       outcome = { value: await statement.send(statement.sql) };
     } catch (error) {
       if (sqlState(error) !== UNIQUE_VIOLATION && !statement.details.canBeCaught?.(error)) throw error;
+      // A read gets no savepoint on any run, so running again would not help.
       if (this.#hasStatementSavepoints && !hasSavepoint) throw error;
       this.#needs.savepointRuns = SAVEPOINT_RUNS;
       if (!hasSavepoint) throw new RunAgain(NEEDS_SAVEPOINTS);
       await this.#send('ROLLBACK TO hookonce_statement');
-      outcome = { caught: error };
+      outcome = { undoneError: error };
     }
     if (hasSavepoint) await this.#send('RELEASE hookonce_statement');
     return outcome;

@@ -1,3 +1,20 @@
+// Every query of a handler passes through a TxGuard, whether it is sent on `tx` or on the application's pool or ORM.
+// The guard ensures that the event commits with all of the handler's work, or not at all:
+//
+// 1. The handler's queries run in the event's transaction, one at a time (joining.ts, statement-queue.ts).
+// 2. The handler cannot end that transaction. Its BEGIN, COMMIT and ROLLBACK become savepoint commands, and a rollback
+//    that could undo other work fails the attempt (savepoints.ts, savepoint.ts).
+// 3. An SQL error that no savepoint has undone fails the attempt even if the handler catches it, and so does a
+//    statement that the guard refuses (statement-runner.ts, failure.ts).
+// 4. When the handler returns, the guard waits for the queries in flight and then closes (`drain`). A later query is
+//    refused, except that the application's pool works as usual once the event has committed (joining.ts).
+//
+// The guarantee does not rest on emulation/, which keeps the locks and settings of a handler's sessions apart.
+//
+// The *instance* is the application's pool or ORM, and a query on it *joins* the event's transaction. A *branch* is one
+// of a handler's concurrent chains of promises, as under `Promise.all`. An *effect* is something to do along with the
+// commit, such as an outbox message or an `afterCommit` callback.
+
 import { setImmediate } from 'node:timers';
 import { HookonceError } from '../common/errors.ts';
 import type { LogFields, Logger } from '../common/log.ts';
@@ -20,51 +37,53 @@ import { type HandlerNeeds, StatementRunner } from './statement-runner.ts';
 export interface GuardedTransaction {
   readonly driver: Joinable;
   readonly isolation: Isolation;
-  /** Whatever the driver's seams need to send a query in this transaction. */
+  /** Opaque to the guard: whatever the driver needs to send a joined query in this transaction. */
   readonly connection: unknown;
   readonly send: Send;
 }
 
 export interface GuardOptions {
   readonly log: Logger;
+  /** Identifies the event in each log line. */
   readonly about: LogFields;
   readonly needs: HandlerNeeds;
 }
 
-const FAILED = 'A transaction cannot start, because this run of the handler has failed already.';
-const LISTEN =
+const ALREADY_FAILED = 'A transaction cannot start, because this run of the handler has failed already.';
+const LISTEN_REFUSED =
   "LISTEN cannot join the event's transaction, since the connection goes back to the pool with it. " +
   'Connect and listen in outsideTransaction.';
 
-/**
- * Stands between one run of a handler and the event's transaction. Every query passes through it, from `tx` and from
- * the application's own pool alike. The attempt commits only if all that the handler meant to do has taken effect.
- */
+/** Stands between one run of a handler and the event's transaction. */
 export class TxGuard<Effect = unknown> {
   readonly tx: Session = new Session(this, 'tx');
   readonly joining: Joining;
   readonly failure: Failure = new Failure();
   readonly connection: unknown;
   readonly send: Send;
-  /** What the handler wants done with the commit, without what it has rolled back. */
+  /** The effects that the handler has added, without those that it has rolled back. */
   readonly effects: Effect[] = [];
-  /** For the caller to note which handler this is. */
+  /** Opaque to the guard. The attempt stores the running handler here, for `hooks.current` and `hooks.once`. */
   handler: unknown;
   readonly #effectsSession = new Session(this, 'effects');
   readonly #savepoints: Savepoints;
   readonly #queue: StatementQueue;
   readonly #runner: StatementRunner;
-  /** Read only when a batch goes on, or an attempt fails. */
-  readonly #sent = new Set<string>();
-  /** Open cursors, and checked-out sessions with a lock or a setting. Neither can move to another connection. */
+  /** Kept so that `hasChangedSettings` and `mayHoldSessionState` parse SQL only if they are asked, which is rare. */
+  readonly #sentSql = new Set<string>();
+  /**
+   * What `drain` must wait for, as it cannot move to another connection: cursors, and sessions with a lock or a SET.
+   */
   readonly #keptOpenBy = new Set<object>();
-  /** Released with a transaction open, as by `pool.query('BEGIN')`. The next checkout gets it, as it would from a pool. */
-  #released: Session | undefined;
-  /** In `returned`, `tx` is refused and the instance still joins. */
+  /** A session released with a transaction open, as by `pool.query('BEGIN')`. Like a pool, `checkOut` reuses it. */
+  #releasedInTransaction: Session | undefined;
+  /** Between the handler's return and `closed`, `tx` is refused but queries on the instance still join. */
   #state: 'running' | 'returned' | 'closed' = 'running';
   #lastCallId = 0;
+  /** See `Call.followsAnswer`. */
   #followsAnswer = false;
-  #onChange: (() => void) | undefined;
+  /** The `#waitUntil` calls to wake when the guard's state changes. */
+  readonly #waiters: (() => void)[] = [];
 
   constructor(transaction: GuardedTransaction, options: GuardOptions) {
     const { driver, isolation, connection, send } = transaction;
@@ -72,7 +91,7 @@ export class TxGuard<Effect = unknown> {
     this.send = send;
     this.joining = new Joining(this, driver, options.log, options.about);
     this.#savepoints = new Savepoints(this.effects, isolation, (problem) => this.refuse(problem));
-    this.#queue = new StatementQueue(this.#savepoints, this.failure, () => this.#onChange?.());
+    this.#queue = new StatementQueue(this.#savepoints, this.failure, () => this.#wakeWaiters());
     this.#runner = new StatementRunner(transaction, this.#savepoints, this.failure, options.needs);
   }
 
@@ -81,27 +100,30 @@ export class TxGuard<Effect = unknown> {
     return this.#state !== 'closed';
   }
 
+  /** Whether the handler's SQL may have changed a setting, which the next handler of a batch would inherit. */
   get hasChangedSettings(): boolean {
-    return [...this.#sent].some(mayChangeTransactionSettings);
+    return [...this.#sentSql].some(mayChangeTransactionSettings);
   }
 
+  /** Whether a rollback may leave state on the connection, so that a failed attempt must close it. */
   get mayHoldSessionState(): boolean {
-    return [...this.#sent].some(mayTakeSessionState);
+    return [...this.#sentSql].some(mayTakeSessionState);
   }
 
   hasTransaction(session: Session): boolean {
     return this.#savepoints.transactionOf(session) !== undefined;
   }
 
-  /** A session in place of a connection from the application's pool. */
+  /** The session to hand out when the handler's code asks the application's pool for a connection. */
   checkOut(): Session {
-    const session = this.#released ?? new Session(this, 'instance');
-    this.#released = undefined;
+    const session = this.#releasedInTransaction ?? new Session(this, 'instance');
+    this.#releasedInTransaction = undefined;
+    // Counts as a call, so that `drain` waits for the query that is about to follow.
     this.#lastCallId++;
     return session;
   }
 
-  /** Returns true if the session has left a lock or a setting on the connection. */
+  /** See `Session.release`. */
   release(session: Session, isBroken: boolean): boolean {
     const hasState = this.#keptOpenBy.delete(session);
     this.#runner.locks.releaseSessionLocks(session);
@@ -109,14 +131,14 @@ export class TxGuard<Effect = unknown> {
     if (this.isOpen && this.#savepoints.open.some((savepoint) => savepoint.session === session)) {
       if (isBroken) this.refuse('The handler closed a client that had a transaction open. Send ROLLBACK first.');
       session.isShared = true;
-      this.#released = session;
+      this.#releasedInTransaction = session;
       this.#rejectTransactionsIfFailed();
     }
     this.#queue.advance();
     return hasState;
   }
 
-  /** See `Session.query`. The promise counts as handled, so that a query which nobody awaits cannot end the process. */
+  /** See `Session.query`. A rejection counts as handled, so that a query which nobody awaits cannot end the process. */
   query<T>(
     session: Session,
     sql: string,
@@ -125,19 +147,20 @@ export class TxGuard<Effect = unknown> {
   ): Promise<T> {
     let isQueued = false;
     const answer = new Promise<T>((resolve, reject) => {
-      const call = this.#admit(session, 'tx');
-      if (session.kind === 'instance' && hasListen(sql)) throw this.refuse(LISTEN);
-      if (session.kind === 'instance' && (takesSessionLock(sql) || settingChangeIn(sql)?.isLasting))
-        this.keepOpen(session);
+      const call = this.#acceptCall(session, 'tx');
+      if (session.kind === 'instance') {
+        if (hasListen(sql)) throw this.refuse(LISTEN_REFUSED);
+        if (takesSessionLock(sql) || settingChangeIn(sql)?.isLasting) this.keepOpen(session);
+      }
       const { controls, isScript } = transactionControlIn(sql);
       const scope = this.#markCaller(call, controls);
-      const isTransaction = scope?.isCallback || controls.some(({ kind }) => kind === 'begin');
-      if (isTransaction && this.failure.isFinal) throw new HookonceError('transaction_control', FAILED);
+      const opensTransaction = scope?.isCallback || controls.some(({ kind }) => kind === 'begin');
+      if (opensTransaction && this.failure.isFinal) throw new HookonceError('transaction_control', ALREADY_FAILED);
 
       const start = (done: () => void) => {
-        this.#sent.add(sql);
+        this.#sentSql.add(sql);
         const settle = (outcome: () => void) => {
-          this.#noteAnswer();
+          this.#recordAnswer();
           done();
           outcome();
         };
@@ -147,45 +170,51 @@ export class TxGuard<Effect = unknown> {
         );
         return true;
       };
-      const opens = isTransaction ? (scope?.isCallback ? 'callback' : 'sql') : undefined;
-      const isLockedOut = () =>
+      const opens = opensTransaction ? (scope?.isCallback ? 'callback' : 'sql') : undefined;
+      const mustWaitForLock = () =>
         controls.length === 0 && !details.isCleanup && this.#runner.locks.mustWait(call, sql, details);
-      const holdsLock = () => this.#runner.locks.hasSessionLock(session);
-      this.#queue.add({ call, opens, scope, isLockedOut, holdsLock, start, reject });
+      const holdsSessionLock = () => this.#runner.locks.hasSessionLock(session);
+      this.#queue.add({ call, opens, scope, mustWaitForLock, holdsSessionLock, start, reject });
       isQueued = true;
     });
     return handled(isQueued ? answer : answer.catch(rejectNextTurn));
   }
 
+  /** Throws if the session is closed, or if `sql` has transaction control, which would have to be rewritten. */
   checkCanRunAsWritten(session: Session, sql: string): void {
-    this.#admit(session, 'tx');
+    this.#acceptCall(session, 'tx');
     if (transactionControlIn(sql).controls.length === 0) return;
     throw this.refuse('Transaction control cannot be sent through a cursor or a custom query object.');
   }
 
+  /** Makes `drain` wait until the returned function is called. */
   keepOpen(reason: object): () => void {
     this.#keptOpenBy.add(reason);
     return () => {
       this.#keptOpenBy.delete(reason);
-      this.#onChange?.();
+      this.#wakeWaiters();
     };
   }
 
-  /** Adds an effect behind the queries that were sent before it, so that a rollback drops just its own. */
-  addEffect(what: string, effect: Effect, session: Session = this.#effectsSession): void {
-    const call = this.#admit(session, what);
+  /**
+   * Queues an effect behind the queries that were called before it, so that a rollback drops only the effects added
+   * since its savepoint. `apiName` is what the handler called, for an error message.
+   */
+  addEffect(apiName: string, effect: Effect, session: Session = this.#effectsSession): void {
+    const call = this.#acceptCall(session, apiName);
     const start = () => {
       try {
-        this.#savepoints.noteWork(call, () => 'effect');
+        this.#savepoints.recordWork(call, () => 'effect');
         this.effects.push(effect);
       } catch {
-        // The refusal has failed the attempt.
+        // `recordWork` has refused the effect and so failed the attempt. The caller has returned, and cannot be told.
       }
       return false;
     };
     this.#queue.add({ call, start });
   }
 
+  /** Fails the attempt, whatever the handler does next, and returns the error to hand to the handler's code. */
   refuse(problem: string): Error {
     const error = new HookonceError('transaction_control', problem);
     this.failure.add(error, false);
@@ -193,47 +222,49 @@ export class TxGuard<Effect = unknown> {
   }
 
   /**
-   * Called when the handler has returned. Resolves when what it left running has ended, and closes the guard. Written
-   * with callbacks, since every event passes here and each promise costs time once async contexts are tracked.
+   * Called when the handler has returned. Closes the guard and resolves once no work is pending and a turn of the event
+   * loop has passed without a new call. Written with callbacks, since every event passes here and each promise costs
+   * time once async contexts are tracked.
    */
   drain(): Promise<void> {
     return new Promise((resolve) => {
-      const closeIfQuiet = (lastCallId: number) => {
+      const closeIfIdle = (lastCallId: number) => {
         if (!this.isOpen) resolve();
-        else if (lastCallId === this.#lastCallId && !this.#isWorking()) resolve(this.#closeAfterReturn());
-        else awaitQuietTurn();
+        else if (lastCallId === this.#lastCallId && !this.#hasPendingWork()) resolve(this.#closeAfterReturn());
+        else waitForIdle();
       };
-      const awaitQuietTurn = () => {
-        if (this.#isWorking()) void this.#until(() => !this.#isWorking()).then(awaitQuietTurn);
-        else setImmediate(closeIfQuiet, this.#lastCallId);
+      const waitForIdle = () => {
+        if (this.#hasPendingWork()) void this.#waitUntil(() => !this.#hasPendingWork()).then(waitForIdle);
+        else setImmediate(closeIfIdle, this.#lastCallId);
       };
       // A library sends a query a few promises after the call, so `tx` stays usable until those have run.
       process.nextTick(() => {
         if (this.#state === 'running') this.#state = 'returned';
-        awaitQuietTurn();
+        waitForIdle();
       });
     });
   }
 
   #closeAfterReturn(): Promise<void> | undefined {
-    const left = this.#savepoints.turnHolder;
-    if (left?.scope.isCallback) this.refuse('The handler ended while a nested transaction was open. Await it.');
-    else if (left) this.refuse('The handler sent BEGIN and ended without a COMMIT or ROLLBACK for it.');
-    this.#refuseWaiting();
+    const leftOpen = this.#savepoints.activeTransaction;
+    if (leftOpen?.scope.isCallback) this.refuse('The handler ended while a nested transaction was open. Await it.');
+    else if (leftOpen) this.refuse('The handler sent BEGIN and ended without a COMMIT or ROLLBACK for it.');
+    this.#closeAndRejectQueued();
+    // The statements that finish the event must not run under the role or settings of a checked-out session.
     const { settings } = this.#runner;
-    return settings.inForce && !this.failure.exists ? settings.switchTo(undefined) : undefined;
+    return settings.appliedSession && !this.failure.exists ? settings.switchTo(undefined) : undefined;
   }
 
-  /** Refuses all that has not been sent. Resolves when the connection is free. */
+  /** Refuses the queries that have not been sent, and all later ones. Resolves when the connection is free. */
   close(): Promise<void> {
-    this.#refuseWaiting();
-    return this.#until(() => !this.#queue.isBusy);
+    this.#closeAndRejectQueued();
+    return this.#waitUntil(() => !this.#queue.isBusy);
   }
 
-  #refuseWaiting(): void {
+  #closeAndRejectQueued(): void {
     this.#state = 'closed';
     for (const { call, reject } of this.#queue.remove()) reject?.(this.#refuseLate(call.session, 'tx'));
-    this.#onChange?.();
+    this.#wakeWaiters();
   }
 
   /** Whether a query is waiting for the connection. */
@@ -241,78 +272,83 @@ export class TxGuard<Effect = unknown> {
     return this.#queue.hasWaiting;
   }
 
-  #isWorking(): boolean {
+  #hasPendingWork(): boolean {
     if (this.#queue.isBusy) return true;
     if (!this.isOpen || this.failure.isFinal) return false;
-    const isOwnTransaction = ({ session }: { session: Session }) => !session.isShared || session.kind === 'once';
-    const holders = this.#savepoints.open.filter(({ holdsTurn }) => holdsTurn);
-    return this.#keptOpenBy.size > 0 || holders.some(isOwnTransaction);
+    if (this.#keptOpenBy.size > 0) return true;
+    // A transaction on `tx` or on a released session is not waited for, since no code can be counted on to end it.
+    return this.#savepoints.open.some(
+      ({ isActiveTransaction, session }) => isActiveTransaction && (!session.isShared || session.kind === 'once'),
+    );
   }
 
-  async #until(condition: () => boolean): Promise<void> {
-    while (!condition()) {
-      const earlier = this.#onChange;
-      await new Promise<void>((resolve) => {
-        this.#onChange = () => {
-          this.#onChange = undefined;
-          earlier?.();
-          resolve();
-        };
-      });
-    }
+  async #waitUntil(condition: () => boolean): Promise<void> {
+    while (!condition()) await new Promise<void>((resolve) => this.#waiters.push(resolve));
   }
 
-  #admit(session: Session, what: string): Call {
-    const isJoined = session.kind === 'instance' || session.kind === 'once' || what === 'afterCommit';
-    if (isJoined ? !this.isOpen : this.#state !== 'running') throw this.#refuseLate(session, what);
+  #wakeWaiters(): void {
+    while (this.#waiters.length > 0) this.#waiters.shift()?.();
+  }
+
+  /** Describes a call that the handler's code is making now. Throws, and fails the attempt, if it comes too late. */
+  #acceptCall(session: Session, apiName: string): Call {
+    const isAllowedAfterReturn = session.kind === 'instance' || session.kind === 'once' || apiName === 'afterCommit';
+    if (isAllowedAfterReturn ? !this.isOpen : this.#state !== 'running') throw this.#refuseLate(session, apiName);
     const scopes = currentContext()?.scopes ?? NO_SCOPES;
     return {
       id: ++this.#lastCallId,
       session,
       scopes,
-      overlaps: this.#queue.isBusy,
+      overlapsQuery: this.#queue.isBusy,
       followsAnswer: this.#followsAnswer && !this.#queue.isBusy,
     };
   }
 
-  #refuseLate(session: Session, what: string): Error {
-    const error = session.kind === 'instance' ? this.joining.refuseLateQuery() : this.joining.refuseLateUse(what);
+  #refuseLate(session: Session, apiName: string): Error {
+    const error = session.kind === 'instance' ? this.joining.refuseLateQuery() : this.joining.refuseLateUse(apiName);
     this.failure.add(error, false);
     return error;
   }
 
-  /** Marks the calling code as inside the savepoint that it opens, or has open. Returns the scope of a new one. */
+  /**
+   * Marks the caller's async context as inside the savepoint that this call opens, or those that its session has open.
+   * Returns the scope of the new savepoint, if the call opens one.
+   */
   #markCaller(call: Call, controls: readonly Control[]): Scope | undefined {
     const mark = (scope: Scope) => currentContext()?.joining === this.joining && enterScope(scope, call.id);
     if (controls.some(({ kind }) => kind === 'begin' || kind === 'savepoint')) {
+      // The first savepoint sent inside a library's `transaction(callback)` is that transaction's own.
       const callback = [...call.scopes.keys()].findLast(({ isCallback }) => isCallback);
       if (callback?.state === 'unused') return callback;
       const scope: Scope = { isCallback: false, state: 'unused' };
       mark(scope);
       return scope;
     }
+    // A savepoint that was sent as SQL has no callback, so each query inside it renews the mark.
     const { session } = call;
-    const innermost = this.#savepoints.open.findLast((one) => one.session === session && !one.scope.isCallback);
+    const innermost = this.#savepoints.open.findLast((open) => open.session === session && !open.scope.isCallback);
     for (const own of [this.#savepoints.transactionOf(session), innermost]) {
-      if (own?.scope.isCallback === false && (!session.isShared || own.contains(call))) mark(own.scope);
+      if (own?.scope.isCallback === false && (!session.isShared || own.isCallFromInside(call))) mark(own.scope);
     }
     return undefined;
   }
 
-  /** A transaction that is broken may never give up its turn. */
+  /** Once the attempt has failed, the active transaction may never end, and those queued behind it would hang. */
   #rejectTransactionsIfFailed(): void {
     if (!this.failure.isFinal) return;
     for (const { reject } of this.#queue.remove(({ opens }) => opens !== undefined))
-      reject?.(new HookonceError('transaction_control', FAILED));
+      reject?.(new HookonceError('transaction_control', ALREADY_FAILED));
   }
 
-  #noteAnswer(): void {
+  /** Called when a query has settled, before its caller is told. */
+  #recordAnswer(): void {
     const { open } = this.#savepoints;
-    for (const savepoint of open) savepoint.answeredAfter = Math.min(savepoint.answeredAfter, this.#lastCallId);
+    for (const savepoint of open)
+      savepoint.lastCallIdBeforeAnswer = Math.min(savepoint.lastCallIdBeforeAnswer, this.#lastCallId);
     this.#rejectTransactionsIfFailed();
     if (open.length === 0) return;
     this.#followsAnswer = true;
-    // Called from a promise, this runs once the caller's own promises have, and before any timer or I/O.
+    // Scheduled from a promise, `nextTick` fires after the caller's own promise callbacks and before any timer or I/O.
     process.nextTick(() => {
       this.#followsAnswer = false;
     });

@@ -1,3 +1,5 @@
+// An ORM's query runs only when it is awaited or executed. A handler that returns one unsent would commit without it.
+
 import { hasMethods } from '../common/check.ts';
 
 export const UNSENT_QUERY =
@@ -5,13 +7,13 @@ export const UNSENT_QUERY =
 
 /** Whether `returned` is a query that waits to be run, or holds one in its lists and plain objects. */
 export function holdsUnsentQuery(returned: unknown): boolean {
-  // A set visits what is added to it on the way, and a cycle only once.
+  // The loop also visits the values that it adds to the set, and each only once, so a cycle ends.
   const values = new Set([returned]);
   for (const value of values) {
     if (typeof value !== 'object' || value === null) continue;
     if (isLazy(value)) return true;
     if (!Array.isArray(value) && Object.getPrototypeOf(value) !== Object.prototype) continue;
-    // By descriptor, since a getter could throw.
+    // Read through descriptors, since a getter could throw.
     for (const member of Object.values(Object.getOwnPropertyDescriptors(value))) values.add(member.value);
   }
   return false;
