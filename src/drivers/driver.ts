@@ -1,7 +1,7 @@
 import type { Isolation } from '../guard/isolation.ts';
 import type { Session } from '../guard/session.ts';
 
-/** One SQL statement of ours. It yields at most one row, with one text column. */
+/** An SQL statement of hookonce's own, which yields at most one row, with one text column. */
 export interface Statement {
   readonly text: string;
   readonly values: readonly (string | Uint8Array | null)[];
@@ -23,7 +23,10 @@ export interface Driver<Tx> {
 
 /** @internal */
 export interface Driver<Tx> {
-  /** The parts of the application's pool or ORM whose queries join, as its seams name them to `destinationOf`. */
+  /**
+   * The parts of the application's pool or ORM whose queries join: the objects that the driver passes to
+   * `destinationOf`.
+   */
   instances(): readonly unknown[];
   /**
    * Runs `work` in one transaction, which commits if `work` resolves and rolls back if it rejects. The driver, or its
@@ -49,7 +52,7 @@ export interface DriverTransaction<Tx> {
   setUpAgain?: (() => Promise<unknown>) | undefined;
   /**
    * Makes a handler's `tx`, which must send everything through `session`. A batch calls this once for each of its
-   * handlers, in turn. So each `tx` is a new object, and whatever is made from it stays with its own session.
+   * handlers, one after another. So each `tx` is a new object, and whatever is made from it stays with its own session.
    */
   guardTx(session: Session): Tx;
 }

@@ -11,7 +11,7 @@ type Begin<Tx> = (body: Work<Tx, void>) => PromiseLike<unknown>;
 /** For a pool whose size cannot be read. Half of pg's default, so that a guess leaves room for the application. */
 export const ASSUMED_CONNECTIONS = 5;
 
-/** How clients that speak HTTP turn a transaction down. They have no code for it. */
+/** The messages with which HTTP clients reject a transaction. They have no error code for that. */
 const NO_TRANSACTIONS = /(?:not|n't) support.*transaction|transactions? (?:is|are) not support/i;
 
 /** Runs `work` inside a transaction that a library owns, on the terms of `Driver.transaction`. */
@@ -42,7 +42,7 @@ export async function runInOrmTransaction<Tx, T>(
     }).finally(() => {
       working = false;
     });
-    // One call can be several statements, and those that followed a ROLLBACK would each commit on their own.
+    // A single ORM call can be several statements, and those that followed a ROLLBACK would each commit on their own.
     // Only the library waits for this, until the connection is closed or the server ends the query.
     await result.finally(() => Promise.all(guards.map((guard) => guard.close())));
     signal.throwIfAborted();
@@ -82,7 +82,7 @@ export function oneAtATime(
 }
 
 /**
- * For a library that hides its connection. When a query fails without a word from the server, `ping` tells a dead
+ * For a library that hides its connection. When a query fails with no error from the server, `ping` tells a dead
  * connection from a bad value, so that an outage is not blamed on the handler.
  */
 export async function abortIfDisconnected<T>(

@@ -3,7 +3,7 @@ import { type Replacement, replaceMethod } from '../common/replace-method.ts';
 import { inCallbackScope } from '../guard/context.ts';
 import type { Session } from '../guard/session.ts';
 
-// A seam is a method of a library that hookonce stands in front of. Outside a handler, each only passes the call on.
+// A seam is a library's method that hookonce wraps (monkey-patches). Outside a handler, it just passes the call on.
 
 /** On each object with seams: their names. In the global registry, so that a second copy of hookonce adds none. */
 const SEAMS = Symbol.for('hookonce.seams.1');

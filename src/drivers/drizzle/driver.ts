@@ -28,9 +28,9 @@ const LIBRARY = { where: 'drizzleDriver', versions: 'Drizzle 0.45 and 1.0' };
 export function drizzleDriver<Tx>(db: Drizzle<Tx>): Driver<Tx> {
   checkLibrary('drizzleDriver', db);
   const { $client, _: internals } = Object(db);
-  if (isPool($client)) return overPg($client, checked(internals?.session, $client)) as Driver<Tx>;
+  if (isPool($client)) return overPg($client, checkSession(internals?.session, $client)) as Driver<Tx>;
   if (hasMethods($client, 'begin', 'unsafe', 'json')) {
-    return overPostgresJs($client, checked(internals?.session, $client)) as Driver<Tx>;
+    return overPostgresJs($client, checkSession(internals?.session, $client)) as Driver<Tx>;
   }
   const problem = hasMethods($client, 'escapeLiteral')
     ? 'is on a single pg.Client, on which transactions would mix'
@@ -40,18 +40,18 @@ export function drizzleDriver<Tx>(db: Drizzle<Tx>): Driver<Tx> {
   throw invalidOption('drizzleDriver', `this Drizzle database ${problem}. ${fix}`);
 }
 
-function checked(session: DrizzleSession, client: unknown): DrizzleSession {
+function checkSession(session: DrizzleSession, client: unknown): DrizzleSession {
   const isKnown = hasMethods(session, 'transaction') && Object(session).client === client && session.dialect;
   checkShape(LIBRARY, isKnown && ('schema' in session || 'relations' in session), 'a session of a known shape');
   return session;
 }
 
 /** Drizzle has no public way to make a database like the user's on another client. */
-function over(client: unknown, session: DrizzleSession): DrizzleSession {
+function sessionOn(client: unknown, session: DrizzleSession): DrizzleSession {
   return Object.create(session, { client: { value: client } });
 }
 
-/** We take the client: Drizzle would not listen for its death, and would leak it if BEGIN failed. */
+/** We take the client: Drizzle would not listen for a lost connection, and would leak it if BEGIN failed. */
 function overPg(pool: Pool, session: DrizzleSession): Driver<unknown> {
   const { connections, instances } = pgDriver(pool, LIBRARY.where);
   const tables = 'relations' in session ? session.relations : session.schema;
@@ -62,12 +62,12 @@ function overPg(pool: Pool, session: DrizzleSession): Driver<unknown> {
     transaction: (work, abort, isolationLevel) =>
       withClient(pool, abort, (client) =>
         runInOrmTransactionOn(client, work, abort, (body) =>
-          over(client, session).transaction(
+          sessionOn(client, session).transaction(
             ({ constructor: Transaction }) => {
               // Only a transaction shows the class that nested ones have.
               scopeCallbacks(LIBRARY, Transaction.prototype, 'transaction');
               return body((guarded) =>
-                Reflect.construct(Transaction, [session.dialect, over(guarded, session), tables]),
+                Reflect.construct(Transaction, [session.dialect, sessionOn(guarded, session), tables]),
               );
             },
             { isolationLevel },
@@ -82,7 +82,7 @@ function overPostgresJs(sql: object, session: DrizzleSession): Driver<unknown> {
   const driver = driverOnPostgresJs(sql, LIBRARY.where);
   const wrapTx = (guarded: unknown) => {
     let wrapped: unknown;
-    void over({ begin: (use: (sql: unknown) => unknown) => use(guarded) }, session).transaction(async (tx) => {
+    void sessionOn({ begin: (use: (sql: unknown) => unknown) => use(guarded) }, session).transaction(async (tx) => {
       wrapped = tx;
     });
     return wrapped;

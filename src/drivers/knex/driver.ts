@@ -37,7 +37,7 @@ export function knexDriver<Tx>(knex: Knex<Tx>): Driver<Tx> {
       withConnection(client, abort, (connection) =>
         runInOrmTransactionOn(connection, work, abort, (body) => {
           const scope = (trx: Transaction) => {
-            // Knex calls it even after a BEGIN that failed.
+            // Knex calls this callback even after a BEGIN that failed.
             if (trx.isCompleted()) return;
             body((guarded, session) => wrapKnexTx(trx, guarded, session) as Tx).then(trx.commit, trx.rollback);
           };
@@ -48,21 +48,21 @@ export function knexDriver<Tx>(knex: Knex<Tx>): Driver<Tx> {
   };
 }
 
-/** Holds a connection while `use` runs. Its death fires `abort`, and after `abort` it is closed. */
+/** Holds a connection while `use` runs. Losing the connection fires `abort`, and after `abort` it is closed. */
 async function withConnection<T>(
   client: Client,
   abort: AbortController,
   use: (connection: PoolClient) => Promise<T>,
 ): Promise<T> {
-  const lose = (error: unknown) => abort.abort(error);
-  const release = (connection: PoolClient) => client.releaseConnection(connection.off('error', lose));
+  const onConnectionLost = (error: unknown) => abort.abort(error);
+  const release = (connection: PoolClient) => client.releaseConnection(connection.off('error', onConnectionLost));
   const acquiring = client.acquireConnection();
   const connection = await untilAborted(acquiring, abort.signal).catch((error: unknown) => {
     acquiring.then(release).catch(ignore);
     throw error;
   });
   try {
-    return await use(connection.on('error', lose));
+    return await use(connection.on('error', onConnectionLost));
   } finally {
     if (mustClose(connection, abort.signal)) {
       // The pool drops a connection only if it has seen it end, which is a tick after this callback.

@@ -38,7 +38,7 @@ export function wrapKnexTx(trx: Transaction, guarded: PoolClient, session: Sessi
       return trx.client.emit(name, ...args);
     },
     transaction(scope: unknown, config: unknown, outer: object) {
-      // Its `transactor` becomes the nested transaction's `parentTransaction`.
+      // The `transactor` of `parent` becomes the nested transaction's `parentTransaction`.
       parent ??= Object.create(outer, { transactor: { value: tx } }) as object;
       return trx.client.transaction.call(client, scope, config, parent);
     },

@@ -39,7 +39,7 @@ export interface Instance {
   deleteFrom(table: string): { where(...condition: unknown[]): { compile(): CompiledQuery } };
 }
 
-/** One of our transactions, as Kysely opened it. */
+/** The event's transaction, as Kysely opened it. */
 interface Opened {
   readonly db: Instance;
   readonly trx: Instance;

@@ -14,7 +14,7 @@ const GRACE_MS = 10_000;
 
 const toClose = new WeakSet<PoolClient>();
 
-/** Has a client that is in use closed when its transaction has ended, instead of going back to the pool. */
+/** Marks a client to be closed when its transaction has ended, instead of going back to the pool. */
 export function closeAfterUse(client: PoolClient): void {
   toClose.add(client);
 }
@@ -23,30 +23,30 @@ export function mustClose(client: PoolClient, signal: AbortSignal): boolean {
   return signal.aborted || toClose.has(client);
 }
 
-/** Holds a client while `use` runs. Its death fires `abort`, and after `abort` it never goes back to the pool. */
+/** Holds a client while `use` runs. A lost connection fires `abort`, and after `abort` the client is closed. */
 export async function withClient<T>(
   pool: Pool,
   abort: AbortController,
   use: (client: PoolClient) => Promise<T>,
 ): Promise<T> {
-  const lose = (error: unknown) => abort.abort(error);
-  const client = await connect(pool, abort.signal, lose);
+  const onConnectionLost = (error: unknown) => abort.abort(error);
+  const client = await connect(pool, abort.signal, onConnectionLost);
   const { release } = client;
   try {
     return await use(client);
   } finally {
     release.call(client, mustClose(client, abort.signal));
-    // The pool says goodbye and waits for an answer, which a half-open connection never gives.
+    // The pool sends Terminate and waits for the socket to close, which a half-open connection never does.
     if (abort.signal.aborted) client.connection?.stream?.destroy();
-    client.off('error', lose);
+    client.off('error', onConnectionLost);
   }
 }
 
 /**
  * Takes a client from the pool, with `onError` listening from the first moment. Gives up when `signal` fires.
  *
- * By default a pool waits for ever, so each connect that we walked away from would keep a place in it, until the
- * application had none left. It offers no public way to take a request back.
+ * By default a pool waits for ever, so each connect that we gave up on would use up one of its connections, until the
+ * application had none left. The pool has no public way to cancel a request.
  */
 function connect(pool: Pool, signal: AbortSignal, onError: (error: unknown) => void): Promise<PoolClient> {
   const internals = pool as PoolInternals;
@@ -55,7 +55,7 @@ function connect(pool: Pool, signal: AbortSignal, onError: (error: unknown) => v
   return new Promise((resolve, reject) => {
     let grace: NodeJS.Timeout | undefined;
 
-    // A callback, since the server's last words can be read before a promise would resolve.
+    // A callback, since a fatal error from the server can arrive before a promise would resolve.
     const receive = (error: Error | undefined, client: PoolClient | undefined) => {
       signal.removeEventListener('abort', giveUp);
       clearTimeout(grace);
@@ -67,11 +67,11 @@ function connect(pool: Pool, signal: AbortSignal, onError: (error: unknown) => v
     const giveUp = () => {
       reject(signal.reason);
       if (pool.options?.connectionTimeoutMillis) return;
-      const place = internals._pendingQueue?.findIndex(({ callback }) => callback === receive) ?? -1;
-      if (place >= 0) internals._pendingQueue?.splice(place, 1);
-      else if (ours.length > 0) hangUp(ours);
+      const index = internals._pendingQueue?.findIndex(({ callback }) => callback === receive) ?? -1;
+      if (index >= 0) internals._pendingQueue?.splice(index, 1);
+      else if (ours.length > 0) destroyIfConnecting(ours);
       // A request that was queued first cannot be matched to its client.
-      else grace = backgroundTimer(hangUp.bind(undefined, newClients()), GRACE_MS);
+      else grace = backgroundTimer(destroyIfConnecting.bind(undefined, newClients()), GRACE_MS);
     };
 
     pool.connect(receive);
@@ -80,7 +80,7 @@ function connect(pool: Pool, signal: AbortSignal, onError: (error: unknown) => v
   });
 }
 
-function hangUp(clients: readonly NewClient[]): void {
+function destroyIfConnecting(clients: readonly NewClient[]): void {
   for (const client of clients) {
     if (client._connecting) client.connection?.stream.destroy();
   }

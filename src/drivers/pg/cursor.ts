@@ -16,7 +16,7 @@ const ANSWERS = [
   'handleEmptyQuery',
 ];
 
-/** Whether it is a pg-cursor, or a pg-query-stream around one. */
+/** Whether `request` is a pg-cursor, or a pg-query-stream around one. */
 export function isCursor(request: CustomQuery): boolean {
   const cursor = Object(request).cursor ?? request;
   return hasMethods(cursor, 'read', 'close') && '_portal' in cursor;
@@ -24,7 +24,8 @@ export function isCursor(request: CustomQuery): boolean {
 
 /**
  * Runs a cursor without holding the connection between its reads, so that the loop which reads it can send queries, as
- * it could on a pool. Each read becomes a query of its own. That works because a portal lasts as long as its transaction.
+ * it could on a pool. Each read becomes a query of its own. That works because a portal lasts as long as its
+ * transaction.
  */
 export function openCursor(
   cursor: CustomQuery,
@@ -33,7 +34,7 @@ export function openCursor(
   session: Session,
   onError: (error: unknown) => void,
 ): void {
-  const letGo = session.keepAttemptOpen(sql);
+  const letAttemptEnd = session.keepAttemptOpen(sql);
   const connection = new EventEmitter();
   const messages: Message[] = [];
   let hasFailed = false;
@@ -50,13 +51,14 @@ export function openCursor(
         cursor.handleError(error);
       }
     }
-    if (isLast || hasFailed) letGo();
+    if (isLast || hasFailed) letAttemptEnd();
     if (isLast && !hasFailed) cursor.handleReadyForQuery();
     if (isLast) connection.emit('readyForQuery');
   }
 
   for (const method of MESSAGES) Object(connection)[method] = (...args: unknown[]) => messages.push([method, args]);
-  // The cursor listens for the answer only after it has asked and, after an error, only once its reader has called `close`.
+  // The cursor listens for the answer only after it has asked and, after an error, only once its reader has called
+  // `close`.
   const sync = () => (hasFailed ? setImmediate : queueMicrotask)(() => void send(true));
   Object.assign(connection, { flush: () => void send(false), sync });
   // `client.query` would give it the pool's type parsers.

@@ -13,7 +13,7 @@ const ROLLBACK: Statement = { text: 'ROLLBACK', values: [] };
 
 const drivers = new WeakMap<Pool, Driver<PoolClient>>();
 
-/** One driver for each pool, so that consumers which share a pool share its limit. */
+/** Each pool has a single driver, so that consumers which share a pool share its limit. */
 export function pgDriver(pool: Pool, where = 'createConsumer'): Driver<PoolClient> {
   let driver = drivers.get(pool);
   if (!driver) {
@@ -37,7 +37,7 @@ async function transaction<T>(
   abort: AbortController,
   isolation: Isolation,
 ): Promise<T> {
-  const lose = (error: unknown) => abort.abort(error);
+  const onConnectionLost = (error: unknown) => abort.abort(error);
   let state = 'unopened' as 'unopened' | 'open' | 'closed';
 
   const send = (statements: readonly Statement[]) => {
@@ -59,12 +59,12 @@ async function transaction<T>(
   };
 
   try {
-    const connection = { client, lose };
+    const connection = { client, onConnectionLost };
     const value = await work({ connection, run, guardTx: (session) => guardClient(connection, session) });
     if (state === 'open') await run([], true);
     return value;
   } catch (error) {
-    if (state === 'open') await send([ROLLBACK]).catch(lose);
+    if (state === 'open') await send([ROLLBACK]).catch(onConnectionLost);
     throw error;
   }
 }

@@ -9,20 +9,20 @@ import { answerWith, parseQuery } from './query-forms.ts';
 /** `TxGuard.connection`, for every driver whose transaction is on a pg client. */
 export interface Connection {
   readonly client: PoolClient;
-  /** Gives the transaction up, because the connection is gone. */
-  readonly lose: (error: unknown) => void;
+  /** Aborts the transaction, because the connection is gone. */
+  readonly onConnectionLost: (error: unknown) => void;
 }
 
 const NO_TEXT = 'A query in a handler needs its SQL text, to keep the transaction whole. A name alone is not enough.';
 
 /** The client as a handler gets it: a `PoolClient` in every way, except that it cannot get around `session`. */
-export function guardClient({ client, lose }: Connection, session: Session): PoolClient {
+export function guardClient({ client, onConnectionLost }: Connection, session: Session): PoolClient {
   // Listeners and members that the handler's code adds stay on this object, and so end with it.
   const guarded: PoolClient = Object.create(client);
   Reflect.apply(EventEmitter, guarded, []);
   const passOnNotice = (notice: unknown) => guarded.emit('notice', notice);
-  // pg reports the server's last words to the running query, and the closed connection only later.
-  const abortIfDisconnected = (error: unknown) => endsSession(error) && lose(error);
+  // pg reports a fatal error from the server to the running query, and the closed connection only later.
+  const abortIfDisconnected = (error: unknown) => endsSession(error) && onConnectionLost(error);
 
   function query(...args: unknown[]): unknown {
     const form = parseQuery(args);

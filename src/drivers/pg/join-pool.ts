@@ -8,7 +8,7 @@ import { hasUnknownPrisma, UNKNOWN_PRISMA } from './unknown-prisma.ts';
 
 type ConnectCallback = (error: unknown, client?: PoolClient, release?: PoolClient['release']) => void;
 
-/** Has `pool` hand a handler's code a client in the event's transaction. `pool.query` goes through `connect` too. */
+/** Makes `pool` hand a handler's code a client in the event's transaction. `pool.query` goes through `connect` too. */
 export function joinPool(where: string, pool: Pool): void {
   const library = { where, versions: 'pg 8' };
   const isInside = () => currentContext()?.joining?.driver.instances().includes(pool) === true;
@@ -54,10 +54,11 @@ export function joinPool(where: string, pool: Pool): void {
     return watched;
   });
 
-  // Whoever releases a client runs the callback of the next caller in line.
+  // Whoever releases a client runs the callback of the next caller in the pool's queue.
   addSeam(library, pool, '_pulseQueue', (_self, args, proceed) => inEmptyContext(() => proceed(args)));
 
-  // A `connect` that was bound before set-up skips the seam above. The pool seems full to it, so that it joins the line.
+  // A `connect` that was bound before set-up skips the seam above. So inside a handler the pool claims to be
+  // full. The request then goes to the pool's queue, whose `push` sends it through the seam after all.
   addSeam(library, pool, '_isFull', (_self, args, proceed) => isInside() || proceed(args));
   addSeam(library, Object(pool)._pendingQueue, 'push', (_self, args, proceed) =>
     isInside() ? pool.connect(Object(args[0]).callback) : proceed(args),
@@ -65,15 +66,15 @@ export function joinPool(where: string, pool: Pool): void {
 }
 
 /**
- * Runs a library's call so that `pool` gives it `client`, which stays ours to release. `use` is told whether the library
- * has taken it: if not, the library is on another pool.
+ * Runs a library's call so that `pool` gives it `client`, which stays ours to release. `use` is told whether the
+ * library has taken it: if not, the library is on another pool.
  */
 export function withReservedClient<T>(pool: Pool, client: PoolClient, use: (isTaken: () => boolean) => T): T {
   const reserved = { pool, client: Object.assign(client, { release: ignore }) as unknown };
   return inContext({ scopes: NO_SCOPES, reserved }, () => use(() => !reserved.client));
 }
 
-/** In the form that the caller chose. */
+/** Hands over the client as the caller of `connect` asked: through its callback, or as a promise. */
 function answer(client: Promise<PoolClient>, callback: ConnectCallback | undefined): Promise<PoolClient> | undefined {
   if (!callback) return handled(client);
   client.then(

@@ -36,7 +36,7 @@ export function joinedClient(guard: TxGuard, source: ClientSource): PoolClient {
   async function acquireAfterOutcome(): Promise<PoolClient> {
     try {
       await guard.joining.inside();
-      // The first half of its transaction is gone, so the rest must never run.
+      // The first half of the session's transaction is gone, so the rest must never run.
       if (guard.hasTransaction(session)) throw guard.joining.refuseLateQuery();
       // The code listens for errors on the client that it was given, not on this one.
       return (await source.acquire()).on('error', ignore);
@@ -53,7 +53,7 @@ export function joinedClient(guard: TxGuard, source: ClientSource): PoolClient {
   function release(error?: unknown): void {
     if (isReleased) return;
     isReleased = true;
-    // The code counts on the pool to close it, and so to drop its lock or its setting.
+    // The code counts on the pool to close a broken client, and so to drop its lock or its setting.
     if (session.release(Boolean(error)) && error && guard.isOpen) closeAfterUse(connection.client);
     if (real) giveBack(real, error);
     real = undefined;

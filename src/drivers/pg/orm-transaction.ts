@@ -19,7 +19,7 @@ export async function runInOrmTransactionOn<Tx, T>(
   abort: AbortController,
   begin: (body: (wrapTx: WrapTx<Tx>) => Promise<void>) => PromiseLike<unknown>,
 ): Promise<T> {
-  const connection = { client, lose: (error: unknown) => abort.abort(error) };
+  const connection = { client, onConnectionLost: (error: unknown) => abort.abort(error) };
   const open = (wrapTx: WrapTx<Tx>): DriverTransaction<Tx> => ({
     connection,
     run: async (statements) => (await sendStatements(client, statements)).answers,
@@ -30,7 +30,7 @@ export async function runInOrmTransactionOn<Tx, T>(
   } catch (error) {
     // A library may skip its ROLLBACK, or stop waiting for it. The next user of this client would commit our writes.
     if (!abort.signal.aborted && Object(client).getTransactionStatus?.() !== 'I') {
-      await untilAborted(client.query('ROLLBACK'), abort.signal).catch(connection.lose);
+      await untilAborted(client.query('ROLLBACK'), abort.signal).catch(connection.onConnectionLost);
     }
     throw error;
   }

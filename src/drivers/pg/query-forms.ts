@@ -12,7 +12,7 @@ export interface CustomQuery extends Submittable {
   handleReadyForQuery(...args: unknown[]): void;
 }
 
-/** One call of `client.query`, whichever of its forms it took. */
+/** A call of `client.query`, whichever of its forms it took. */
 export interface QueryForm {
   /** Empty for a prepared statement that is called by name alone. */
   readonly sql: string;
@@ -21,7 +21,7 @@ export interface QueryForm {
   /** A cursor, a stream or the like. */
   readonly custom: CustomQuery | undefined;
   isSent: boolean;
-  /** Sends it, or other SQL in its place, and settles when `client` is done with it. */
+  /** Sends the query with `sql` as its text, and settles when `client` is done with it. */
   send(client: PoolClient, sql: string): Promise<unknown>;
 }
 
@@ -100,7 +100,7 @@ function submitAndWatch(client: PoolClient, request: CustomQuery, rest: unknown[
   });
 }
 
-/** Named one by one, since the `sql` template libraries keep them in getters, which a spread would lose. */
+/** Copies members by name, since `sql` template libraries keep them in getters, which a spread would lose. */
 function configOf(config: QueryConfig & { rowMode?: string }, values: unknown): QueryConfig {
   const { name, rowMode, types, text } = config;
   return { ...config, name, rowMode, types, text, values, callback: undefined } as QueryConfig;

@@ -10,25 +10,25 @@ export interface Sent {
 /** Runs our statements in order, stopping at the first error, without the pool's type parsers. */
 export function sendStatements(client: PoolClient, statements: readonly Statement[]): Promise<Sent> {
   // pg-native has no wire to write to, and a client in pipeline mode refuses custom queries.
-  if (!client.connection || Object(client).pipeline) return sendInTurn(client, statements);
+  if (!client.connection || Object(client).pipeline) return sendOneByOne(client, statements);
   return new Promise((resolve, reject) => {
     client.query(new RoundTrip(statements, (error, sent) => (sent ? resolve(sent) : reject(error))));
   });
 }
 
-async function sendInTurn(client: PoolClient, statements: readonly Statement[]): Promise<Sent> {
+async function sendOneByOne(client: PoolClient, statements: readonly Statement[]): Promise<Sent> {
   const answers: Answer[] = [];
   let lastCommand = '';
   const types = { getTypeParser: () => String };
   for (const { text, values } of statements) {
-    const { rows, command } = await client.query({ text, values: onTheWire(values), rowMode: 'array', types });
+    const { rows, command } = await client.query({ text, values: toPgValues(values), rowMode: 'array', types });
     answers.push(rows[0]?.[0] ?? null);
     lastCommand = command;
   }
   return { answers, lastCommand };
 }
 
-function onTheWire(values: Statement['values']): (string | Buffer | null)[] {
+function toPgValues(values: Statement['values']): (string | Buffer | null)[] {
   return values.map((value) =>
     value instanceof Uint8Array ? Buffer.from(value.buffer, value.byteOffset, value.byteLength) : value,
   );
@@ -59,7 +59,7 @@ class RoundTrip implements Submittable {
     connection.stream.cork?.();
     for (const { text, values } of this.#statements) {
       connection.parse({ name: '', text, types: [] }, true);
-      connection.bind({ values: onTheWire(values) }, true);
+      connection.bind({ values: toPgValues(values) }, true);
       connection.execute({}, true);
     }
     connection.sync();

@@ -1,6 +1,6 @@
 import type { Pool } from 'pg';
 
-/** On a pool whose Prisma clients keep their callers apart. In the global registry, for a second copy of hookonce. */
+/** Set on a pool once `prismaDriver` keeps its Prisma callers apart. A global symbol, for a second copy of hookonce. */
 const KNOWS_PRISMA = Symbol.for('hookonce.knows-prisma');
 
 export const UNKNOWN_PRISMA: string =

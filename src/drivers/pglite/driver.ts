@@ -1,4 +1,4 @@
-import { setImmediate as nextTurn } from 'node:timers/promises';
+import { setImmediate } from 'node:timers/promises';
 import { untilAborted } from '../../common/deadline.ts';
 import { inEmptyContext } from '../../guard/context.ts';
 import { destinationOf, handled } from '../../guard/joining.ts';
@@ -52,10 +52,10 @@ export function pgliteDriver<Tx extends PGliteTransaction>(db: PGlite<Tx>): Driv
           guardTx: (session) => guardTx(tx, session) as Tx,
         });
       });
-      // Only the wait for the connection can hang: once open, `work` itself heeds the signal.
+      // Only the wait for the connection can hang: once open, `work` itself watches the signal.
       await untilAborted(Promise.race([open, ended]), signal);
-      // Or a busy worker would keep every timer from firing, a drain's budget among them.
-      return ended.finally(nextTurn);
+      // Yield to the event loop, or a busy worker would keep every timer from firing, even a drain's deadline.
+      return ended.finally(setImmediate);
     },
   };
 }
@@ -70,14 +70,14 @@ async function run(tx: PGliteTransaction, statements: readonly Statement[]): Pro
 }
 
 function guardTx(tx: PGliteTransaction, session: Session): PGliteTransaction {
-  const send = <T>(sql: string, values: unknown, run: (allowed: string) => Promise<T>) =>
-    session.query(sql, (allowed) => run(allowed).finally(letTimersRun), { values });
+  const send = <T>(sql: string, values: unknown, run: (rewritten: string) => Promise<T>) =>
+    session.query(sql, (rewritten) => run(rewritten).finally(letTimersRun), { values });
   const guarded: PGliteTransaction = {
-    query: (sql, values, options) => send(sql, values, (allowed) => tx.query(allowed, values, options)),
-    exec: (sql, options) => send(sql, [], (allowed) => tx.exec(allowed, options)),
+    query: (sql, values, options) => send(sql, values, (rewritten) => tx.query(rewritten, values, options)),
+    exec: (sql, options) => send(sql, [], (rewritten) => tx.exec(rewritten, options)),
     sql(parts, ...values) {
       const sql = templateText(parts, values);
-      return send(sql, values, (allowed) => (allowed === sql ? tx.sql(parts, ...values) : tx.query(allowed)));
+      return send(sql, values, (rewritten) => (rewritten === sql ? tx.sql(parts, ...values) : tx.query(rewritten)));
     },
     get closed() {
       return tx.closed;
@@ -109,10 +109,10 @@ function joinPglite(db: object): void {
   }
 }
 
-/** PGlite never yields to the event loop, so a handler's deadline could not fire. Timers run between two turns. */
+/** PGlite never yields to the event loop, so a handler's deadline could not fire. Timers run between two immediates. */
 async function letTimersRun(): Promise<void> {
-  await nextTurn();
-  await nextTurn();
+  await setImmediate();
+  await setImmediate();
 }
 
 /** The SQL that a tagged template spells, including PGlite's `raw`, `identifier` and `sql` fragments. */

@@ -1,4 +1,4 @@
-import { setImmediate as nextTurn } from 'node:timers/promises';
+import { setImmediate } from 'node:timers/promises';
 import { HookonceError, ignore } from '../../common/errors.ts';
 import { replaceMethod } from '../../common/replace-method.ts';
 import { endsSession } from '../../common/sql-state.ts';
@@ -55,11 +55,11 @@ export class Connection {
   /** Gives the transaction up if `error`, from a query, means that the connection is gone. */
   noteError(error: unknown): void {
     const { code, syscall } = Object(error);
-    if (syscall || String(code).startsWith('CONNECTION_')) this.lose(error);
+    if (syscall || String(code).startsWith('CONNECTION_')) this.onConnectionLost(error);
     else if (endsSession(error)) this.#abort.abort(error);
   }
 
-  lose(error: unknown): void {
+  onConnectionLost(error: unknown): void {
     this.isLost = true;
     this.#abort.abort(error);
   }
@@ -68,7 +68,7 @@ export class Connection {
 /** A connection on which BEGIN has been answered. */
 interface Opened {
   readonly connection: Connection;
-  /** Closes the connection, which rolls back. It does not go back to the pool. */
+  /** Closes the connection, which rolls back, instead of returning it to the pool. */
   close(): unknown;
   release(): void;
 }
@@ -113,7 +113,7 @@ async function openOnVersion4(sql: RootSql, abort: AbortController, modes: strin
     begin = reserved.unsafe(`begin ${modes}`);
     await begin;
     const connection = new Connection(reserved, abort);
-    begin.connection?.lease.closed.catch((error: unknown) => connection.lose(error));
+    begin.connection?.lease.closed.catch((error: unknown) => connection.onConnectionLost(error));
     return { connection, close, release };
   } catch (error) {
     release();
@@ -123,7 +123,8 @@ async function openOnVersion4(sql: RootSql, abort: AbortController, modes: strin
 
 /**
  * Version 3's `reserve` can wait for ever on a new connection, and does not tell of a closed one. So this uses `begin`,
- * with a callback that never ends. The pool takes the connection back when the server says that the transaction is over.
+ * with a callback that never ends. The pool takes the connection back when the server says that the transaction is
+ * over.
  */
 function openOnVersion3(sql: RootSql, abort: AbortController, modes: string): Promise<Opened> {
   let pooled: { terminate(): void } | undefined;
@@ -140,11 +141,11 @@ function openOnVersion3(sql: RootSql, abort: AbortController, modes: string): Pr
     let onClosed = reject;
     const hold = (transaction: Sql) => {
       const connection = new Connection(transaction, abort);
-      onClosed = (error) => connection.lose(error);
+      onClosed = (error) => connection.onConnectionLost(error);
       const close = async () => {
         // Closing it with a write still waiting would leave it unable to connect again.
         await connection.answered;
-        await nextTurn();
+        await setImmediate();
         if (connection.isLost || connection.isEnding) return;
         if (pooled) pooled.terminate();
         else await connection.run('rollback', [], true).catch(ignore);

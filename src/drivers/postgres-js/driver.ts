@@ -20,7 +20,7 @@ export function postgresJsDriver<Tx>(sql: PostgresJs<Tx>): Driver<Tx> {
 }
 
 /**
- * One driver for each instance, so that consumers which share an instance share its limit.
+ * Each instance has a single driver, so that consumers which share an instance share its limit.
  * @internal
  */
 export function driverOnPostgresJs(sql: object, where: string): Driver<unknown> {

@@ -122,7 +122,7 @@ export function statementOf(instance: Instance, query: Query): Statement {
   };
 }
 
-/** Has `query` send `text`, which has no parameters, in place of its own SQL. */
+/** Makes `query` send `text`, which has no parameters, in place of its own SQL. */
 export function replaceText(query: Query, text: string): void {
   const options = { simple: true, prepare: false };
   Object.assign(query, { strings: [text], args: [], tagged: false, built: null, options });
@@ -134,8 +134,8 @@ export function markHandled(query: Query): void {
 }
 
 /**
- * Has the connection call `replacement` in place of a member of `query`. Returns a way to call the member itself, as it
- * is at that time: a cursor's iterator sets new ones for each batch.
+ * Makes the connection call `replacement` in place of a member of `query`. Returns a way to call the member itself, as
+ * it is at that time: a cursor's iterator sets new ones for each batch.
  */
 export function intercept(
   query: Query,

@@ -47,13 +47,13 @@ export function sendQuery(instance: Instance, session: Session, query: Query, on
     onError(error);
   });
 
-  const send = (allowed: string) =>
+  const send = (rewritten: string) =>
     new Promise((answered, failed) => {
       if (problem) throw problem.error;
       if (query.cancelled) throw cancelledError();
-      if (allowed !== text) {
+      if (rewritten !== text) {
         if (query.parts || query.cursorFn || query.streaming || query.onlyDescribe) throw session.refuse(NOT_ALONE);
-        replaceText(query, allowed);
+        replaceText(query, rewritten);
       }
       onAnswer = answered;
       onError = failed;
@@ -65,14 +65,14 @@ export function sendQuery(instance: Instance, session: Session, query: Query, on
   rows.after(answer).then(resolve, reject);
 }
 
-/** Gives a query from `sql.file` its text. At once, so that the query keeps its place among the handler's others. */
+/** Gives a query from `sql.file` its text. At once, so that the query stays in order with the handler's others. */
 export function readFileOf(query: Query): void {
   if (!(FILE_PATH in query)) return;
   // Not imported, so that the drivers load on a runtime without files.
   query.strings = [process.getBuiltinModule('node:fs').readFileSync(query[FILE_PATH] as string, 'utf8')];
 }
 
-/** A query that cannot be built fails in its turn, and so fails the attempt, as any other does. */
+/** A query that cannot be built fails when the guard sends it, and so fails the attempt, as any other does. */
 function read(instance: Instance, query: Query): Statement & { readonly problem?: { readonly error: unknown } } {
   try {
     return statementOf(instance, query);

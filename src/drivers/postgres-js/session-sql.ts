@@ -35,7 +35,7 @@ export function guardTx(instance: Instance, session: Session): Sql {
   return transactionSql({ instance, session, send }, send, refusal(session, 'rollback', 'Throw to roll back.'));
 }
 
-/** In place of `sql.begin`. `throwIfCancelled` is called when the transaction has its turn. */
+/** In place of `sql.begin`. `throwIfCancelled` is called once the transaction has started. */
 export function joinedBegin(
   instance: Instance,
   guard: TxGuard,

@@ -45,7 +45,7 @@ export interface Request {
 export interface Transaction {
   readonly kind: 'itx' | 'batch';
   readonly id: string;
-  /** Set if it is not one of Prisma's, but stands for a session of a handler. */
+  /** Set if the transaction is not Prisma's, but stands for a session of a handler. */
   readonly route?: Route;
 }
 
@@ -57,7 +57,7 @@ export interface Route {
   readonly own?: { isRolledBack: boolean };
 }
 
-/** Prisma knows no such id, so a request that got past the seam would be turned down. */
+/** Prisma knows no such id, so a request that got past the seam would be rejected. */
 export function routedTransaction(route: Route): Transaction {
   return { kind: 'itx', id: 'hookonce', route };
 }

@@ -40,7 +40,7 @@ export function joinClient({ _originalClient: original }: Client): void {
   addSeam(LIBRARY, original, '_transactionWithArray', (self, args, proceed) => {
     const call = args[0] as ListCall;
     const mistakes = call.promises.filter(notAnOperation);
-    // Prisma has its own words for this.
+    // Let Prisma throw its own error for a list that holds something other than its operations.
     if (mistakes.length > 0) return proceed([{ promises: mistakes }]);
     return dispatch(
       transactionOf(self),

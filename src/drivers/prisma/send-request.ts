@@ -4,7 +4,7 @@ import type { Request, RequestHandler, Route, Transaction } from './client.ts';
 
 /** `TxGuard.connection` under Prisma 7. On the application's pool, it has the members of pg's `Connection` too. */
 export interface PrismaConnection {
-  /** That of the client which holds the event's transaction. */
+  /** The request handler of the client which holds the event's transaction. */
   readonly requestHandler: RequestHandler;
   readonly transaction: Transaction;
   readonly abort: AbortController;
@@ -17,15 +17,15 @@ const READS = /^(?:find|aggregate|groupBy)/;
 const RELATION_WRITES = /^(?:create|update|upsert|delete|connect|disconnect)/;
 
 /**
- * Runs one operation in the event's transaction. Each waits its turn: Prisma would batch those of one tick, stop at
- * the first error, and resolve the rest unsent.
+ * Runs one operation in the event's transaction. Operations go one at a time: Prisma would batch those of one tick,
+ * stop at the first error, and resolve the rest unsent.
  */
 export async function sendRequest(route: Route, request: Request): Promise<unknown> {
   const { session } = route;
   const { requestHandler, transaction, abort } = session.guard.connection as PrismaConnection;
   const sendIn = (within: Transaction, sent: Request) =>
     inEmptyContext(() => requestHandler.request({ ...sent, transaction: within }));
-  // Prisma turns this down with P2028, as it would have without hookonce.
+  // Prisma rejects this with P2028, as it would have without hookonce.
   if (route.own?.isRolledBack) return sendIn({ kind: 'itx', id: 'rolled back' }, request);
 
   const { action, query } = request.protocolQuery;
@@ -34,16 +34,16 @@ export async function sendRequest(route: Route, request: Request): Promise<unkno
   const sql = isRaw ? String(query.arguments?.query) : '';
   const details = isRaw ? { values: query.arguments?.parameters } : { isRead: READS.test(action), canBeCaught };
 
-  const send = async (allowed: string) => {
+  const send = async (rewritten: string) => {
     try {
-      return { value: await sendIn(transaction, allowed === sql ? request : withSql(request, allowed)) };
+      return { value: await sendIn(transaction, rewritten === sql ? request : withSql(request, rewritten)) };
     } catch (error) {
       if (!isAnswer(route, request, error)) throw error;
       return { error };
     }
   };
   const ping = () => session.guard.send('SELECT 1::text');
-  const outcome = await session.query(sql, (allowed) => abortIfDisconnected(send(allowed), abort, ping), details);
+  const outcome = await session.query(sql, (rewritten) => abortIfDisconnected(send(rewritten), abort, ping), details);
   if ('error' in outcome) throw outcome.error;
   return outcome.value;
 }
@@ -54,7 +54,7 @@ function withSql(request: Request, sql: string): Request {
   return { ...request, protocolQuery: { ...protocolQuery, query } };
 }
 
-/** Prisma itself turned the operation down, and no SQL has failed. A nested write may have got halfway. */
+/** Prisma itself rejected the operation, and no SQL has failed. A nested write may have got halfway. */
 function canBeCaught(error: unknown): boolean {
   const { code, meta } = Object(error);
   return isInvalid(error) || (/^P20\d\d$/.test(code) && code !== TRANSACTION_CLOSED && !meta?.driverAdapterError);

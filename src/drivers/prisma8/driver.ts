@@ -39,7 +39,7 @@ export function prisma8Driver(db: Client, connections: number | undefined): Driv
     poolDriver();
     return makeTx;
   });
-  // The first transaction reports it.
+  // The first transaction reports a failure here.
   ready.catch(ignore);
 
   return {

@@ -13,8 +13,8 @@ const SYMBOLS = ['preparedStatementQuery', 'preparedStatementExecute', 'activity
 
 /**
  * A `tx` is a small core that runs plans, on which Prisma puts `orm`, `sql` and the rest. We bring a core of our own,
- * whose SQL and nested transactions go through a session. One of Prisma's transactions would not do: it turns calls
- * down by itself, where the guard cannot see that part of a handler's work is missing.
+ * whose SQL and nested transactions go through a session. A transaction of Prisma's would not do: it rejects
+ * calls by itself, where the guard cannot see that part of a handler's work is missing.
  */
 export async function txMaker(db: Client, runtime: Runtime): Promise<MakeTx> {
   const sample = await sampleTx(db, runtime);

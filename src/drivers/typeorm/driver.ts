@@ -91,7 +91,7 @@ export function typeormDriver<Tx>(dataSource: DataSource<Tx>): Driver<Tx> {
 }
 
 /**
- * Subscribers query between our last statement and COMMIT. If one spoils the transaction or rolls it back, PostgreSQL
+ * Subscribers query between our last statement and COMMIT. If one aborts the transaction or rolls it back, PostgreSQL
  * answers that COMMIT without an error. Failing the query itself also keeps subscribers from hearing of a commit.
  */
 function checkingCommit(client: PoolClient): PoolClient {
