@@ -2,7 +2,7 @@ import { runningHandler } from '../attempt/run-handler.ts';
 import { HookonceError } from '../common/errors.ts';
 import { errorFields } from '../common/log.ts';
 import { currentContext, inEmptyContext } from '../guard/context.ts';
-import { handled, rejectNextTurn } from '../guard/joining.ts';
+import { handled, rejectAfterImmediate } from '../guard/joining.ts';
 import type { Parts } from './parts.ts';
 
 type Method = (...args: never[]) => unknown;
@@ -21,7 +21,7 @@ export function needingConnection<Methods extends object>(parts: Parts, prefix: 
       // A handler may ask for a shutdown. It only cannot wait for it, since `stop` waits for the handler.
       if (name === 'stop') void inEmptyContext(() => method(...args));
       else parts.log.error(errorFields(error), 'A handler called a method of the consumer. That was refused.');
-      return handled(rejectNextTurn(error));
+      return handled(rejectAfterImmediate(error));
     };
   return Object.fromEntries(Object.entries(methods).map(([name, method]) => [name, wrap(name, method)])) as Methods;
 }

@@ -78,7 +78,7 @@ export class Joining {
       return handled(outcome.then(() => this.inside() as Promise<void> | undefined));
     }
     if (this.#isCommitted || performance.now() > this.#handlerSettledAt + REFUSE_AFTER_FAILURE_MS) return undefined;
-    return handled(rejectNextTurn(this.refuseLateQuery()));
+    return handled(rejectAfterImmediate(this.refuseLateQuery()));
   }
 
   /**
@@ -86,7 +86,7 @@ export class Joining {
    */
   outside(): Promise<void> | undefined {
     if (!this.guard?.isOpen || this.driver.connections > 1) return undefined;
-    return handled(rejectNextTurn(new HookonceError('invalid_state', NO_SECOND_CONNECTION)));
+    return handled(rejectAfterImmediate(new HookonceError('invalid_state', NO_SECOND_CONNECTION)));
   }
 
   /** Logs that a query on the instance came after the handler had failed, and returns the error for the caller. */
@@ -122,7 +122,7 @@ export class Joining {
 /**
  * Rejects after `setImmediate`. Code that retries an instant rejection would let no timer run, and freeze the process.
  */
-export async function rejectNextTurn(error: unknown): Promise<never> {
+export async function rejectAfterImmediate(error: unknown): Promise<never> {
   await setImmediate();
   throw error;
 }

@@ -26,7 +26,7 @@ import { currentContext, enterScope, NO_SCOPES, type Scope } from './context.ts'
 import type { Send } from './emulation/session-settings.ts';
 import { Failure } from './failure.ts';
 import type { Isolation } from './isolation.ts';
-import { handled, type Joinable, Joining, rejectNextTurn } from './joining.ts';
+import { handled, type Joinable, Joining, rejectAfterImmediate } from './joining.ts';
 import type { Call } from './savepoint.ts';
 import { Savepoints } from './savepoints.ts';
 import { type QueryDetails, Session } from './session.ts';
@@ -177,7 +177,7 @@ export class TxGuard<Effect = unknown> {
       this.#queue.add({ call, opens, scope, mustWaitForLock, holdsSessionLock, start, reject });
       isQueued = true;
     });
-    return handled(isQueued ? answer : answer.catch(rejectNextTurn));
+    return handled(isQueued ? answer : answer.catch(rejectAfterImmediate));
   }
 
   /** Throws if the session is closed, or if `sql` has transaction control, which would have to be rewritten. */

@@ -40,16 +40,25 @@ test('imports point one way', () => {
     ['store'],
     ['drivers', 'providers', 'email'],
     ['guard'],
+    ['sql-text'],
     ['common'],
   ];
   const depth = (folder) => layers.findIndex((layer) => layer.includes(folder));
   const imports = layers.flat().flatMap((from) =>
     readdirSync(join(ROOT, 'src', from), { recursive: true })
       .filter((file) => file.endsWith('.ts'))
-      .flatMap((file) => [...readFileSync(join(ROOT, 'src', from, file), 'utf8').matchAll(/from '(?:\.\.\/)+(\w+)\//g)])
+      .flatMap((file) => [
+        ...readFileSync(join(ROOT, 'src', from, file), 'utf8').matchAll(/from '(?:\.\.\/)+([\w-]+)\//g),
+      ])
       .map(([, to]) => ({ from, to }))
       .filter(({ to }) => !existsSync(join(ROOT, 'src', from, to))),
   );
   expect(imports).toContainEqual({ from: 'attempt', to: 'store' });
+  expect(imports).toContainEqual({ from: 'schedule', to: 'attempt' });
+  expect(readdirSync(join(ROOT, 'src')).sort()).toEqual([...layers.flat(), 'index.ts'].sort());
   expect(imports.filter(({ from, to }) => depth(to) <= depth(from))).toEqual([]);
+});
+
+test('every test is in a folder', () => {
+  expect(readdirSync(join(ROOT, 'test'), { withFileTypes: true }).filter((entry) => entry.isFile())).toEqual([]);
 });
