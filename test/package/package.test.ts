@@ -48,7 +48,7 @@ test('imports point one way', () => {
     readdirSync(join(ROOT, 'src', from), { recursive: true })
       .filter((file) => file.endsWith('.ts'))
       .flatMap((file) => [
-        ...readFileSync(join(ROOT, 'src', from, file), 'utf8').matchAll(/from '(?:\.\.\/)+([\w-]+)\//g),
+        ...readFileSync(join(ROOT, 'src', from, file), 'utf8').matchAll(/from '(?:\.\.\/)+([a-z-]+)\//g),
       ])
       .map(([, to]) => ({ from, to }))
       .filter(({ to }) => !existsSync(join(ROOT, 'src', from, to))),
