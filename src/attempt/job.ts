@@ -1,3 +1,4 @@
+import type { Callbacks } from '../common/after-commit.ts';
 import type { Logger } from '../common/log.ts';
 import type { RetryPolicy } from '../common/retry.ts';
 import type { HandlerNeeds } from '../guard/statement-runner.ts';
@@ -6,7 +7,7 @@ import type { Database } from '../store/db/database.ts';
 import type { EventState, RawEvent, SkipReason, StoredState } from '../store/events/event.ts';
 import type { Keys } from '../store/events/keys.ts';
 import type { Legacy } from '../store/events/legacy-table.ts';
-import type { Callbacks, Interceptor } from './run-handler.ts';
+import type { Interceptor } from './run-handler.ts';
 
 /** What attempts need from the consumer that they run in. */
 export interface Runtime {

@@ -1,3 +1,4 @@
+import type { Callbacks } from '../common/after-commit.ts';
 import { aFunction, checkValue } from '../common/check.ts';
 import { HookonceError, hasCode } from '../common/errors.ts';
 import { errorFields, type LogFields } from '../common/log.ts';
@@ -140,12 +141,6 @@ function callAndDrain(guard: TxGuard, signal: AbortSignal, call: (signal: AbortS
       },
     );
   });
-}
-
-/** The `afterCommit` callbacks of one run that has committed. */
-export interface Callbacks {
-  readonly about: LogFields;
-  readonly works: readonly (() => unknown)[];
 }
 
 export function callbacksIn(effects: readonly Effect[], about: LogFields): Callbacks | undefined {

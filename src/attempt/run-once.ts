@@ -1,3 +1,4 @@
+import type { Callbacks } from '../common/after-commit.ts';
 import type { Isolation } from '../guard/isolation.ts';
 import type { Slot } from '../store/db/database.ts';
 import type { Transaction } from '../store/db/transaction.ts';
@@ -6,7 +7,7 @@ import { addMessages } from '../store/messages/queue.ts';
 import type { Blocked, Runtime } from './job.ts';
 import { type Claimed, endIfAbandoned } from './record-failure.ts';
 import { rerunConflicts } from './rerun.ts';
-import { type Callbacks, callbacksIn, messagesIn, runHandler, type Work } from './run-handler.ts';
+import { callbacksIn, messagesIn, runHandler, type Work } from './run-handler.ts';
 
 export interface OnceCall {
   readonly keys: Keys & { once: string };

@@ -1,5 +1,6 @@
 import type { Interceptor } from '../attempt/run-handler.ts';
 import { Backfills } from '../backfill/backfills.ts';
+import { AfterCommit } from '../common/after-commit.ts';
 import { consoleLogger, neverThrowing } from '../common/log.ts';
 import { Observers } from '../common/observers.ts';
 import { MESSAGE_RETRY, overrideRetry } from '../common/retry.ts';
@@ -9,7 +10,6 @@ import { Receiver } from '../receive/receiver.ts';
 import { RecentWorkers } from '../receive/recent-workers.ts';
 import { StallWatch } from '../receive/stall-watch.ts';
 import { Routes } from '../routing/routes.ts';
-import { AfterCommit } from '../schedule/after-commit.ts';
 import { Attempts } from '../schedule/attempts.ts';
 import { Deliveries } from '../schedule/deliveries.ts';
 import { Quarantine } from '../schedule/quarantine.ts';

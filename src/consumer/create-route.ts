@@ -3,7 +3,7 @@ import type { Logger } from '../common/log.ts';
 import { overrideRetry } from '../common/retry.ts';
 import { ISOLATION_LEVELS } from '../guard/isolation.ts';
 import type { Provider } from '../providers/provider.ts';
-import type { Route } from '../routing/route.ts';
+import { MAX_BATCH, type Route } from '../routing/route.ts';
 import type { HandlerOptions } from './handler-types.ts';
 import { ATTEMPT_RULES, checkRetry } from './options.ts';
 
@@ -58,7 +58,7 @@ export function createRoute(
   return {
     handler: handler as Route['handler'],
     mode,
-    batch,
+    batch: Math.min(batch, MAX_BATCH),
     once,
     lock,
     latest,

@@ -1,5 +1,6 @@
 import type { Interceptor } from '../attempt/run-handler.ts';
 import type { Backfills } from '../backfill/backfills.ts';
+import type { AfterCommit } from '../common/after-commit.ts';
 import { invalidOption } from '../common/check.ts';
 import type { Logger } from '../common/log.ts';
 import type { Observers } from '../common/observers.ts';
@@ -7,7 +8,6 @@ import type { Provider } from '../providers/provider.ts';
 import type { DuplicateCounter } from '../receive/duplicate-counter.ts';
 import type { Receiver } from '../receive/receiver.ts';
 import type { Routes } from '../routing/routes.ts';
-import type { AfterCommit } from '../schedule/after-commit.ts';
 import type { Attempts } from '../schedule/attempts.ts';
 import type { Database } from '../store/db/database.ts';
 import type { Legacy } from '../store/events/legacy-table.ts';

@@ -30,6 +30,11 @@ export class Routes {
     )?.route;
   }
 
+  /** How many types of event have a handler: `Infinity` if there is a wildcard. */
+  typeCount(): number {
+    return this.#entries.some(({ prefix }) => prefix) ? Number.POSITIVE_INFINITY : this.#entries.length;
+  }
+
   handlers(): { source: string; pattern: string }[] {
     return this.#entries.map(({ source, route }) => ({ source, pattern: route.pattern }));
   }

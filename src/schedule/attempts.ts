@@ -4,18 +4,18 @@ import { onceKeys } from '../attempt/keys.ts';
 import { runAttempt } from '../attempt/run-attempt.ts';
 import type { Work } from '../attempt/run-handler.ts';
 import { type OnceOutcome, runOnce } from '../attempt/run-once.ts';
+import type { AfterCommit } from '../common/after-commit.ts';
 import { within } from '../common/deadline.ts';
 import { HookonceError } from '../common/errors.ts';
 import type { Observers } from '../common/observers.ts';
 import type { RunContext } from '../common/run-context.ts';
 import type { Isolation } from '../guard/isolation.ts';
 import type { RoutedJob } from '../routing/create-job.ts';
+import { observeJob } from '../routing/observe-job.ts';
 import type { Slot } from '../store/db/database.ts';
 import type { ExtraRead } from '../store/db/transaction.ts';
 import { type EventKey, eventName, type StoredState } from '../store/events/event.ts';
-import type { AfterCommit } from './after-commit.ts';
 import type { Handover } from './handover.ts';
-import { observeAttempt } from './observe-attempt.ts';
 import { type Request, Scheduler } from './scheduler.ts';
 
 /** How long a delivery waits for a copy of its event that is running, and for its locks. */
@@ -74,7 +74,7 @@ export class Attempts {
     const started = new Promise<StoredState | null>((resolve) => {
       onRun = resolve;
     });
-    const pending = observeAttempt(this.#parts.observers, { ...job, onRun }, (observed) =>
+    const pending = observeJob(this.#parts.observers, { ...job, onRun }, (observed) =>
       this.#scheduler.run(this.#requestFor(name, job, { ...caller, job: observed })),
     );
     if (!other) this.#inFlight.set(name, { handover: caller.handover, started, outcome: pending });

@@ -5,7 +5,7 @@ import type { Priority } from '../store/db/semaphore.ts';
 import { beginShared } from '../store/db/transaction-settings.ts';
 import { findFinished } from '../store/events/arrivals.ts';
 import { type EventState, isFinished } from '../store/events/event.ts';
-import { EVENT_LEASE_MS, putEventBack } from '../store/events/queue.ts';
+import { EVENT_LEASE_MS, putEventsBack } from '../store/events/queue.ts';
 import type { AttemptParts, Attempts } from './attempts.ts';
 import { Coalescer } from './coalescer.ts';
 import type { Handover } from './handover.ts';
@@ -71,7 +71,7 @@ export class Deliveries {
     );
     if (outcome.kind !== 'blocked') return outcome;
     if (!stored) return handover?.stored ?? this.#storeOne(routed);
-    await db.run(putEventBack(event, outcome.lock));
+    await db.run(putEventsBack([{ event, lock: outcome.lock }]));
     wake('events');
     return stored;
   }

@@ -1,6 +1,3 @@
-/** Each event holds up to three locks, for which PostgreSQL has a table of fixed size. */
-export const MAX_BATCH = 100;
-
 /** So that the statement which finishes a batch stays well within its deadline. */
 export const MAX_BATCH_BYTES: number = 4 * 1024 * 1024;
 
@@ -14,7 +11,9 @@ export interface Entry {
   /** Set for the worker's entries: this one starts only while fewer of the worker's transactions are running. */
   readonly workerCapacity?: number | undefined;
   maxBatch: number;
-  /** Set while the entry should be claimed without its locks, only to see whether it needs them. Names the busy one. */
+  /** Lets the entry start although a lock is held. Such a run is a probe: it takes no lock, and runs no handler. */
+  wantsProbe?: boolean | undefined;
+  /** Set for a probe: the lock that is held. */
   probeFor?: string | undefined;
   isRunning?: boolean;
 }
@@ -48,7 +47,7 @@ export class Queue<E extends Entry> {
   /** Whether the entry lacks nothing but a connection. */
   isReady(entry: E): boolean {
     if (entry.isRunning || this.#workerTransactions >= (entry.workerCapacity ?? Number.POSITIVE_INFINITY)) return false;
-    return (entry.probeFor !== undefined || this.heldLock(entry) === undefined) && !this.#isPaused(entry);
+    return (entry.wantsProbe || this.heldLock(entry) === undefined) && !this.#isPaused(entry);
   }
 
   first(): E | undefined {
@@ -64,6 +63,7 @@ export class Queue<E extends Entry> {
     const first = this.first();
     if (!first) return undefined;
     const batch = first.maxBatch === 1 ? [first] : this.#batchWith(first);
+    for (const entry of batch) entry.probeFor = this.heldLock(entry);
     const locks = first.probeFor === undefined ? batch.flatMap((entry) => entry.locks) : [];
     const mark = (isRunning: boolean) => {
       for (const entry of batch) entry.isRunning = isRunning;
@@ -77,10 +77,11 @@ export class Queue<E extends Entry> {
   #batchWith(first: E): E[] {
     const batch: E[] = [];
     const keys = new Set<string>();
-    let limit = MAX_BATCH;
+    const isFree = !this.heldLock(first);
+    let limit = first.maxBatch;
     let bytes = 0;
     for (const entry of this.#entries[isWorkers(first) ? 0 : 1]) {
-      const isAlike = entry.batchKey === first.batchKey && !entry.probeFor === !first.probeFor;
+      const isAlike = entry.batchKey === first.batchKey && !this.heldLock(entry) === isFree;
       if (!isAlike || entry.maxBatch <= batch.length || !this.isReady(entry)) continue;
       if (entry.uniqueKeys.some((key) => keys.has(key))) continue;
       for (const key of entry.uniqueKeys) keys.add(key);

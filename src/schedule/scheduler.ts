@@ -50,7 +50,8 @@ export class Scheduler<Slot> {
   /** The locks and the requests that were just found busy in another process. */
   readonly #paused = new Set<string | Waiter<Slot>>();
   readonly #queue = new Queue<Waiter<Slot>>(
-    (waiter) => waiter.signal?.aborted || this.#paused.has(waiter) || (!waiter.probeFor && !!this.#pausedLock(waiter)),
+    (waiter) =>
+      waiter.signal?.aborted || this.#paused.has(waiter) || (!waiter.wantsProbe && !!this.#pausedLock(waiter)),
   );
   #isLooping = false;
 
@@ -100,12 +101,10 @@ export class Scheduler<Slot> {
   }
 
   #takeResult(waiter: Waiter<Slot>, result: AnyResult | undefined, count: number): void {
-    const { probeFor } = waiter;
-    waiter.probeFor = undefined;
-    if (result) waiter.mayProbe = false;
+    if (result) waiter.mayProbe = waiter.wantsProbe = false;
     // The batch committed early, so the rest would not fit in one of that size either.
     if (!result) waiter.maxBatch = count;
-    else if (probeFor && result.kind === 'blocked') return;
+    else if (waiter.probeFor && result.kind === 'blocked') return;
     else if (waiter.waitedMs >= (waiter.retryMs[result.kind] ?? 0)) this.#remove(waiter).resolve(result);
     else this.#pause(result.lock ?? waiter, Math.min(FIRST_PAUSE_MS * 2 ** waiter.retries++, MAX_PAUSE_MS));
   }
@@ -136,8 +135,8 @@ export class Scheduler<Slot> {
       if (waiter.connectionWaitMs >= MAX_CONNECTION_WAIT_MS) this.#remove(waiter).reject(overloaded());
     } else if (isOverdue || waiter.signal?.aborted) {
       this.#remove(waiter).resolve({ kind: 'blocked', lock });
-    } else if (lock !== undefined && waiter.mayProbe) {
-      waiter.probeFor = lock;
+    } else if (waiter.mayProbe) {
+      waiter.wantsProbe = true;
       this.#wake();
     }
   }

@@ -1,7 +1,7 @@
 import { type Leased, type LeaseTerms, TERMS, termValues } from '../db/leases.ts';
 import { fromNow, type Query, query, textArray } from '../db/query.ts';
 import { storableName } from '../db/text.ts';
-import { type EventKey, KEY_MATCHES, keyValues, type RawRow } from './event.ts';
+import { byEventId, type EventKey, KEY_MATCHES, keyValues, type RawRow } from './event.ts';
 
 /** Event types that a process has a handler for: `type` itself, or with `prefix`, all that start with it. */
 export interface TypePattern {
@@ -51,14 +51,22 @@ export function markEventAlone(event: EventKey, leaseMs: number): Query<null> {
   );
 }
 
-/** Ends the lease on an event that did not run, perhaps for want of `lock`. It stays due: `toEnd` puts it last. */
-export function putEventBack(event: EventKey, lock: string | undefined, toEnd = false): Query<null> {
+export interface PutBack {
+  readonly event: EventKey;
+  /** The lock that the event has to wait for, if that is why it did not run. */
+  readonly lock: string | undefined;
+  /** Puts the event behind all that are due now. */
+  readonly toEnd?: boolean;
+}
+
+/** Ends the leases on events of one source that did not run. They stay due. */
+export function putEventsBack(putBacks: readonly PutBack[]): Query<null> {
+  const rows = putBacks
+    .toSorted(byEventId)
+    .map(({ event, lock, toEnd }) => ({ id: storableName(event.id), lock, toEnd }));
   return query(
-    `UPDATE {schema}.events SET leased_until = NULL, waits_for = $3::text,
-       due_at = CASE WHEN $4::text::boolean THEN greatest(due_at, now()) ELSE due_at END
-     WHERE ${KEY_MATCHES} AND status = 'pending'`,
-    ...keyValues(event),
-    lock,
-    toEnd,
+    'SELECT {schema}.put_events_back($1::text, $2::text::json)',
+    putBacks[0]?.event.source,
+    JSON.stringify(rows),
   );
 }

@@ -1,4 +1,4 @@
-import { BY_INDEX } from '../001-initial/plans.ts';
+import { BY_INDEX, BY_KEY } from '../001-initial/plans.ts';
 import { COUNT_CRASH, LEASE_END, lockOldest, TERMS } from './lease-terms.ts';
 
 const IS_WANTED = `(waits_for IS NULL OR waits_for <> ALL (p_busy_locks))
@@ -22,4 +22,17 @@ BEGIN
   RETURN answer;
 END $$`;
 
-export const LEASE_EVENTS: readonly string[] = [leaseDueEvents];
+const putEventsBack = `
+CREATE FUNCTION {schema}.put_events_back(p_source text, p_events json) RETURNS text LANGUAGE plpgsql ${BY_KEY} AS $$
+DECLARE
+  e record;
+BEGIN
+  FOR e IN SELECT * FROM json_to_recordset(p_events) AS r(id text, lock text, "toEnd" boolean) LOOP
+    UPDATE {schema}.events SET leased_until = NULL, waits_for = e.lock,
+      due_at = CASE WHEN e."toEnd" THEN greatest(due_at, now()) ELSE due_at END
+    WHERE source = p_source AND id = e.id AND leased_until IS NOT NULL;
+  END LOOP;
+  RETURN NULL;
+END $$`;
+
+export const LEASE_EVENTS: readonly string[] = [leaseDueEvents, putEventsBack];

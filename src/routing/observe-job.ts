@@ -1,12 +1,12 @@
 import type { Blocked, Job, Outcome } from '../attempt/job.ts';
 import type { AttemptOutcome, Observers, Watched } from '../common/observers.ts';
-import type { RoutedJob } from '../routing/create-job.ts';
-import type { Route } from '../routing/route.ts';
+import type { RoutedJob } from './create-job.ts';
+import type { Route } from './route.ts';
 
 type Attempt = (job: Job) => Promise<Outcome | Blocked>;
 
 /** Calls `run`, with the observers watching from the handler's start until the event's fate is stored. */
-export function observeAttempt(observers: Observers, job: RoutedJob, run: Attempt): Promise<Outcome | Blocked> {
+export function observeJob(observers: Observers, job: RoutedJob, run: Attempt): Promise<Outcome | Blocked> {
   const { route } = job;
   const isUnobserved = observers.isEmpty || typeof route === 'string';
   return isUnobserved ? run(job) : observe(observers, job, route, run);

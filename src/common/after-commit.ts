@@ -1,13 +1,18 @@
-import type { Callbacks } from '../attempt/run-handler.ts';
-import { within } from '../common/deadline.ts';
-import { errorFields, type Logger } from '../common/log.ts';
-import { PendingSet } from '../common/pending-set.ts';
+import { within } from './deadline.ts';
+import { errorFields, type LogFields, type Logger } from './log.ts';
+import { PendingSet } from './pending-set.ts';
 
 /** How long a reply waits for the callbacks. A serverless host may freeze the process once it has replied. */
 const REPLY_WAIT_MS = 1000;
 
 /** How long they may hold up `stop`, from their start. */
 const STOP_WAIT_MS = 5000;
+
+/** The `afterCommit` callbacks of one run that has committed. */
+export interface Callbacks {
+  readonly about: LogFields;
+  readonly works: readonly (() => unknown)[];
+}
 
 /** Runs `afterCommit` callbacks, with no connection or lock held. */
 export class AfterCommit {
