@@ -9,7 +9,7 @@ import type { Blocked, Job, Outcome, Runtime } from './job.ts';
 import type { Run } from './record-failure.ts';
 import { callbacksIn, type Effect, messagesIn, resultText, runHandler } from './run-handler.ts';
 
-/** After this long, a shared transaction starts no further handler, and commits what it has. */
+/** After this long, a batch's transaction starts no further handler, and commits what it has. */
 export const MAX_SHARED_MS = 1000;
 
 /** How far a transaction got, for whoever has to deal with its failure. */
@@ -25,15 +25,21 @@ export interface Progress {
 interface EventResult {
   readonly outcome: Outcome | Blocked;
   readonly finish?: Finish;
-  readonly keys?: readonly Query<null>[];
+  readonly keyWrites?: readonly Query<null>[];
 }
 
 /**
- * The one path: claims events, runs their handlers one by one and finishes them, in one transaction. There is one event
- * unless the handler has `batch`. Resolves to the outcomes of as many as were reached, which is one at least.
+ * Every delivery, retry and backfill runs its event through this function, in one transaction:
+ *
+ * 1. Claim: try the event's advisory lock, then read its row. Stop if the event is finished, or running elsewhere.
+ * 2. Run the handler. `guard/` sends all of its queries into this transaction, and keeps it from committing.
+ * 3. Finish: write the event's row, its keys and its messages, and COMMIT. That write raises if another attempt has
+ *    finished the event first. The primary key, not the lock, is what makes an event take effect once.
  *
  * If the process dies at any point before COMMIT, PostgreSQL drops the handlers' writes, the messages, the keys and the
  * claims together. If it dies after, each event's row makes every later attempt a duplicate.
+ *
+ * `jobs` has one event unless the handler has `batch`. Resolves to the outcomes of those that were reached.
  */
 export async function claimRunFinish(
   runtime: Runtime,
@@ -42,22 +48,25 @@ export async function claimRunFinish(
   progress: Progress,
 ): Promise<(Outcome | Blocked)[]> {
   const locksNotTaken = await transaction.lockBeforeSnapshot(jobs.flatMap(({ keys }) => keys.locks));
+  // `token` is the transaction's id, by which the finish checks that it is still in the transaction that claimed.
   const { token, claims } = await transaction.run(claimEvents(jobs));
   let startNoMoreAt = performance.now() + MAX_SHARED_MS;
 
   async function runEvent(job: Job, claim: Claim): Promise<EventResult> {
-    if (!claim.won || !isWanted(job, claim)) return { outcome: leaveAlone(job, claim) };
+    if (!claim.won || !shouldRun(job, claim)) return { outcome: outcomeWithoutRun(job, claim) };
     const busy = claim.keys?.busy ?? job.keys.locks.find((lock) => locksNotTaken.includes(lock)) ?? null;
     const decision = decideByKeys(job, claim.keys && { ...claim.keys, busy });
     if (decision.kind === 'blocked') return { outcome: decision };
-    if (decision.kind === 'skip') return finishing(job, claim, 'settled', skipped(decision.reason));
+    if (decision.kind === 'skip') return finishWith(job, claim, 'settled', skipped(decision.reason));
 
     const { event } = job;
     const { route, tied } = decision;
     progress.run = { job, retry: route.retry, token, abandoned: transaction.signal };
     job.onRun?.(claim.stored);
+    // While a team's old webhook code still runs, the event is also claimed in that code's table.
     const legacy = runtime.legacy.get(event.source);
-    if (legacy && !(await legacy.claim(transaction, event))) return finishing(job, claim, 'duplicate', completed(null));
+    if (legacy && !(await legacy.claim(transaction, event)))
+      return finishWith(job, claim, 'duplicate', completed(null));
 
     const about = { source: event.source, eventId: event.id };
     const attempt = (claim.stored?.attempts ?? 0) + 1;
@@ -68,10 +77,10 @@ export async function claimRunFinish(
     if (jobs.length > 1 && guard.hasChangedSettings) startNoMoreAt = 0;
     const state = completed(resultText(runtime, about, returned));
     const outcome = { kind: 'settled', state, callbacks: callbacksIn(effects, about) } as const;
-    return { ...finishing(job, claim, 'settled', state, effects), outcome };
+    return { ...finishWith(job, claim, 'settled', state, effects), outcome };
   }
 
-  // Each handler listens, and Node would take that for a leak.
+  // Each handler adds a listener to the signal, and past ten Node would warn of a leak.
   if (jobs.length > 1) setMaxListeners(0, transaction.signal);
   const results: EventResult[] = [];
   for (const [index, job] of jobs.entries()) {
@@ -83,41 +92,45 @@ export async function claimRunFinish(
   const finishes = results.flatMap(({ finish }) => finish ?? []);
   progress.addsMessages = finishes.some(({ messages }) => messages.length > 0);
   if (finishes.length > 0) {
-    await transaction.commit(finishEvents(token, finishes), ...results.flatMap(({ keys = [] }) => keys));
+    await transaction.commit(finishEvents(token, finishes), ...results.flatMap(({ keyWrites = [] }) => keyWrites));
   }
   return results.map(({ outcome }) => outcome);
 }
 
-/** Only an event whose handler has run has `effects`, and takes its `once` key, unless `hooks.once` has. */
-function finishing(
+/** The writes that finish an event in `state`. `effects` is given only if its handler has run. */
+function finishWith(
   { event, keys, by }: Job,
   claim: Claim,
   kind: 'settled' | 'duplicate',
   state: EventState,
   effects?: readonly Effect[],
 ): EventResult {
-  const isFree = (key: string) => effects?.every(({ onceKey }) => onceKey !== key);
-  const once = keys.once !== undefined && isFree(keys.once) ? [takeOnceKey(keys.once, event)] : [];
+  // A skipped event leaves its `once` key free. A handler may have taken the key already, by calling `hooks.once`.
+  const needsKey = effects?.every(({ onceKey }) => onceKey !== keys.once);
+  const once = keys.once !== undefined && needsKey ? [takeOnceKey(keys.once, event)] : [];
   return {
     outcome: { kind, state },
     finish: { event, isStored: by === 'worker', state, messages: messagesIn(effects ?? []) },
-    keys: [...recordLatest(event, keys, claim.keys, state.status === 'completed'), ...once],
+    keyWrites: [...recordLatest(event, keys, claim.keys, state.status === 'completed'), ...once],
   };
 }
 
-function isWanted(job: Job, { stored }: Claim): boolean {
+function shouldRun(job: Job, { stored }: Claim): boolean {
   if (job.by === 'worker') return stored?.status === 'pending' && stored.due;
   // In a rolling deploy, a process without the handler must not write over what one with it has stored.
   return job.route !== 'unhandled' || stored === null;
 }
 
-function leaveAlone(job: Job, { won, stored }: Claim): Outcome {
+function outcomeWithoutRun(job: Job, { won, stored }: Claim): Outcome {
   if (stored === null) return { kind: 'busy' };
   const isRunningElsewhere = !won && !isFinished(stored) && job.route !== 'unhandled';
   return isRunningElsewhere ? whileRunning(stored) : { kind: 'duplicate', state: stored };
 }
 
-/** What a copy of a running event may be told. An `unhandled` record is no help: if that run dies, it is forgotten. */
+/**
+ * The outcome for a second delivery of an event that is running. A 2xx needs a row that will be retried if that run
+ * dies, and the worker never runs a row that was skipped as `unhandled`.
+ */
 export function whileRunning(stored: StoredState | null): Outcome {
   if (stored === null || stored.reason === 'unhandled') return { kind: 'busy' };
   return { kind: 'duplicate', state: PENDING };

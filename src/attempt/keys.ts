@@ -16,11 +16,11 @@ export interface KeyFunctions {
   readonly latest?: (event: never) => unknown;
 }
 
-/** Asks a handler's key functions about an event. `time` is the event's, in nanoseconds. */
+/** Calls a handler's key functions on an event. `time` is the event's, in nanoseconds. */
 export function keysOf(functions: KeyFunctions, event: object, time: bigint | undefined): Keys {
-  const once = ask(functions, 'once', event);
-  const lock = ask(functions, 'lock', event);
-  const latest = ask(functions, 'latest', event);
+  const once = callKeyFunction(functions, 'once', event);
+  const lock = callKeyFunction(functions, 'lock', event);
+  const latest = callKeyFunction(functions, 'latest', event);
   // `lock` and `latest` share their locks, so that two handlers may use either for one object.
   const locks = lock === false ? [] : [nameOf(partOf('The "lock" key', lock))];
   if (once !== false) return onceKeys('The "once" key', once, locks);
@@ -56,7 +56,7 @@ export function keyFromFields(effect: string, fields: Readonly<Record<string, Ke
   return [effect, ...names.flatMap((name) => [name, partOf(`The key's field ${JSON.stringify(name)}`, fields[name])])];
 }
 
-function ask(functions: KeyFunctions, option: keyof KeyFunctions, event: object): unknown {
+function callKeyFunction(functions: KeyFunctions, option: keyof KeyFunctions, event: object): unknown {
   const keyOf = functions[option];
   if (!keyOf) return false;
   let key: unknown;
@@ -82,7 +82,7 @@ function partOf(what: string, part: unknown): string {
   throw new HookonceError('invalid_key', `${problem} ${fix}`);
 }
 
-/** Stored keys are recognised by this form, so it can never change. As JSON, no two keys run together. */
+/** Stored keys are recognised by this form, so it can never change. JSON keeps ['a', 'b'] apart from ['ab']. */
 function nameOf(key: string | string[]): string {
   return storableName(JSON.stringify(key));
 }

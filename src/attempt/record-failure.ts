@@ -17,8 +17,9 @@ import type { Job, Outcome } from './job.ts';
 const MAX_POSTPONED_MS = 3 * 24 * 3_600_000;
 
 export interface Claimed {
+  /** The id of the transaction that holds the claim. */
   readonly token: string;
-  /** Fires if the connection was given up instead of rolled back. */
+  /** Fires if the connection was closed with no ROLLBACK, as at a timeout. */
   readonly abandoned: AbortSignal;
 }
 
