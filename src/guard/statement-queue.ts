@@ -95,6 +95,8 @@ export class StatementQueue {
       } else if (opens && active && !active.exemptsFromWaiting(call)) {
         // A callback sends nothing until its BEGIN is answered. After a plain BEGIN, more SQL may be queued already.
         if (opens === 'sql') blockedSessions.set(session, entry.scope);
+        // A script that opens a transaction may need a lock too, and then must not start anyway.
+        if (entry.mustWaitForLock?.()) continue;
         if (entry.holdsSessionLock?.()) firstLockHolder ??= entry;
         if (!active.isScopeCarried && call.id > active.lastCallIdBeforeAnswer) toStartAnyway ??= entry;
       } else if (entry.mustWaitForLock?.()) {

@@ -3,7 +3,7 @@
 
 import { HookonceError } from '../common/errors.ts';
 import { isConflict, sqlState } from '../common/sql-state.ts';
-import { releasesSessionLock } from '../sql-text/locks.ts';
+import { releasesSessionLock } from '../sql-text/advisory-locks.ts';
 import { isPlainRead } from '../sql-text/side-effects.ts';
 import type { Controls } from '../sql-text/transaction-control.ts';
 import type { Scope } from './context.ts';
@@ -106,7 +106,8 @@ export class StatementRunner {
       }
       if (this.locks.triesHeldLock(call, sql, statement.details))
         throw new HookonceError('transaction_control', TRIED_HELD_LOCK);
-      this.locks.record(session, transaction, sql, statement.details);
+      // A script such as `BEGIN; LOCK a` has opened its transaction by now.
+      this.locks.record(session, this.#savepoints.transactionOf(session), sql, statement.details);
       if (releasesSessionLock(sql)) await this.#send(HOLD_SESSION_LOCKS_UNTIL_COMMIT);
 
       if (controls.length > 0) return await this.#sendControl(statement, rewritten);

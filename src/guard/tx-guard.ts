@@ -18,7 +18,7 @@
 import { setImmediate } from 'node:timers';
 import { HookonceError } from '../common/errors.ts';
 import type { LogFields, Logger } from '../common/log.ts';
-import { takesSessionLock } from '../sql-text/locks.ts';
+import { takesSessionLock } from '../sql-text/advisory-locks.ts';
 import { mayChangeTransactionSettings, settingChangeIn } from '../sql-text/setting-changes.ts';
 import { hasListen, mayTakeSessionState } from '../sql-text/side-effects.ts';
 import { type Control, transactionControlIn } from '../sql-text/transaction-control.ts';
@@ -172,7 +172,7 @@ export class TxGuard<Effect = unknown> {
       };
       const opens = opensTransaction ? (scope?.isCallback ? 'callback' : 'sql') : undefined;
       const mustWaitForLock = () =>
-        controls.length === 0 && !details.isCleanup && this.#runner.locks.mustWait(call, sql, details);
+        !details.isCleanup && this.#runner.locks.mustWait(call, sql, details, controls.length > 0);
       const holdsSessionLock = () => this.#runner.locks.hasSessionLock(session);
       this.#queue.add({ call, opens, scope, mustWaitForLock, holdsSessionLock, start, reject });
       isQueued = true;

@@ -3,34 +3,30 @@
 
 import {
   advisoryLockKey,
-  isLockTable,
   namesAdvisoryLock,
-  namesAnyTable,
   releasesSessionLock,
   releasesSharedLock,
-  tablesLockedBy,
   takesSessionLock,
   triesAdvisoryLock,
-} from '../../sql-text/locks.ts';
+} from '../../sql-text/advisory-locks.ts';
 import { isPlainRead } from '../../sql-text/side-effects.ts';
+import { explicitLocksIn, locksConflict, type TableLock, tableLocksIn } from '../../sql-text/table-locks.ts';
 import type { Call, Savepoint } from '../savepoint.ts';
 import type { QueryDetails, Session } from '../session.ts';
 
-// A held lock is a string: a table's name, or one of these three. A row lock counts for its whole table.
-
-/** Starts the name of an advisory lock, to keep it apart from any table's. */
-const ADVISORY_PREFIX = ' ';
-/** Held by a READ ONLY transaction, during which the server would reject another session's write. */
-const ALL_TABLES = '*';
-/** Held along with a table's name after LOCK TABLE, which blocks an INSERT too, unlike a row lock. */
-const BLOCKS_INSERTS = '+';
+/** The locks that end with a transaction. */
+interface TransactionLocks {
+  readonly advisory: Set<string>;
+  readonly tables: TableLock[];
+  /** During a READ ONLY transaction, the server would reject another session's write. */
+  isReadOnly: boolean;
+}
 
 interface SessionLocks {
-  /** The locks that end with `transaction`. */
-  readonly transactionLevel: Set<string>;
   /** Session-level advisory locks. PostgreSQL counts these, so a lock that was taken twice is listed twice. */
   readonly sessionLevel: string[];
   transaction?: Savepoint | undefined;
+  transactionLevel?: TransactionLocks | undefined;
 }
 
 /** The locks that each session from the application's pool would hold, if it had a connection of its own. */
@@ -39,28 +35,28 @@ export class HeldLocks {
 
   /** Records the locks that a statement takes or releases. `transaction` is the one that `session` has open. */
   record(session: Session, transaction: Savepoint | undefined, sql: string, { values }: QueryDetails): void {
-    if (session.kind !== 'instance' || releasesSharedLock(sql)) return;
+    if (session.kind !== 'instance') return;
+    if (transaction) {
+      for (const lock of explicitLocksIn(sql)) {
+        const { tables } = this.#transactionLocksOf(session, transaction);
+        if (!tables.some(({ table, strength }) => table === lock.table && strength >= lock.strength)) tables.push(lock);
+      }
+    }
+    if (releasesSharedLock(sql)) return;
     if (releasesSessionLock(sql)) {
       const { sessionLevel } = this.#locksOf(session, transaction);
-      const index = sessionLevel.lastIndexOf(advisoryName(sql, values));
+      const index = sessionLevel.lastIndexOf(advisoryLockKey(sql, values));
       // An unlock whose arguments are written differently, or pg_advisory_unlock_all, releases all the session's locks.
       if (index < 0) sessionLevel.length = 0;
       else sessionLevel.splice(index, 1);
-      return;
+    } else if (namesAdvisoryLock(sql)) {
+      if (takesSessionLock(sql)) this.#locksOf(session, transaction).sessionLevel.push(advisoryLockKey(sql, values));
+      else if (transaction) this.#transactionLocksOf(session, transaction).advisory.add(advisoryLockKey(sql, values));
     }
-    if (takesSessionLock(sql) && namesAdvisoryLock(sql)) {
-      this.#locksOf(session, transaction).sessionLevel.push(advisoryName(sql, values));
-    }
-    if (!transaction) return;
-    const hold = (name: string) => this.#locksOf(session, transaction).transactionLevel.add(name);
-    if (isLockTable(sql)) hold(BLOCKS_INSERTS);
-    if (namesAdvisoryLock(sql) && !takesSessionLock(sql)) hold(advisoryName(sql, values));
-    for (const table of tablesLockedBy(sql)) hold(table);
   }
 
   recordReadOnly(session: Session, transaction: Savepoint | undefined): void {
-    if (!transaction || session.kind !== 'instance') return;
-    this.#locksOf(session, transaction).transactionLevel.add(ALL_TABLES);
+    if (transaction && session.kind === 'instance') this.#transactionLocksOf(session, transaction).isReadOnly = true;
   }
 
   hasSessionLock(session: Session): boolean {
@@ -72,45 +68,59 @@ export class HeldLocks {
   }
 
   /** Whether PostgreSQL would make this statement wait for another session, if each had a connection of its own. */
-  mustWait(call: Call, sql: string, details: QueryDetails): boolean {
-    if (this.#bySession.size === 0 || triesAdvisoryLock(sql) || releasesSessionLock(sql)) return false;
+  mustWait(call: Call, sql: string, details: QueryDetails, hasControl: boolean): boolean {
+    if (this.#bySession.size === 0) return false;
     return [...this.#locksOfOthers(call.session)].some(
-      ({ names, transaction }) => !transaction?.exemptsFromWaiting(call) && conflicts(names, sql, details),
+      (held) => !held.transaction?.exemptsFromWaiting(call) && conflicts(held, sql, details, hasControl),
     );
   }
 
   /** Whether `sql` tries for a lock that another session holds. PostgreSQL would answer true, where false is right. */
   triesHeldLock(call: Call, sql: string, { values }: QueryDetails): boolean {
     if (this.#bySession.size === 0 || !triesAdvisoryLock(sql) || !namesAdvisoryLock(sql)) return false;
-    return [...this.#locksOfOthers(call.session)].some(({ names }) => names.has(advisoryName(sql, values)));
+    return [...this.#locksOfOthers(call.session)].some((held) => holds(held, sql, values));
   }
 
   /** Also forgets the locks of transactions that have ended. */
-  *#locksOfOthers(own: Session): Generator<{ names: Set<string>; transaction: Savepoint | undefined }> {
-    for (const [session, { transactionLevel, sessionLevel, transaction }] of this.#bySession) {
-      if (transaction?.scope.state !== 'open') transactionLevel.clear();
-      if (transactionLevel.size + sessionLevel.length === 0) this.#bySession.delete(session);
-      else if (session !== own) yield { names: new Set([...transactionLevel, ...sessionLevel]), transaction };
+  *#locksOfOthers(own: Session): Generator<SessionLocks> {
+    for (const [session, locks] of this.#bySession) {
+      if (locks.transaction?.scope.state !== 'open') locks.transactionLevel = undefined;
+      if (!locks.transactionLevel && locks.sessionLevel.length === 0) this.#bySession.delete(session);
+      else if (session !== own) yield locks;
     }
   }
 
   #locksOf(session: Session, transaction: Savepoint | undefined): SessionLocks {
-    const locks = this.#bySession.get(session) ?? { transactionLevel: new Set(), sessionLevel: [] };
-    if (locks.transaction !== transaction) locks.transactionLevel.clear();
+    const locks = this.#bySession.get(session) ?? { sessionLevel: [] };
+    if (locks.transaction !== transaction) locks.transactionLevel = undefined;
     locks.transaction = transaction;
     this.#bySession.set(session, locks);
     return locks;
   }
+
+  #transactionLocksOf(session: Session, transaction: Savepoint): TransactionLocks {
+    const locks = this.#locksOf(session, transaction);
+    locks.transactionLevel ??= { advisory: new Set(), tables: [], isReadOnly: false };
+    return locks.transactionLevel;
+  }
 }
 
-function conflicts(held: ReadonlySet<string>, sql: string, { values, isRead }: QueryDetails): boolean {
-  if (namesAdvisoryLock(sql)) return held.has(advisoryName(sql, values));
-  if (isRead ?? isPlainRead(sql)) return false;
+function conflicts(held: SessionLocks, sql: string, { values, isRead }: QueryDetails, hasControl: boolean): boolean {
+  const neverWaitsForAdvisory = triesAdvisoryLock(sql) || releasesSessionLock(sql);
+  if (!neverWaitsForAdvisory && namesAdvisoryLock(sql) && holds(held, sql, values)) return true;
+  if (!held.transactionLevel) return false;
+  const { tables, isReadOnly } = held.transactionLevel;
+  // READ ONLY allows transaction control and advisory locks, although neither is a plain read.
+  const isAllowed = hasControl || neverWaitsForAdvisory || namesAdvisoryLock(sql);
+  if (isReadOnly && !isAllowed && !(isRead ?? isPlainRead(sql))) return true;
+  if (tables.length === 0) return false;
   // An ORM's write that comes without its SQL could be to any table.
-  if (sql === '') return [...held].some((name) => !name.startsWith(ADVISORY_PREFIX));
-  return held.has(ALL_TABLES) || namesAnyTable(sql, held, held.has(BLOCKS_INSERTS));
+  if (sql === '') return !isRead;
+  return tableLocksIn(sql).some((wanted) => tables.some((lock) => locksConflict(lock, wanted)));
 }
 
-function advisoryName(sql: string, values: unknown): string {
-  return ADVISORY_PREFIX + advisoryLockKey(sql, values);
+/** Whether the advisory lock that `sql` names is among a session's locks. */
+function holds({ sessionLevel, transactionLevel }: SessionLocks, sql: string, values: unknown): boolean {
+  const key = advisoryLockKey(sql, values);
+  return sessionLevel.includes(key) || Boolean(transactionLevel?.advisory.has(key));
 }
