@@ -1,3 +1,10 @@
+/*
+ * Start reading here. The words:
+ * - An event is *finished* once it is `completed`, or `skipped` for any reason but the lack of a handler. Nothing runs a
+ *   finished event again. A `pending` or `failed` one can still be run.
+ * - A *run* is one call of the handler. An *attempt* is one try at the event, as counted for retries. It can take
+ *   several runs, since a run that was rolled back for a conflict is repeated at once.
+ */
 import { setMaxListeners } from 'node:events';
 import type { Query } from '../store/db/query.ts';
 import type { Transaction } from '../store/db/transaction.ts';
@@ -10,13 +17,13 @@ import type { Run } from './record-failure.ts';
 import { callbacksIn, type Effect, messagesIn, resultText, runHandler } from './run-handler.ts';
 
 /** After this long, a batch's transaction starts no further handler, and commits what it has. */
-export const MAX_SHARED_MS = 1000;
+export const MAX_BATCH_MS = 1000;
 
 /** How far a transaction got, for whoever has to deal with its failure. */
 export interface Progress {
   /** The last handler that began. */
   run?: Run;
-  /** Every handler has returned. */
+  /** No handler is running, and the final writes come next. */
   isCommitting?: boolean;
   addsMessages?: boolean;
 }
@@ -34,7 +41,8 @@ interface EventResult {
  * 1. Claim: try the event's advisory lock, then read its row. Stop if the event is finished, or running elsewhere.
  * 2. Run the handler. `guard/` sends all of its queries into this transaction, and keeps it from committing.
  * 3. Finish: write the event's row, its keys and its messages, and COMMIT. That write raises if another attempt has
- *    finished the event first. The primary key, not the lock, is what makes an event take effect once.
+ *    finished the event first: the primary key stops a second insert, and an update matches only an unfinished row.
+ *    So it is this step, not the lock, that makes an event take effect once.
  *
  * If the process dies at any point before COMMIT, PostgreSQL drops the handlers' writes, the messages, the keys and the
  * claims together. If it dies after, each event's row makes every later attempt a duplicate.
@@ -47,37 +55,37 @@ export async function claimRunFinish(
   jobs: readonly Job[],
   progress: Progress,
 ): Promise<(Outcome | Blocked)[]> {
+  // Above READ COMMITTED, the key locks come first, so that the snapshot shows what their last holder committed.
   const locksNotTaken = await transaction.lockBeforeSnapshot(jobs.flatMap(({ keys }) => keys.locks));
-  // `token` is the transaction's id, by which the finish checks that it is still in the transaction that claimed.
-  const { token, claims } = await transaction.run(claimEvents(jobs));
-  let startNoMoreAt = performance.now() + MAX_SHARED_MS;
+  // The finish checks by this id that it is still in the transaction that claimed.
+  const { token: transactionId, claims } = await transaction.run(claimEvents(jobs));
+  const start = performance.now();
+  let hasChangedSettings = false;
 
   async function runEvent(job: Job, claim: Claim): Promise<EventResult> {
     if (!claim.won || !shouldRun(job, claim)) return { outcome: outcomeWithoutRun(job, claim) };
-    const busy = claim.keys?.busy ?? job.keys.locks.find((lock) => locksNotTaken.includes(lock)) ?? null;
-    const decision = decideByKeys(job, claim.keys && { ...claim.keys, busy });
+    const heldLock = job.heldLock ?? claim.keys?.busy ?? job.keys.locks.find((lock) => locksNotTaken.includes(lock));
+    const decision = decideByKeys(job, claim.keys, heldLock);
     if (decision.kind === 'blocked') return { outcome: decision };
-    if (decision.kind === 'skip') return finishWith(job, claim, 'settled', skipped(decision.reason));
+    if (decision.kind === 'skip') return finishWith(job, claim, { kind: 'settled', state: skipped(decision.reason) });
 
     const { event } = job;
     const { route, tied } = decision;
-    progress.run = { job, retry: route.retry, token, abandoned: transaction.signal };
+    progress.run = { job, retry: route.retry, transactionId, abandoned: transaction.signal };
     job.onRun?.(claim.stored);
     // While a team's old webhook code still runs, the event is also claimed in that code's table.
     const legacy = runtime.legacy.get(event.source);
     if (legacy && !(await legacy.claim(transaction, event)))
-      return finishWith(job, claim, 'duplicate', completed(null));
+      return finishWith(job, claim, { kind: 'duplicate', state: completed(null) });
 
     const about = { source: event.source, eventId: event.id };
     const attempt = (claim.stored?.attempts ?? 0) + 1;
     const eventContext = async () => ({ event: await job.eventForHandler(), attempt, tied });
     const options = { about, needs: route.needs, event, eventContext };
     const { returned, effects, guard } = await runHandler(runtime, transaction, options, route.handler);
-    // A tenant or a role that one handler has set must not apply to the next.
-    if (jobs.length > 1 && guard.hasChangedSettings) startNoMoreAt = 0;
+    hasChangedSettings = jobs.length > 1 && guard.hasChangedSettings;
     const state = completed(resultText(runtime, about, returned));
-    const outcome = { kind: 'settled', state, callbacks: callbacksIn(effects, about) } as const;
-    return { ...finishWith(job, claim, 'settled', state, effects), outcome };
+    return finishWith(job, claim, { kind: 'settled', state, callbacks: callbacksIn(effects, about) }, effects);
   }
 
   // Each handler adds a listener to the signal, and past ten Node would warn of a leak.
@@ -85,31 +93,36 @@ export async function claimRunFinish(
   const results: EventResult[] = [];
   for (const [index, job] of jobs.entries()) {
     results.push(await runEvent(job, claims[index] as Claim));
-    if (performance.now() > startNoMoreAt) break;
+    // A tenant or a role that one handler has set must not apply to the next.
+    if (hasChangedSettings || performance.now() - start > MAX_BATCH_MS) break;
   }
 
   progress.isCommitting = true;
   const finishes = results.flatMap(({ finish }) => finish ?? []);
   progress.addsMessages = finishes.some(({ messages }) => messages.length > 0);
   if (finishes.length > 0) {
-    await transaction.commit(finishEvents(token, finishes), ...results.flatMap(({ keyWrites = [] }) => keyWrites));
+    await transaction.commit(
+      finishEvents(transactionId, finishes),
+      ...results.flatMap(({ keyWrites = [] }) => keyWrites),
+    );
   }
   return results.map(({ outcome }) => outcome);
 }
 
-/** The writes that finish an event in `state`. `effects` is given only if its handler has run. */
+/** The writes that give an event the state in `outcome`. `effects` is given only if its handler has run. */
 function finishWith(
   { event, keys, by }: Job,
   claim: Claim,
-  kind: 'settled' | 'duplicate',
-  state: EventState,
+  outcome: Extract<Outcome, { state: EventState }>,
   effects?: readonly Effect[],
 ): EventResult {
-  // A skipped event leaves its `once` key free. A handler may have taken the key already, by calling `hooks.once`.
-  const needsKey = effects?.every(({ onceKey }) => onceKey !== keys.once);
-  const once = keys.once !== undefined && needsKey ? [takeOnceKey(keys.once, event)] : [];
+  const { state } = outcome;
+  // The `once` key stays free unless the handler ran. The handler may have taken it already, by calling `hooks.once`.
+  const hasRun = effects !== undefined;
+  const isTaken = effects?.some(({ onceKey }) => onceKey === keys.once);
+  const once = keys.once !== undefined && hasRun && !isTaken ? [takeOnceKey(keys.once, event)] : [];
   return {
-    outcome: { kind, state },
+    outcome,
     finish: { event, isStored: by === 'worker', state, messages: messagesIn(effects ?? []) },
     keyWrites: [...recordLatest(event, keys, claim.keys, state.status === 'completed'), ...once],
   };
@@ -117,7 +130,7 @@ function finishWith(
 
 function shouldRun(job: Job, { stored }: Claim): boolean {
   if (job.by === 'worker') return stored?.status === 'pending' && stored.due;
-  // In a rolling deploy, a process without the handler must not write over what one with it has stored.
+  // In a rolling deploy, a process that lacks the handler must not mark a stored event as `unhandled`.
   return job.route !== 'unhandled' || stored === null;
 }
 
@@ -128,8 +141,9 @@ function outcomeWithoutRun(job: Job, { won, stored }: Claim): Outcome {
 }
 
 /**
- * The outcome for a second delivery of an event that is running. A 2xx needs a row that will be retried if that run
- * dies, and the worker never runs a row that was skipped as `unhandled`.
+ * The outcome for a second delivery of an event that is running. It is acknowledged only if the event would not be
+ * forgotten should that run die: a `pending` row is retried and a `failed` one has had its alert, but nobody looks at
+ * a row that was skipped as `unhandled`.
  */
 export function whileRunning(stored: StoredState | null): Outcome {
   if (stored === null || stored.reason === 'unhandled') return { kind: 'busy' };

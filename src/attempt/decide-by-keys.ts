@@ -5,16 +5,20 @@ import type { KeysFound } from '../store/events/keys.ts';
 import type { Blocked, Handler, Job } from './job.ts';
 
 export type Decision =
+  /** `tied`: under `latest`, an event with the same timestamp has run, and which of the two is newer is not known. */
   | { readonly kind: 'run'; readonly route: Handler; readonly tied: boolean }
   | { readonly kind: 'skip'; readonly reason: SkipReason }
   | Blocked;
 
-/** Decides whether a claimed event's handler runs, given what the claim found out about its keys. */
-export function decideByKeys({ event, provider, route, busyLock }: Job, found: KeysFound | null): Decision {
+/** Decides whether a claimed event's handler runs, given what the claim found out about its keys and their locks. */
+export function decideByKeys(
+  { event, provider, route }: Job,
+  found: KeysFound | null,
+  heldLock: string | undefined,
+): Decision {
   if (typeof route === 'string') return { kind: 'skip', reason: route };
   if (found?.onceIsTaken) return { kind: 'skip', reason: 'once' };
-  const lock = busyLock ?? found?.busy;
-  if (lock) return { kind: 'blocked', lock };
+  if (heldLock) return { kind: 'blocked', lock: heldLock };
   if (found?.latest?.isNewer) return { kind: 'skip', reason: 'stale' };
   if (!found?.latest?.ties.length) return { kind: 'run', route, tied: false };
 
@@ -29,8 +33,8 @@ export function decideByKeys({ event, provider, route, busyLock }: Job, found: K
 }
 
 /**
- * Orders an event among the committed ones of its instant, following the provider's tie-break through any chain of
- * that instant's events. Evidence that points both ways, as when a value is changed and changed back, counts for nothing.
+ * Orders an event among those with the same timestamp whose handlers ran, following the provider's tie-break through
+ * any chain of events with that timestamp. Evidence that points both ways, as when a value is changed and changed back, counts for nothing.
  */
 function orderAmong(
   own: EventShape,
@@ -45,7 +49,7 @@ function orderAmong(
   };
   const after = reach(precedes);
   const before = reach((from, to) => precedes(to, from));
-  const committed = ties.filter(({ ran }) => ran);
-  if (committed.some((tie) => after.has(tie) && !before.has(tie))) return 'earlier';
-  return committed.every((tie) => before.has(tie) && !after.has(tie)) ? 'later' : 'tied';
+  const haveRun = ties.filter(({ ran }) => ran);
+  if (haveRun.some((tie) => after.has(tie) && !before.has(tie))) return 'earlier';
+  return haveRun.every((tie) => before.has(tie) && !after.has(tie)) ? 'later' : 'tied';
 }

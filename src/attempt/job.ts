@@ -17,7 +17,7 @@ export interface Runtime {
   /** In a test's copy of a consumer: the original's database. Its `once` and `current` then work in the copy. */
   readonly copiedFrom: ReadonlySet<Database>;
   /** Decides when a transaction above READ COMMITTED starts, given how often it has been rerun after a conflict. */
-  readonly runStrict: <T>(transaction: () => Promise<T>, reruns: number) => Promise<T>;
+  readonly scheduleHighIsolation: <T>(transaction: () => Promise<T>, reruns: number) => Promise<T>;
   readonly outboxKinds: ReadonlySet<string>;
   /** By source: the table in which the team's old webhook code records its events, if it has one. */
   readonly legacy: ReadonlyMap<string, Legacy>;
@@ -28,6 +28,7 @@ export interface Runtime {
 /** The user's function, and the options that govern a run of it. */
 export interface Handler {
   readonly handler: (context: object) => unknown;
+  /** The isolation level and the savepoints that it needs, which its runs can raise. */
   readonly needs: HandlerNeeds;
   readonly retry: RetryPolicy;
   readonly timeoutMs: number;
@@ -40,8 +41,8 @@ export interface Job {
   /** The handler, or the reason for which the event is skipped instead. */
   readonly route: Handler | SkipReason;
   readonly keys: Keys;
-  /** A lock that the caller knows to be held. The handler does not run, but the event may prove not to need it. */
-  readonly busyLock?: string;
+  /** A key's lock that the caller knows to be held. The handler does not run, but this may end as a duplicate or a skip. */
+  readonly heldLock?: string;
   /**
    * The event as the handler gets it. Each call gives a fresh one, since a handler may change it and be run again.
    * It rejects if the event cannot be run, which fails the attempt.
@@ -55,18 +56,18 @@ export interface Job {
   readonly onFailure?: (error: unknown) => void;
 }
 
-/** The attempt could not start, mostly because another transaction holds `lock`. Nothing was run, and nothing stored. */
+/** Nothing was run or stored: another transaction holds the key's `lock`, or, with none named, the scheduler gave up. */
 export interface Blocked {
   readonly kind: 'blocked';
   readonly lock?: string | undefined;
 }
 
 export type Outcome =
-  /** This attempt gave the event its state. */
+  /** This attempt wrote the event's new `state`, whichever that is. */
   | { readonly kind: 'settled'; readonly state: EventState; readonly callbacks?: Callbacks | undefined }
-  /** The event was on record already, and this attempt left it alone. */
+  /** The event was on record already, here or in the legacy table, and this attempt did not run its handler. */
   | { readonly kind: 'duplicate'; readonly state: EventState }
   /** The handler threw an error, or `RetryLater`. That is stored, and the event is `pending`. */
   | { readonly kind: 'retrying' | 'postponed' }
-  /** Another attempt is running, and nothing durable says that the event will be finished. */
+  /** Another attempt at this very event is running, and nothing durable says that the event will be finished. */
   | { readonly kind: 'busy' };

@@ -4,7 +4,7 @@ import { RetryLater, Skip } from '../common/handler-errors.ts';
 import { storableName } from '../store/db/text.ts';
 import type { Keys } from '../store/events/keys.ts';
 
-/** A number is the same part as its decimal text. */
+/** `42` and `'42'` give the same key. */
 export type KeyPart = string | number | bigint;
 
 /** Names something that must happen once: the effect, then the ids of what it happens to. */
@@ -23,6 +23,7 @@ export function keysOf(functions: KeyFunctions, event: object, time: bigint | un
   const latest = callKeyFunction(functions, 'latest', event);
   // `lock` and `latest` share their locks, so that two handlers may use either for one object.
   const locks = lock === false ? [] : [nameOf(partOf('The "lock" key', lock))];
+  // `on` refuses a handler that has both `once` and `latest`.
   if (once !== false) return onceKeys('The "once" key', once, locks);
   if (latest === false) return { locks };
 

@@ -17,8 +17,7 @@ import type { Job, Outcome } from './job.ts';
 const MAX_POSTPONED_MS = 3 * 24 * 3_600_000;
 
 export interface Claimed {
-  /** The id of the transaction that holds the claim. */
-  readonly token: string;
+  readonly transactionId: string;
   /** Fires if the connection was closed with no ROLLBACK, as at a timeout. */
   readonly abandoned: AbortSignal;
 }
@@ -59,9 +58,13 @@ export async function recordFailure(log: Logger, slot: Slot<unknown>, run: Run, 
 }
 
 /** Frees the locks of a transaction whose connection was dropped while the server was still busy with it. */
-export async function endIfAbandoned(log: Logger, slot: Slot<unknown>, { token, abandoned }: Claimed): Promise<void> {
+export async function endIfAbandoned(
+  log: Logger,
+  slot: Slot<unknown>,
+  { transactionId, abandoned }: Claimed,
+): Promise<void> {
   if (!abandoned.aborted) return;
-  await slot.run(endClaim(token)).catch((cause: unknown) => {
+  await slot.run(endClaim(transactionId)).catch((cause: unknown) => {
     if (hasCode(cause, 'database_unavailable')) throw cause;
     log.warn(errorFields(cause), "An abandoned transaction is left to the server's own timeout.");
   });
@@ -72,19 +75,26 @@ function afterFailure(error: unknown, history: FailureHistory, retry: RetryPolic
   if (error instanceof RetryLater) return afterPostponement(error, history, retry);
 
   // A run that fails while a backoff is still running, as a provider's quick retry does, uses no attempt.
-  const { isEarly } = history;
-  const attempts = history.attempts + (isEarly ? 0 : 1);
-  if (isPermanent(error) || history.alerted || (!isEarly && attempts >= retry.maxAttempts)) {
+  const { isDuringBackoff } = history;
+  const attempts = history.attempts + (isDuringBackoff ? 0 : 1);
+  // An event that has `alerted` was given up before, and a redelivery that fails does not start its retries afresh.
+  if (isPermanent(error) || history.alerted || (!isDuringBackoff && attempts >= retry.maxAttempts)) {
     return { status: 'failed', attempts, isFailure: true };
   }
-  return { status: 'pending', attempts, isFailure: true, delayMs: isEarly ? undefined : retry.backoffMs(attempts) };
+  return {
+    status: 'pending',
+    attempts,
+    isFailure: true,
+    delayMs: isDuringBackoff ? undefined : retry.backoffMs(attempts),
+  };
 }
 
 function afterPostponement(error: RetryLater, history: FailureHistory, retry: RetryPolicy): AfterFailure {
-  const { attempts, isEarly, postponedMs } = history;
-  const postponements = Math.max(1, history.postponements + (isEarly ? 0 : 1));
+  const { attempts, isDuringBackoff, postponedMs } = history;
+  const postponements = Math.max(1, history.postponements + (isDuringBackoff ? 0 : 1));
   if (postponedMs >= MAX_POSTPONED_MS) return { status: 'failed', attempts, isFailure: false, postponements };
-  const wantedMs = isEarly ? error.delayMs : postponementMs(error, postponements, retry);
+  // With no `delayMs`, the event keeps the due time that it has.
+  const wantedMs = isDuringBackoff ? error.delayMs : postponementMs(error, postponements, retry);
   const delayMs = wantedMs && Math.min(wantedMs, MAX_POSTPONED_MS - postponedMs);
   return { status: 'pending', attempts, isFailure: false, postponements, delayMs };
 }

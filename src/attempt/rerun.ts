@@ -5,7 +5,7 @@ import type { HandlerNeeds } from '../guard/statement-runner.ts';
 import type { Runtime } from './job.ts';
 
 const MAX_RERUNS = 3;
-const MAX_STRICT_RERUNS = 10;
+const MAX_HIGH_ISOLATION_RERUNS = 10;
 
 /** A run throws `RunAgain` if its handler proves to need savepoints, or a stricter isolation level: once for each. */
 const MAX_RUN_AGAINS = 2;
@@ -16,16 +16,16 @@ const MAX_RUN_AGAINS = 2;
  */
 export async function rerunConflicts<T>(
   transaction: (isolation: Isolation) => Promise<T>,
-  handler?: { readonly needs: HandlerNeeds; readonly runStrict: Runtime['runStrict'] },
+  handler?: { readonly needs: HandlerNeeds; readonly scheduleHighIsolation: Runtime['scheduleHighIsolation'] },
 ): Promise<T> {
   for (let reruns = 0, runAgains = 0; ; ) {
     const isolation = handler?.needs.isolation ?? 'read committed';
-    const runStrict = isolation === 'read committed' ? undefined : handler?.runStrict;
+    const schedule = isolation === 'read committed' ? undefined : handler?.scheduleHighIsolation;
     try {
-      return await (runStrict ? runStrict(() => transaction(isolation), reruns) : transaction(isolation));
+      return await (schedule ? schedule(() => transaction(isolation), reruns) : transaction(isolation));
     } catch (error) {
       if (error instanceof RunAgain && runAgains++ < MAX_RUN_AGAINS) continue;
-      if (!isConflict(error) || reruns++ >= (runStrict ? MAX_STRICT_RERUNS : MAX_RERUNS)) throw error;
+      if (!isConflict(error) || reruns++ >= (schedule ? MAX_HIGH_ISOLATION_RERUNS : MAX_RERUNS)) throw error;
     }
   }
 }

@@ -3,13 +3,13 @@ import type { Isolation } from '../guard/isolation.ts';
 import type { Slot } from '../store/db/database.ts';
 import type { Limits } from '../store/db/transaction.ts';
 import { beginShared, beginWork } from '../store/db/transaction-settings.ts';
-import { claimRunFinish, MAX_SHARED_MS, type Progress } from './claim-run-finish.ts';
+import { claimRunFinish, MAX_BATCH_MS, type Progress } from './claim-run-finish.ts';
 import type { Blocked, Job, Outcome, Runtime } from './job.ts';
 import { endIfAbandoned, recordFailure } from './record-failure.ts';
 import { rerunConflicts } from './rerun.ts';
 
-/** How long a handler may run in a transaction that it shares with others. */
-const SHARED_HANDLER_MS = 2000;
+/** How long a handler may run in a batch, where others wait for it. */
+const BATCH_HANDLER_MS = 2000;
 
 /** A transaction that was rolled back with no failure recorded. Its events are as they were before. */
 export interface RolledBack {
@@ -20,7 +20,8 @@ export interface RolledBack {
 
 /**
  * Runs events of one handler in one transaction. Only an event that runs alone has its failure recorded and uses an
- * attempt: in a batch a neighbour may be the cause, and after `cancel` the cause is ours.
+ * attempt: in a batch a neighbour may be the cause. A run that hookonce cancels, because its reply is due, is no failure
+ * either. `extraRead` is an unrelated read of the caller's that travels with the claim.
  * Rejects if the database is at fault, or if a failure could not be recorded.
  */
 export async function runAttempt(
@@ -37,7 +38,8 @@ export async function runAttempt(
 
   async function transaction(isolation: Isolation): Promise<(Outcome | Blocked)[]> {
     progress = {};
-    const handlerMs = isAlone ? timeoutMs : Math.min(timeoutMs, SHARED_HANDLER_MS);
+    const handlerMs = isAlone ? timeoutMs : Math.min(timeoutMs, BATCH_HANDLER_MS);
+    // These settings are the server's timeouts. A batch also gives up soon on a locked row.
     const limits = { ...options, handlerMs, isolation, settings: isAlone ? beginWork : beginShared };
     const outcomes = await slot.transaction((open) => claimRunFinish(runtime, open, jobs, progress), limits);
     if (progress.addsMessages) runtime.wake('messages');
@@ -45,7 +47,11 @@ export async function runAttempt(
   }
 
   try {
-    if (isAlone) return await rerunConflicts(transaction, needs && { needs, runStrict: runtime.runStrict });
+    if (isAlone)
+      return await rerunConflicts(
+        transaction,
+        needs && { needs, scheduleHighIsolation: runtime.scheduleHighIsolation },
+      );
     return await transaction(needs?.isolation ?? 'read committed');
   } catch (error) {
     const { run, isCommitting } = progress;
@@ -56,6 +62,6 @@ export async function runAttempt(
     if (run) await endIfAbandoned(runtime.log, slot, run);
     else if (hasCode(error, 'database_unavailable', 'not_migrated')) throw error;
     const culprit = run && !isCommitting ? jobs.indexOf(run.job) : undefined;
-    return { culprit, wasSlow: performance.now() - start > MAX_SHARED_MS };
+    return { culprit, wasSlow: performance.now() - start > MAX_BATCH_MS };
   }
 }

@@ -29,10 +29,10 @@ export interface WorkContext {
 /** The user's code, as it is called inside a transaction. */
 export type Work = (context: WorkContext) => unknown;
 
-/** Stands between hookonce and the user's code. Unlike an observer it can fail the attempt, so only tests have one. */
+/** A wrapper around the user's code, which only the test kit adds. */
 export type Interceptor = (work: Work) => Work;
 
-/** What a handler adds to its commit. A rollback to a savepoint drops those that came after it. */
+/** What a handler adds to its commit besides its queries. A rollback to a savepoint drops those that came after it. */
 export interface Effect {
   readonly message?: NewMessage;
   readonly afterCommit?: () => unknown;
@@ -71,7 +71,7 @@ export function runningHandler({ db }: Pick<Runtime, 'db'>): RunningHandler | un
   return found?.runtime.db === db || found?.runtime.copiedFrom.has(db) ? found : undefined;
 }
 
-/** Runs a handler, with all that it calls joined to `transaction`. Resolves only if all of its work has succeeded. */
+/** Runs a handler, with all that it calls joined to `transaction`. Rejects if it leaves an SQL error that no savepoint undid. */
 export function runHandler(
   runtime: Runtime,
   transaction: Transaction<unknown>,

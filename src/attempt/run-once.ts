@@ -34,20 +34,20 @@ export async function runOnce(
   let claimed: Claimed | undefined;
 
   async function claimRunFinish(transaction: Transaction<unknown>): Promise<OnceOutcome | Blocked> {
-    const { token, keys: found } = await transaction.run(claimKeys(keys));
+    const { token: transactionId, keys: found } = await transaction.run(claimKeys(keys));
     if (found.onceIsTaken) return { kind: 'taken' };
     if (found.busy) return { kind: 'blocked', lock: found.busy };
 
-    claimed = { token, abandoned: transaction.signal };
+    claimed = { transactionId, abandoned: transaction.signal };
     const { returned, effects } = await runHandler(runtime, transaction, options, work);
-    await transaction.commit(confirmClaim(token), takeOnceKey(keys.once), ...addMessages(messagesIn(effects)));
+    await transaction.commit(confirmClaim(transactionId), takeOnceKey(keys.once), ...addMessages(messagesIn(effects)));
     return { kind: 'ran', result: returned, callbacks: callbacksIn(effects, options.about) };
   }
 
   try {
     const transaction = (level: Isolation) =>
       slot.transaction(claimRunFinish, { handlerMs: timeoutMs, isolation: level });
-    return await rerunConflicts(transaction, { needs, runStrict: runtime.runStrict });
+    return await rerunConflicts(transaction, { needs, scheduleHighIsolation: runtime.scheduleHighIsolation });
   } catch (error) {
     if (claimed) await endIfAbandoned(runtime.log, slot, claimed);
     throw error;

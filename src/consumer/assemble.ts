@@ -54,7 +54,7 @@ export function assemble(options: ConsumerOptions): Parts {
   const strict = new StrictTransactions();
   const attempts = new Attempts({
     ...base,
-    runStrict: (transaction, reruns) => strict.run(transaction, reruns),
+    scheduleHighIsolation: (transaction, reruns) => strict.run(transaction, reruns),
     prefetchWorkers: () => recentWorkers.prefetch(),
   });
   const deliveries = new Deliveries({ ...base, attempts });

@@ -132,7 +132,7 @@ export class Attempts {
     const cancel = new AbortController();
     for (const { job } of batch) job.handover?.runsUnder(cancel);
     const jobs = batch.map(({ job: { job }, probeFor }) =>
-      probeFor ? { ...job, busyLock: probeFor, keys: { locks: [], once: job.keys.once } } : job,
+      probeFor ? { ...job, heldLock: probeFor, keys: { locks: [], once: job.keys.once } } : job,
     );
     const extraRead = batch[0]?.job.handover && this.#parts.prefetchWorkers();
     return runAttempt(this.#parts, slot, jobs, { cancel: cancel.signal, extraRead });

@@ -13,7 +13,7 @@ export interface Claim {
 }
 
 export interface Claims {
-  /** Names this transaction, if any claim was won. */
+  /** This transaction's id. It is set only if a claim was won. */
   readonly token: string;
   readonly claims: readonly Claim[];
 }
@@ -39,7 +39,7 @@ export interface Finish {
   readonly messages: readonly NewMessage[];
 }
 
-/** Raises unless it runs in the claiming transaction, that transaction is sound, and every event is still unfinished. */
+/** Raises unless it runs in the claiming transaction, no statement or deferred constraint in it has failed, and every event is still unfinished. */
 export function finishEvents(token: string, finishes: readonly Finish[]): Query<null> {
   return query(
     `SELECT {schema}.finish_events($1::text, $2::text, $3::text::int, $4::text::json, $5::bytea, $6::text::json)`,

@@ -7,7 +7,7 @@ export interface FailureHistory extends EventState {
   /** It is `failed`, or was until a redelivery made it due, and that has been reported. */
   readonly alerted: boolean;
   /** The backoff after the last failure is still running, even if a redelivery has made the event due. */
-  readonly isEarly: boolean;
+  readonly isDuringBackoff: boolean;
   /** How many times in a row the handler has answered `RetryLater`, and for how long. */
   readonly postponements: number;
   readonly postponedMs: number;
@@ -21,7 +21,7 @@ export function storeAndLockEvent(event: RawEvent): Query<FailureHistory> {
      ON CONFLICT (source, id) DO UPDATE SET status = e.status
      RETURNING json_build_object(
        'status', status, 'reason', reason, 'result', result, 'attempts', attempts, 'alerted', alerted,
-       'isEarly', coalesce(greatest(backoff_until, due_at) > clock_timestamp(), false),
+       'isDuringBackoff', coalesce(greatest(backoff_until, due_at) > clock_timestamp(), false),
        'postponements', postponements, 'postponedMs', ${millisecondsSince('postponed_since')})::text`,
     ...rawValues(event),
   );

@@ -39,7 +39,7 @@ export function claimKeys(keys: Keys): Query<{ token: string; keys: KeysFound }>
   );
 }
 
-/** Raises unless it runs in the claiming transaction, and that transaction is sound. */
+/** Raises unless it runs in the claiming transaction, and no statement or deferred constraint in it has failed. */
 export function confirmClaim(token: string): Query<null> {
   return query('SELECT {schema}.confirm_claim($1::text)', token);
 }

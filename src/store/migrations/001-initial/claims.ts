@@ -28,7 +28,8 @@ BEGIN
   RETURN json_build_object('busy', p_busy, 'onceIsTaken', taken IS TRUE, 'latest', latest);
 END $$`;
 
-// Here and in claim_events, rows are read in a statement after the lock, so they show what its last holder committed.
+// Here and in claim_events, rows are read in a statement after the lock, so at READ COMMITTED they show what its
+// last holder committed. At a stricter level they may not, and the finish then raises. `place` is an index into the list.
 const claimKeys = `
 CREATE FUNCTION {schema}.claim_keys(p_source text, p_keys jsonb) RETURNS json LANGUAGE plpgsql AS $$
 DECLARE
@@ -93,7 +94,7 @@ BEGIN
 END $$`;
 
 // A server busy with a query does not notice that its client has gone, and keeps the locks until the query ends.
-// A running COMMIT is spared: cutting it short could show a commit that a standby does not have yet.
+// A running COMMIT is spared: it may be waiting for a synchronous standby, and ending it would make the commit visible too soon.
 const endClaim = `
 CREATE FUNCTION {schema}.end_claim(p_token text) RETURNS text LANGUAGE plpgsql AS $$
 DECLARE

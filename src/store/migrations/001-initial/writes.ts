@@ -2,14 +2,14 @@ import { BY_INDEX, BY_KEY } from './plans.ts';
 
 /*
  * The writes that every event causes. A function's plans are cached, even behind a pooler, and one statement for many
- * rows reads the table's constraints once. Bodies come end to end in one value, which spares encoding them.
+ * rows pays for setting up the table's constraints once. Bodies are concatenated into one bytea, which spares encoding them.
  */
 
 const ROWS = `json_to_recordset(p_events) AS r(
     id text, type text, time timestamptz, headers text, start int, length int, status text, reason text, result text)`;
 const BODY = 'substr(p_bodies, start + 1, length)';
 
-// One whose id is taken, by an earlier one with its kind and key, is left out.
+// A message's kind and key determine its id, so a repeat of them is skipped.
 const addMessages = `
 CREATE FUNCTION {schema}.add_messages(p_source text, p_messages json) RETURNS text LANGUAGE plpgsql AS $$
 BEGIN
@@ -20,7 +20,8 @@ BEGIN
   RETURN NULL;
 END $$`;
 
-// A row that brings no body keeps the delivery that is stored. One that has just been inserted is passed over.
+// Updates the events that have a row already: `places` are those rows' ctids. An event that brings no body keeps the stored
+// one. A row that finish_events has just inserted is finished or `unhandled`, so the WHERE clause does not count it twice.
 const finishStoredEvents = `
 CREATE FUNCTION {schema}.finish_stored_events(p_source text, p_events json, p_bodies bytea)
 RETURNS integer LANGUAGE plpgsql ${BY_INDEX} AS $$
@@ -40,7 +41,8 @@ BEGIN
   RETURN updated;
 END $$`;
 
-// The primary key, not the lock, is what makes an event take effect once. The same goes for the two kinds of key.
+// This, not the lock, is what makes an event take effect once: each event must be inserted here, past the primary key, or
+// be updated from an unfinished row. Otherwise the transaction fails. The two kinds of key below work in the same way.
 const finishEvents = `
 CREATE FUNCTION {schema}.finish_events(
   p_token text, p_source text, p_count integer, p_events json, p_bodies bytea, p_messages json
@@ -75,7 +77,7 @@ BEGIN
   RETURN NULL;
 END $$`;
 
-// Of one instant's events, the first and the last 49 are remembered. The first has always run.
+// Of the events with one timestamp, this keeps the first, which has always run, and the 49 newest: `events - 1` drops index 1.
 const advanceLatestKey = `
 CREATE FUNCTION {schema}.advance_latest_key(
   p_source text, p_key text, p_time numeric, p_version bigint, p_event jsonb
@@ -94,7 +96,7 @@ BEGIN
   RETURN NULL;
 END $$`;
 
-// A copy of an event that is finished or due already writes nothing. The loop repeats if the row changes meanwhile.
+// A second delivery of an event that is finished or due already writes nothing. The loop repeats if the row changes meanwhile.
 const storeEvent = `
 CREATE FUNCTION {schema}.store_event(
   p_source text, p_id text, p_type text, p_occurred_at timestamptz, p_headers text, p_body bytea,
