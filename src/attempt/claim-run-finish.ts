@@ -14,7 +14,7 @@ import { recordLatest, takeOnceKey } from '../store/events/keys.ts';
 import { decideByKeys } from './decide-by-keys.ts';
 import type { Blocked, Job, Outcome, Runtime } from './job.ts';
 import type { Run } from './record-failure.ts';
-import { callbacksIn, type Effect, messagesIn, resultText, runHandler } from './run-handler.ts';
+import { type CommitAction, callbacksIn, messagesIn, resultText, runHandler } from './run-handler.ts';
 
 /** After this long, a batch's transaction starts no further handler, and commits what it has. */
 export const MAX_BATCH_MS = 1000;
@@ -82,10 +82,15 @@ export async function claimRunFinish(
     const attempt = (claim.stored?.attempts ?? 0) + 1;
     const eventContext = async () => ({ event: await job.eventForHandler(), attempt, tied });
     const options = { about, needs: route.needs, event, eventContext };
-    const { returned, effects, guard } = await runHandler(runtime, transaction, options, route.handler);
+    const { returned, commitActions, guard } = await runHandler(runtime, transaction, options, route.handler);
     hasChangedSettings = jobs.length > 1 && guard.hasChangedSettings;
     const state = completed(resultText(runtime, about, returned));
-    return finishWith(job, claim, { kind: 'settled', state, callbacks: callbacksIn(effects, about) }, effects);
+    return finishWith(
+      job,
+      claim,
+      { kind: 'settled', state, callbacks: callbacksIn(commitActions, about) },
+      commitActions,
+    );
   }
 
   // Each handler adds a listener to the signal, and past ten Node would warn of a leak.
@@ -109,21 +114,21 @@ export async function claimRunFinish(
   return results.map(({ outcome }) => outcome);
 }
 
-/** The writes that give an event the state in `outcome`. `effects` is given only if its handler has run. */
+/** The writes that give an event the state in `outcome`. `commitActions` is given only if its handler has run. */
 function finishWith(
   { event, keys, by }: Job,
   claim: Claim,
   outcome: Extract<Outcome, { state: EventState }>,
-  effects?: readonly Effect[],
+  commitActions?: readonly CommitAction[],
 ): EventResult {
   const { state } = outcome;
   // The `once` key stays free unless the handler ran. The handler may have taken it already, by calling `hooks.once`.
-  const hasRun = effects !== undefined;
-  const isTaken = effects?.some(({ onceKey }) => onceKey === keys.once);
+  const hasRun = commitActions !== undefined;
+  const isTaken = commitActions?.some(({ onceKey }) => onceKey === keys.once);
   const once = keys.once !== undefined && hasRun && !isTaken ? [takeOnceKey(keys.once, event)] : [];
   return {
     outcome,
-    finish: { event, isStored: by === 'worker', state, messages: messagesIn(effects ?? []) },
+    finish: { event, isStored: by === 'worker', state, messages: messagesIn(commitActions ?? []) },
     keyWrites: [...recordLatest(event, keys, claim.keys, state.status === 'completed'), ...once],
   };
 }

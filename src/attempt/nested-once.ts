@@ -23,7 +23,7 @@ export function runNestedOnce(
       // If two events wait here for each other's keys, PostgreSQL reports a deadlock, and one of them runs again.
       await run(waitForOnceLock(key));
       if (!(await run(takeOnceKeyIfFree(key, event)))) return { kind: 'taken' };
-      guard.addEffect('hooks.once', { onceKey: key }, session);
+      guard.addCommitAction('hooks.once', { onceKey: key }, session);
       const result = await work(context);
       if (holdsUnsentQuery(result)) throw guard.refuse(UNSENT_QUERY);
       return { kind: 'ran', result };

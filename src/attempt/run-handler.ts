@@ -33,7 +33,7 @@ export type Work = (context: WorkContext) => unknown;
 export type Interceptor = (work: Work) => Work;
 
 /** What a handler adds to its commit besides its queries. A rollback to a savepoint drops those that came after it. */
-export interface Effect {
+export interface CommitAction {
   readonly message?: NewMessage;
   readonly afterCommit?: () => unknown;
   /** A key that `hooks.once` has taken. */
@@ -51,7 +51,7 @@ export interface RunOptions {
 export interface RunningHandler {
   readonly runtime: Runtime;
   readonly transaction: Transaction<unknown>;
-  readonly guard: TxGuard<Effect>;
+  readonly guard: TxGuard<CommitAction>;
   readonly event: EventKey | undefined;
   /** As the handler got it. */
   readonly context: WorkContext;
@@ -59,8 +59,8 @@ export interface RunningHandler {
 
 export interface HandlerOutput {
   readonly returned: unknown;
-  readonly effects: readonly Effect[];
-  readonly guard: TxGuard<Effect>;
+  readonly commitActions: readonly CommitAction[];
+  readonly guard: TxGuard<CommitAction>;
 }
 
 /** The handler that the calling code is inside, if it is one of this consumer's. */
@@ -80,7 +80,7 @@ export function runHandler(
 ): Promise<HandlerOutput> {
   const { log, outboxKinds, interceptors } = runtime;
 
-  return transaction.withGuard<Effect, HandlerOutput>({ log, about, needs }, async (guard, tx) => {
+  return transaction.withGuard<CommitAction, HandlerOutput>({ log, about, needs }, async (guard, tx) => {
     let work: Work = async (given) => {
       const context = Object.assign((await eventContext?.()) ?? {}, given);
       guard.handler = { runtime, transaction, guard, event, context } satisfies RunningHandler;
@@ -90,11 +90,11 @@ export function runHandler(
 
     const outbox = {
       add: (kind: string, payload: unknown, options?: object) =>
-        guard.addEffect('outbox', { message: createMessage(outboxKinds, kind, payload, options) }),
+        guard.addCommitAction('outbox', { message: createMessage(outboxKinds, kind, payload, options) }),
     };
     const afterCommit = (callback: () => unknown) => {
       checkValue('afterCommit', 'work', callback, aFunction);
-      guard.addEffect('afterCommit', { afterCommit: callback });
+      guard.addCommitAction('afterCommit', { afterCommit: callback });
     };
 
     const returned = await callAndDrain(guard, transaction.signal, (signal) =>
@@ -102,7 +102,7 @@ export function runHandler(
     );
     if (holdsUnsentQuery(returned)) guard.refuse(UNSENT_QUERY);
     guard.failure.throwIfAny();
-    return { returned, effects: guard.effects, guard };
+    return { returned, commitActions: guard.commitActions, guard };
   });
 }
 
@@ -143,13 +143,13 @@ function callAndDrain(guard: TxGuard, signal: AbortSignal, call: (signal: AbortS
   });
 }
 
-export function callbacksIn(effects: readonly Effect[], about: LogFields): Callbacks | undefined {
-  const works = effects.flatMap(({ afterCommit }) => afterCommit ?? []);
+export function callbacksIn(commitActions: readonly CommitAction[], about: LogFields): Callbacks | undefined {
+  const works = commitActions.flatMap(({ afterCommit }) => afterCommit ?? []);
   return works.length > 0 ? { about, works } : undefined;
 }
 
-export function messagesIn(effects: readonly Effect[]): NewMessage[] {
-  return effects.flatMap(({ message }) => message ?? []);
+export function messagesIn(commitActions: readonly CommitAction[]): NewMessage[] {
+  return commitActions.flatMap(({ message }) => message ?? []);
 }
 
 /** A handler's result as JSON text. The work is done, and a result that cannot be kept is no reason to undo it. */

@@ -39,9 +39,13 @@ export async function runOnce(
     if (found.busy) return { kind: 'blocked', lock: found.busy };
 
     claimed = { transactionId, abandoned: transaction.signal };
-    const { returned, effects } = await runHandler(runtime, transaction, options, work);
-    await transaction.commit(confirmClaim(transactionId), takeOnceKey(keys.once), ...addMessages(messagesIn(effects)));
-    return { kind: 'ran', result: returned, callbacks: callbacksIn(effects, options.about) };
+    const { returned, commitActions } = await runHandler(runtime, transaction, options, work);
+    await transaction.commit(
+      confirmClaim(transactionId),
+      takeOnceKey(keys.once),
+      ...addMessages(messagesIn(commitActions)),
+    );
+    return { kind: 'ran', result: returned, callbacks: callbacksIn(commitActions, options.about) };
   }
 
   try {

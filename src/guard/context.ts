@@ -20,8 +20,10 @@ export interface Scope {
 }
 
 /**
- * The scopes that the running code carries, outermost first. Each maps to its *mark*: the id of the last call at which
- * this chain of async code entered the scope. The mark of a callback's scope is 0.
+ * The scopes that the running code carries, outermost first. Each maps to the *last seen* call id: that of the last call
+ * which this chain of async code made inside the scope, or 0 for a callback's scope. Branches differ in it. Say that calls
+ * 1 and 2 are awaited and the code then forks: the branch that makes call 3 has seen 3 from then on, and the other has
+ * still seen 2. So a call 4 that has seen only 2 cannot come from the code that made call 3.
  */
 export type Scopes = ReadonlyMap<Scope, number>;
 
@@ -32,7 +34,7 @@ export interface Context {
   readonly scopes: Scopes;
   /** True within `outsideTransaction`. */
   readonly isOutside?: boolean;
-  /** Set while an ORM opens the event's transaction: the client that `pool` must hand out at its next `connect`. */
+  /** Only for drivers. Set while an ORM opens the event's transaction: the client that `pool` must hand out at its next `connect`. */
   readonly reserved?: { readonly pool: object; client: unknown };
 }
 
@@ -74,7 +76,7 @@ export function inCallbackScope<T>(work: () => T, isImplicit = false): T {
     : work();
 }
 
-/** Makes the calling function, and all that it calls from now on, carry `scope` with the mark `callId`. */
+/** Makes the calling function, and all that it calls from now on, carry `scope` with `callId` as last seen. */
 export function enterScope(scope: Scope, callId: number): void {
   const context = currentContext();
   if (context) contexts().enterWith(withScope(context, scope, callId));

@@ -10,7 +10,7 @@ export interface Call {
   /** Rises with each call of the handler, from 1. */
   readonly id: number;
   readonly session: Session;
-  /** The scopes that the calling code carried, before this call marked it. */
+  /** The scopes that the calling code carried, before this call updated them. */
   readonly scopes: Scopes;
   /** Another query was in flight when the call was made. */
   readonly overlapsQuery: boolean;
@@ -21,8 +21,8 @@ export interface Call {
   readonly followsAnswer: boolean;
 }
 
-/** An `effect` changes no row, yet a rollback would drop it: a message, a callback or a new savepoint. */
-export type WorkKind = 'read' | 'write' | 'effect';
+/** `other` work changes no row, yet a rollback would drop it: a message, a callback or a new savepoint. */
+export type WorkKind = 'read' | 'write' | 'other';
 
 /** A savepoint that a handler has open, and whether all the work since then is its own. */
 export class Savepoint {
@@ -32,37 +32,37 @@ export class Savepoint {
   readonly givenName: string | undefined;
   readonly session: Session;
   readonly scope: Scope;
-  /** How many effects the handler had added before this savepoint. A rollback drops the rest. */
-  readonly effectsBefore: number;
+  /** How many commit actions the handler had added before this savepoint. A rollback drops the rest. */
+  readonly commitActionsBefore: number;
   /**
    * True for a BEGIN or a library's `transaction(callback)`, until it is rolled back. False for a plain SAVEPOINT.
-   * Other transactions wait for an active one, unless they are opened from inside it.
+   * Other transactions wait for such a one, unless they are opened from inside it.
    */
-  isActiveTransaction: boolean;
+  blocksOtherTransactions: boolean;
   /** The id of the last call made before the server answered the SAVEPOINT. No call up to that one is from inside. */
-  lastCallIdBeforeAnswer: number = Number.POSITIVE_INFINITY;
+  lastCallIdBeforeOpened: number = Number.POSITIVE_INFINITY;
   /** The code inside is known to carry `scope`, so a call without that scope comes from elsewhere. */
   isScopeCarried: boolean;
   /** An earlier savepoint of the session has the same `givenName`, so a rollback may be meant for that one. */
   hasDuplicateName = false;
   #hasOtherWork = false;
   #hasWrite = false;
-  /** The calls that were only inferred to be inside: for each mark (see `Scopes`), the id of the last call with it. */
-  readonly #lastCallIdByMark = new Map<number, number>();
+  /** The calls that were only inferred to be inside: by their last seen id (see `Scopes`), the newest call's id. */
+  readonly #lastCallIdBySeen = new Map<number, number>();
 
   constructor(
     serverName: string,
     givenName: string | undefined,
     session: Session,
     scope: Scope,
-    effectsBefore: number,
+    commitActionsBefore: number,
   ) {
     this.serverName = serverName;
     this.givenName = givenName;
     this.session = session;
     this.scope = scope;
-    this.effectsBefore = effectsBefore;
-    this.isActiveTransaction = givenName === undefined || scope.isCallback;
+    this.commitActionsBefore = commitActionsBefore;
+    this.blocksOtherTransactions = givenName === undefined || scope.isCallback;
     this.isScopeCarried = scope.isCallback;
   }
 
@@ -72,12 +72,12 @@ export class Savepoint {
 
   /**
    * Whether the code that made `call` runs inside this savepoint. For a callback, the async context says so exactly.
-   * For SQL, the mark that BEGIN itself leaves proves nothing, since `Promise.all` hands it on to the next branch too.
-   * So the mark must come from a later call, or the call must follow straight on an answer.
+   * For SQL, having seen the BEGIN proves nothing, since `Promise.all` hands that context on to the next branch too.
+   * So the code must have seen a call made after the BEGIN was answered, or its call must follow straight on an answer.
    */
   isCallFromInside(call: Call): boolean {
     if (this.scope.isCallback) return call.scopes.has(this.scope);
-    return this.#markOf(call) > this.lastCallIdBeforeAnswer || call.followsAnswer;
+    return this.#lastSeenBy(call) > this.lastCallIdBeforeOpened || call.followsAnswer;
   }
 
   /**
@@ -86,7 +86,7 @@ export class Savepoint {
    */
   exemptsFromWaiting({ id, session, scopes }: Call): boolean {
     if (session === this.session && this.replacesBegin) return true;
-    return scopes.has(this.scope) && id > this.lastCallIdBeforeAnswer;
+    return scopes.has(this.scope) && id > this.lastCallIdBeforeOpened;
   }
 
   /**
@@ -103,35 +103,36 @@ export class Savepoint {
     if (isOnSession && !isShared && (this.replacesBegin || (!isCallback && !call.overlapsQuery))) return true;
 
     // A write on another pooled connection would have survived this rollback, and the code may count on that.
-    const isMeantToSurvive = work === 'write' && !isShared && !isOnSession && !isNested;
-    const isOwn = this.isCallFromInside(call) && !isMeantToSurvive;
+    // Here it cannot survive, so it counts as other work, and the rollback fails the attempt.
+    const wouldSurviveOnPool = work === 'write' && !isShared && !isOnSession && !isNested;
+    const isOwn = this.isCallFromInside(call) && !wouldSurviveOnPool;
     // A read loses nothing by a rollback, but it may have seen a write that the rollback takes away.
     if (!isOwn) this.#hasOtherWork ||= work !== 'read' || this.#hasWrite;
-    else if (!isCallback) this.#lastCallIdByMark.set(this.#markOf(call), call.id);
+    else if (!isCallback) this.#lastCallIdBySeen.set(this.#lastSeenBy(call), call.id);
     return isOwn;
   }
 
   /** Whether `rollback` would undo only this savepoint's own work. */
   isRollbackSafe(rollback: Call): boolean {
     if (this.#hasOtherWork) return false;
-    const isInDoubt = this.#lastCallIdByMark.size > 0 || (this.hasDuplicateName && this.session.isShared);
+    const isInDoubt = this.#lastCallIdBySeen.size > 0 || (this.hasDuplicateName && this.session.isShared);
     if (!isInDoubt) return true;
-    // The code that rolls back got its mark at the call with that id, and all its calls since then carry that mark or a
-    // newer one. So a later call with an older mark came from another branch.
-    const mark = this.#markOf(rollback);
-    const hasOtherBranch = [...this.#lastCallIdByMark].some(([carried, callId]) => callId > mark && carried < mark);
+    // The code that rolls back made the call `lastSeen`, so each of its later calls has seen that one or a newer one. A
+    // later call that has seen only an older one came from another branch.
+    const lastSeen = this.#lastSeenBy(rollback);
+    const hasOtherBranch = [...this.#lastCallIdBySeen].some(([seen, id]) => id > lastSeen && seen < lastSeen);
     return this.isCallFromInside(rollback) && !hasOtherBranch;
   }
 
   /** PostgreSQL keeps a savepoint that has been rolled back to, with nothing in it. */
   recordRollback(): void {
     this.#hasOtherWork = false;
-    this.#lastCallIdByMark.clear();
-    this.isActiveTransaction = false;
+    this.#lastCallIdBySeen.clear();
+    this.blocksOtherTransactions = false;
     if (this.scope.isCallback) this.scope.rolledBack = { sessionId: this.session.id, isShared: this.session.isShared };
   }
 
-  #markOf(call: Call): number {
+  #lastSeenBy(call: Call): number {
     return call.scopes.get(this.scope) ?? 0;
   }
 }

@@ -25,19 +25,19 @@ let savepointCount = 0;
 /** The savepoints that a handler has open, oldest first. */
 export class Savepoints {
   readonly open: Savepoint[] = [];
-  readonly #effects: unknown[];
+  readonly #commitActions: unknown[];
   readonly #isolation: Isolation;
   readonly #refuse: (problem: string) => Error;
 
-  constructor(effects: unknown[], isolation: Isolation, refuse: (problem: string) => Error) {
-    this.#effects = effects;
+  constructor(commitActions: unknown[], isolation: Isolation, refuse: (problem: string) => Error) {
+    this.#commitActions = commitActions;
     this.#isolation = isolation;
     this.#refuse = refuse;
   }
 
   /** The innermost active transaction, for which a new one must wait. */
   get activeTransaction(): Savepoint | undefined {
-    return this.open.findLast(({ isActiveTransaction }) => isActiveTransaction);
+    return this.open.findLast(({ blocksOtherTransactions }) => blocksOtherTransactions);
   }
 
   /** The savepoint that stands in for the BEGIN which is open on `session`. */
@@ -52,7 +52,7 @@ export class Savepoints {
   recordWork(call: Call, kindOf: () => WorkKind): void {
     for (const { rolledBack } of call.scopes.keys()) {
       if (!rolledBack) continue;
-      if (rolledBack.isShared || rolledBack.sessionId === call.session.id || call.session.kind === 'effects') {
+      if (rolledBack.isShared || rolledBack.sessionId === call.session.id || call.session.kind === 'commitActions') {
         throw this.#refuse(WORK_AFTER_ROLLBACK);
       }
     }
@@ -66,6 +66,7 @@ export class Savepoints {
     const problem =
       control.kind === 'forbidden' ? FORBIDDEN_CONTROL : isolationProblem(control.isolation, this.#isolation);
     if (problem) throw this.#refuse(problem);
+    // SET TRANSACTION. Its isolation level has just been checked, and statement-runner.ts sends any READ ONLY.
     if (control.kind === 'set') return NO_OP;
     if (control.kind === 'begin' || control.kind === 'savepoint') return this.#push(control.name, call, scope);
 
@@ -84,7 +85,7 @@ export class Savepoints {
     let isNested = false;
     for (const savepoint of this.open.toReversed()) {
       const isOwn = savepoint.recordCall(call, work, isNested);
-      isNested ||= isOwn && savepoint.isActiveTransaction && !savepoint.scope.isImplicit;
+      isNested ||= isOwn && savepoint.blocksOtherTransactions && !savepoint.scope.isImplicit;
     }
   }
 
@@ -93,8 +94,14 @@ export class Savepoints {
     const hasDuplicateName = this.open.some((open) => open.session === session && open.givenName === givenName);
     if (hasDuplicateName && !givenName)
       throw this.#refuse('The handler sent BEGIN inside its own BEGIN. Run them one at a time.');
-    this.#recordInOpenSavepoints(call, 'effect');
-    const savepoint = new Savepoint(`hookonce_${++savepointCount}`, givenName, session, scope, this.#effects.length);
+    this.#recordInOpenSavepoints(call, 'other');
+    const savepoint = new Savepoint(
+      `hookonce_${++savepointCount}`,
+      givenName,
+      session,
+      scope,
+      this.#commitActions.length,
+    );
     savepoint.hasDuplicateName = hasDuplicateName;
     scope.state = 'open';
     this.open.push(savepoint);
@@ -104,7 +111,7 @@ export class Savepoints {
   #release(index: number): string {
     const { serverName, session } = this.open[index] as Savepoint;
     const later = this.#removeFrom(index).slice(1);
-    const others = later.filter((savepoint) => savepoint.session !== session || savepoint.isActiveTransaction);
+    const others = later.filter((savepoint) => savepoint.session !== session || savepoint.blocksOtherTransactions);
     // RELEASE also ends all later savepoints. If any is another session's, or a transaction that may yet roll back,
     // send no RELEASE: a savepoint that stays on the server commits with the event just the same.
     for (const { scope } of others) scope.state = 'open';
@@ -118,8 +125,8 @@ export class Savepoints {
     const later = this.#removeFrom(savepoint.replacesBegin ? index : index + 1);
     savepoint.recordRollback();
     // An unsafe rollback fails the attempt but is still sent, so the handler gets the error that made it roll back.
-    if (!isSafe || later.some(({ isActiveTransaction }) => isActiveTransaction)) this.#refuse(UNSAFE_ROLLBACK);
-    this.#effects.length = savepoint.effectsBefore;
+    if (!isSafe || later.some(({ blocksOtherTransactions }) => blocksOtherTransactions)) this.#refuse(UNSAFE_ROLLBACK);
+    this.#commitActions.length = savepoint.commitActionsBefore;
     return `ROLLBACK TO SAVEPOINT ${savepoint.serverName}`;
   }
 

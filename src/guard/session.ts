@@ -29,9 +29,9 @@ export class Session {
    * - `tx`: the handler's `tx`.
    * - `instance`: a client from the application's pool, or a single query on that pool.
    * - `once`: holds the savepoint of a `hooks.once` inside the handler.
-   * - `effects`: sends no SQL. Outbox messages and `afterCommit` callbacks are queued under it.
+   * - `commitActions`: sends no SQL. Outbox messages and `afterCommit` callbacks are queued under it.
    */
-  readonly kind: 'tx' | 'instance' | 'once' | 'effects';
+  readonly kind: 'tx' | 'instance' | 'once' | 'commitActions';
   /** Any branch of the handler may use this session, so a query on it need not belong to the transaction open on it. */
   isShared: boolean;
 

@@ -89,7 +89,7 @@ export class StatementQueue {
       const { call, opens } = entry;
       const { session } = call;
       if (blockedSessions.has(session)) {
-        // The active transaction may share `tx` with a BEGIN that waits for it, so its own statements must overtake.
+        // Let the open transaction's statements pass a BEGIN that is queued on the same session, or the two deadlock.
         const waitingBegin = blockedSessions.get(session);
         if (waitingBegin && active?.exemptsFromWaiting(call) && !call.scopes.has(waitingBegin)) return entry;
       } else if (opens && active && !active.exemptsFromWaiting(call)) {
@@ -98,12 +98,12 @@ export class StatementQueue {
         // A script that opens a transaction may need a lock too, and then must not start anyway.
         if (entry.mustWaitForLock?.()) continue;
         if (entry.holdsSessionLock?.()) firstLockHolder ??= entry;
-        if (!active.isScopeCarried && call.id > active.lastCallIdBeforeAnswer) toStartAnyway ??= entry;
+        if (!active.isScopeCarried && call.id > active.lastCallIdBeforeOpened) toStartAnyway ??= entry;
       } else if (entry.mustWaitForLock?.()) {
         activeWaitsForLock ||= session === active?.session;
         // On a shared session, the next statement may be from the code that holds the lock.
         if (!session.isShared) blockedSessions.set(session, undefined);
-      } else if (awaitingRollback && awaitingRollback.session !== session && session.kind !== 'effects') {
+      } else if (awaitingRollback && awaitingRollback.session !== session && session.kind !== 'commitActions') {
         toStartAnyway ??= entry;
       } else {
         return entry;

@@ -29,7 +29,7 @@ export interface HandlerStatement<T> extends Controls {
 export interface HandlerNeeds {
   /** How many more runs get a savepoint around each write on the instance. */
   savepointRuns: number;
-  /** The handler's `isolation` option. Without that, the database's stricter default, once a BEGIN has relied on it. */
+  /** The handler's `isolation` option. Otherwise set when a plain BEGIN finds the database's default stricter. */
   isolation?: Isolation | undefined;
 }
 
@@ -63,7 +63,10 @@ const HOLD_SESSION_LOCKS_UNTIL_COMMIT = `
     ELSE pg_try_advisory_xact_lock(classid::int4, objid::int4) END)::text
   FROM pg_catalog.pg_locks WHERE locktype = 'advisory' AND pid = pg_backend_pid()`;
 
-/** Makes each statement act as it would if its session had a connection of its own. */
+/**
+ * Makes each statement act as it would if its session had a connection of its own, except that sessions see each other's
+ * uncommitted writes, and that a rollback also undoes the transactions that were nested in it.
+ */
 export class StatementRunner {
   readonly settings: SessionSettings;
   readonly locks: HeldLocks = new HeldLocks();
@@ -90,7 +93,7 @@ export class StatementRunner {
     const { session } = call;
     const transaction = this.#savepoints.transactionOf(session);
     const isInTransaction = transaction !== undefined;
-    const isAutocommit = session.kind === 'instance' && !isInTransaction;
+    const emulatesAutocommit = session.kind === 'instance' && !isInTransaction;
     let outcome: Outcome<T>;
     try {
       if (controls.length === 0 && !statement.details.isCleanup)
@@ -101,7 +104,7 @@ export class StatementRunner {
       if (this.#failure.exists && controls[0]?.kind.startsWith('rollback')) this.settings.recordRollbackBy(session);
       if (this.settings.needsSwitch(session)) await this.settings.switchTo(session);
       const hasOwnSettings = isInTransaction || (isScript && controls.some(({ kind }) => kind === 'begin'));
-      if (hasOwnSettings || isAutocommit) {
+      if (hasOwnSettings || emulatesAutocommit) {
         await this.settings.saveBeforeChange(session, sql, statement.details.values, hasOwnSettings);
       }
       if (this.locks.triesHeldLock(call, sql, statement.details))
@@ -111,7 +114,7 @@ export class StatementRunner {
       if (releasesSessionLock(sql)) await this.#send(HOLD_SESSION_LOCKS_UNTIL_COMMIT);
 
       if (controls.length > 0) return await this.#sendControl(statement, rewritten);
-      if (!isAutocommit || statement.details.isCursor) return await statement.send(sql);
+      if (!emulatesAutocommit || statement.details.isCursor) return await statement.send(sql);
       outcome = await this.#sendAsAutocommit(statement);
     } catch (error) {
       // A rollback to a savepoint recovers from an SQL error, with two exceptions. After an error in SQL that has

@@ -1,5 +1,6 @@
 // Every query of a handler passes through a TxGuard, whether it is sent on `tx` or on the application's pool or ORM.
-// The guard ensures that the event commits with all of the handler's work, or not at all:
+// The guard ensures that the event commits with all the work that the handler awaited and did not itself roll back, or
+// not at all. (docs/joining.md lists what no guard can see, such as a second pool.)
 //
 // 1. The handler's queries run in the event's transaction, one at a time (joining.ts, statement-queue.ts).
 // 2. The handler cannot end that transaction. Its BEGIN, COMMIT and ROLLBACK become savepoint commands, and a rollback
@@ -12,8 +13,8 @@
 // The guarantee does not rest on emulation/, which keeps the locks and settings of a handler's sessions apart.
 //
 // The *instance* is the application's pool or ORM, and a query on it *joins* the event's transaction. A *branch* is one
-// of a handler's concurrent chains of promises, as under `Promise.all`. An *effect* is something to do along with the
-// commit, such as an outbox message or an `afterCommit` callback.
+// of a handler's concurrent chains of promises, as under `Promise.all`. A *commit action* is something to do along
+// with the commit, such as an outbox message or an `afterCommit` callback.
 
 import { setImmediate } from 'node:timers';
 import { HookonceError } from '../common/errors.ts';
@@ -55,25 +56,23 @@ const LISTEN_REFUSED =
   'Connect and listen in outsideTransaction.';
 
 /** Stands between one run of a handler and the event's transaction. */
-export class TxGuard<Effect = unknown> {
+export class TxGuard<CommitAction = unknown> {
   readonly tx: Session = new Session(this, 'tx');
   readonly joining: Joining;
   readonly failure: Failure = new Failure();
   readonly connection: unknown;
   readonly send: Send;
-  /** The effects that the handler has added, without those that it has rolled back. */
-  readonly effects: Effect[] = [];
+  /** The commit actions that the handler has added, without those that it has rolled back. */
+  readonly commitActions: CommitAction[] = [];
   /** Opaque to the guard. The attempt stores the running handler here, for `hooks.current` and `hooks.once`. */
   handler: unknown;
-  readonly #effectsSession = new Session(this, 'effects');
+  readonly #commitActionSession = new Session(this, 'commitActions');
   readonly #savepoints: Savepoints;
   readonly #queue: StatementQueue;
   readonly #runner: StatementRunner;
   /** Kept so that `hasChangedSettings` and `mayHoldSessionState` parse SQL only if they are asked, which is rare. */
   readonly #sentSql = new Set<string>();
-  /**
-   * What `drain` must wait for, as it cannot move to another connection: cursors, and sessions with a lock or a SET.
-   */
+  /** Cursors, and sessions with a lock or a SET. These are tied to this connection, so `drain` waits for them. */
   readonly #keptOpenBy = new Set<object>();
   /** A session released with a transaction open, as by `pool.query('BEGIN')`. Like a pool, `checkOut` reuses it. */
   #releasedInTransaction: Session | undefined;
@@ -90,7 +89,7 @@ export class TxGuard<Effect = unknown> {
     this.connection = connection;
     this.send = send;
     this.joining = new Joining(this, driver, options.log, options.about);
-    this.#savepoints = new Savepoints(this.effects, isolation, (problem) => this.refuse(problem));
+    this.#savepoints = new Savepoints(this.commitActions, isolation, (problem) => this.refuse(problem));
     this.#queue = new StatementQueue(this.#savepoints, this.failure, () => this.#wakeWaiters());
     this.#runner = new StatementRunner(transaction, this.#savepoints, this.failure, options.needs);
   }
@@ -153,7 +152,7 @@ export class TxGuard<Effect = unknown> {
         if (takesSessionLock(sql) || settingChangeIn(sql)?.isLasting) this.keepOpen(session);
       }
       const { controls, isScript } = transactionControlIn(sql);
-      const scope = this.#markCaller(call, controls);
+      const scope = this.#enterScopes(call, controls);
       const opensTransaction = scope?.isCallback || controls.some(({ kind }) => kind === 'begin');
       if (opensTransaction && this.failure.isFinal) throw new HookonceError('transaction_control', ALREADY_FAILED);
 
@@ -197,24 +196,24 @@ export class TxGuard<Effect = unknown> {
   }
 
   /**
-   * Queues an effect behind the queries that were called before it, so that a rollback drops only the effects added
+   * Queues a commit action behind the queries that were called before it, so that a rollback drops only the commit actions added
    * since its savepoint. `apiName` is what the handler called, for an error message.
    */
-  addEffect(apiName: string, effect: Effect, session: Session = this.#effectsSession): void {
+  addCommitAction(apiName: string, action: CommitAction, session: Session = this.#commitActionSession): void {
     const call = this.#acceptCall(session, apiName);
     const start = () => {
       try {
-        this.#savepoints.recordWork(call, () => 'effect');
-        this.effects.push(effect);
+        this.#savepoints.recordWork(call, () => 'other');
+        this.commitActions.push(action);
       } catch {
-        // `recordWork` has refused the effect and so failed the attempt. The caller has returned, and cannot be told.
+        // `recordWork` has refused the action and so failed the attempt. The caller has returned, and cannot be told.
       }
       return false;
     };
     this.#queue.add({ call, start });
   }
 
-  /** Fails the attempt, whatever the handler does next, and returns the error to hand to the handler's code. */
+  /** Fails the attempt unless COMMIT has been sent, whatever the handler does next. Returns the error to hand to the handler's code. */
   refuse(problem: string): Error {
     const error = new HookonceError('transaction_control', problem);
     this.failure.add(error, false);
@@ -222,8 +221,8 @@ export class TxGuard<Effect = unknown> {
   }
 
   /**
-   * Called when the handler has returned. Closes the guard and resolves once no work is pending and a turn of the event
-   * loop has passed without a new call. Written with callbacks, since every event passes here and each promise costs
+   * Called when the handler has returned. Waits until no work is pending and a turn of the event loop has passed without
+   * a new call, and then closes the guard. Written with callbacks, since every event passes here and each promise costs
    * time once async contexts are tracked.
    */
   drain(): Promise<void> {
@@ -278,7 +277,8 @@ export class TxGuard<Effect = unknown> {
     if (this.#keptOpenBy.size > 0) return true;
     // A transaction on `tx` or on a released session is not waited for, since no code can be counted on to end it.
     return this.#savepoints.open.some(
-      ({ isActiveTransaction, session }) => isActiveTransaction && (!session.isShared || session.kind === 'once'),
+      ({ blocksOtherTransactions, session }) =>
+        blocksOtherTransactions && (!session.isShared || session.kind === 'once'),
     );
   }
 
@@ -311,24 +311,24 @@ export class TxGuard<Effect = unknown> {
   }
 
   /**
-   * Marks the caller's async context as inside the savepoint that this call opens, or those that its session has open.
+   * Puts the caller's async context inside the savepoint that this call opens, or those that its session has open.
    * Returns the scope of the new savepoint, if the call opens one.
    */
-  #markCaller(call: Call, controls: readonly Control[]): Scope | undefined {
-    const mark = (scope: Scope) => currentContext()?.joining === this.joining && enterScope(scope, call.id);
+  #enterScopes(call: Call, controls: readonly Control[]): Scope | undefined {
+    const enter = (scope: Scope) => currentContext()?.joining === this.joining && enterScope(scope, call.id);
     if (controls.some(({ kind }) => kind === 'begin' || kind === 'savepoint')) {
       // The first savepoint sent inside a library's `transaction(callback)` is that transaction's own.
       const callback = [...call.scopes.keys()].findLast(({ isCallback }) => isCallback);
       if (callback?.state === 'unused') return callback;
       const scope: Scope = { isCallback: false, state: 'unused' };
-      mark(scope);
+      enter(scope);
       return scope;
     }
-    // A savepoint that was sent as SQL has no callback, so each query inside it renews the mark.
+    // A savepoint that was sent as SQL has no callback, so each query inside it updates the last seen id.
     const { session } = call;
     const innermost = this.#savepoints.open.findLast((open) => open.session === session && !open.scope.isCallback);
     for (const own of [this.#savepoints.transactionOf(session), innermost]) {
-      if (own?.scope.isCallback === false && (!session.isShared || own.isCallFromInside(call))) mark(own.scope);
+      if (own?.scope.isCallback === false && (!session.isShared || own.isCallFromInside(call))) enter(own.scope);
     }
     return undefined;
   }
@@ -344,7 +344,7 @@ export class TxGuard<Effect = unknown> {
   #recordAnswer(): void {
     const { open } = this.#savepoints;
     for (const savepoint of open)
-      savepoint.lastCallIdBeforeAnswer = Math.min(savepoint.lastCallIdBeforeAnswer, this.#lastCallId);
+      savepoint.lastCallIdBeforeOpened = Math.min(savepoint.lastCallIdBeforeOpened, this.#lastCallId);
     this.#rejectTransactionsIfFailed();
     if (open.length === 0) return;
     this.#followsAnswer = true;

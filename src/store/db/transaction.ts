@@ -39,7 +39,10 @@ export interface Transaction<Tx> {
    */
   lockBeforeSnapshot(locks: readonly string[]): Promise<readonly string[]> | readonly string[];
   /** Hands the transaction to a handler, behind a new guard and under the handler's deadline. */
-  withGuard<Effect, T>(options: GuardOptions, use: (guard: TxGuard<Effect>, tx: Tx) => Promise<T>): Promise<T>;
+  withGuard<CommitAction, T>(
+    options: GuardOptions,
+    use: (guard: TxGuard<CommitAction>, tx: Tx) => Promise<T>,
+  ): Promise<T>;
   /** Runs a query of ours that a handler has called for, under the handler's deadline. */
   runInHandler<T>(query: Query<T>): Promise<T>;
 }
@@ -108,12 +111,15 @@ export async function runTransaction<Tx, T>(
       }
     }
 
-    async function withGuard<Effect, A>(options: GuardOptions, use: (guard: TxGuard<Effect>, tx: Tx) => Promise<A>) {
+    async function withGuard<CommitAction, A>(
+      options: GuardOptions,
+      use: (guard: TxGuard<CommitAction>, tx: Tx) => Promise<A>,
+    ) {
       cancel?.throwIfAborted();
       const onCancel = () => abort.abort(cancel?.reason);
       const { connection } = open;
       const sendText = (text: string, ...values: string[]) => sendInHandler({ text, values });
-      const guard = new TxGuard<Effect>({ driver, isolation, connection, send: sendText }, options);
+      const guard = new TxGuard<CommitAction>({ driver, isolation, connection, send: sendText }, options);
       guards.push(guard);
       deadline.set(handlerMs, () => abort.abort(handlerTimeout(handlerMs)));
       cancel?.addEventListener('abort', onCancel);
