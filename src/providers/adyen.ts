@@ -30,6 +30,8 @@ export const adyen: ProviderFactory<AdyenItem, 'eventCode'> = defineProvider({
   type: 'eventCode',
   time: 'eventDate',
   acknowledgement: { contentType: 'text/plain', body: '[accepted]' },
+  replyTimeoutMs: 10_000,
+  penalizesErrors: true,
   quirks: {
     write: (item) => JSON.stringify({ live: 'false', notificationItems: [{ NotificationRequestItem: item }] }),
   },

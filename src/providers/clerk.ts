@@ -1,6 +1,7 @@
 import { defineProvider, type ProviderFactory } from './define-provider.ts';
 import type { Entity, Fields } from './outline.ts';
 import { standardSigning } from './signatures/standard.ts';
+import { SVIX_DELIVERY } from './svix.ts';
 
 type ClerkEvent = Fields & {
   readonly type: string;
@@ -15,4 +16,5 @@ export const clerk: ProviderFactory<ClerkEvent, 'type'> = defineProvider({
   ...standardSigning('svix'),
   type: 'type',
   time: 'timestamp',
+  ...SVIX_DELIVERY,
 });

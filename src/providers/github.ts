@@ -40,6 +40,7 @@ const create = defineProvider({
   type: { header: 'X-GitHub-Event' },
   action: 'action',
   retries: false,
+  replyTimeoutMs: 10_000,
   quirks: {
     defaults: { maxBodyBytes: 26 * MIB },
     history: githubHistory,

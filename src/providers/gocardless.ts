@@ -20,5 +20,6 @@ export const gocardless: ProviderFactory<GoCardlessEvent> = defineProvider({
   type: 'resource_type',
   action: 'action',
   time: 'created_at',
+  replyTimeoutMs: 10_000,
   quirks: { write: (event) => JSON.stringify({ events: [event] }) },
 });

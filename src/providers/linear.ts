@@ -37,5 +37,7 @@ export const linear: ProviderFactory<LinearEvent> = defineProvider({
   type: 'type',
   action: 'action',
   time: 'createdAt',
+  replyTimeoutMs: 5000,
+  penalizesErrors: true,
   quirks: { write: (event, nowMs) => JSON.stringify({ ...event, webhookTimestamp: nowMs }) },
 });

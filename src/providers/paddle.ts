@@ -21,5 +21,6 @@ export const paddle: ProviderFactory<PaddleEvent, 'event_type', ProviderOptions,
   id: 'event_id',
   type: 'event_type',
   time: 'occurred_at',
+  replyTimeoutMs: 5000,
   quirks: { history: paddleHistory },
 });

@@ -15,4 +15,5 @@ export const paystack: ProviderFactory<PaystackEvent, 'event'> = defineProvider(
   signature: { headers: { 'X-Paystack-Signature': '{signature}' }, algorithm: 'hmac-sha512-hex' },
   id: hashOfBody,
   type: 'event',
+  replyTimeoutMs: 30_000,
 });

@@ -16,4 +16,6 @@ export const polar: ProviderFactory<PolarEvent, 'type'> = defineProvider({
   ...standardSigning('webhook', (secret) => [...standardKeys(secret), Buffer.from(secret)]),
   type: 'type',
   time: 'timestamp',
+  replyTimeoutMs: 10_000,
+  penalizesErrors: true,
 });

@@ -18,4 +18,6 @@ export const razorpay: ProviderFactory<RazorpayEvent, 'event'> = defineProvider(
   id: { header: 'X-Razorpay-Event-Id' },
   type: 'event',
   time: 'created_at',
+  replyTimeoutMs: 5000,
+  penalizesErrors: true,
 });

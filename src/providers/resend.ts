@@ -1,6 +1,7 @@
 import { defineProvider, type ProviderFactory } from './define-provider.ts';
 import type { Fields } from './outline.ts';
 import { standardSigning } from './signatures/standard.ts';
+import { SVIX_DELIVERY } from './svix.ts';
 
 type ResendEvent = Fields & {
   readonly type: string;
@@ -16,4 +17,5 @@ export const resend: ProviderFactory<ResendEvent, 'type'> = defineProvider({
   ...standardSigning('svix'),
   type: 'type',
   time: 'created_at',
+  ...SVIX_DELIVERY,
 });

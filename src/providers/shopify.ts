@@ -22,5 +22,7 @@ export const shopify: ProviderFactory<ShopifyResource> = defineProvider({
   action: { header: 'Shopify-Action' },
   time: { header: named('Triggered-At') },
   // App review tests for this status.
+  replyTimeoutMs: 5000,
+  penalizesErrors: true,
   quirks: { badSignatureStatus: 401 },
 });

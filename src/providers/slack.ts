@@ -29,6 +29,8 @@ export const slack: ProviderFactory<SlackEnvelope> = defineProvider({
     type === 'url_verification' && typeof challenge === 'string'
       ? { contentType: 'application/json', body: JSON.stringify({ challenge }) }
       : undefined,
+  replyTimeoutMs: 3000,
+  penalizesErrors: true,
   quirks: { precedes: (first, second) => finerTimeOf(first.payload) < finerTimeOf(second.payload) },
 });
 

@@ -22,4 +22,6 @@ export const square: ProviderFactory<SquareEvent, 'type'> = defineProvider({
   id: 'event_id',
   type: 'type',
   time: 'created_at',
+  replyTimeoutMs: 10_000,
+  penalizesErrors: true,
 });

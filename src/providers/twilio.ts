@@ -39,6 +39,7 @@ export const twilio: ProviderFactory<TwilioFields> = defineProvider({
   retries: false,
   // For an incoming message or call, anything but TwiML is an error.
   acknowledgement: { contentType: 'text/xml', body: '<Response/>' },
+  replyTimeoutMs: 15_000,
   quirks: { parse: (text) => (isJson(text) ? parseExactJson(text) : parseForm(text)), write: writeForm },
 });
 

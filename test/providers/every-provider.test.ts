@@ -34,6 +34,17 @@ test('there is a sample of each provider', () => {
   );
 });
 
+test('how long each sender waits, and which of them penalize an error reply', () => {
+  const waiting = (ms) => namesWhere(({ replyTimeoutMs }) => replyTimeoutMs === ms).sort();
+  expect(waiting(3000)).toEqual(['slack']);
+  expect(waiting(5000)).toEqual(['linear', 'paddle', 'razorpay', 'shopify']);
+  expect(waiting(15_000)).toEqual(['clerk', 'resend', 'svix', 'twilio']);
+  expect(waiting(30_000)).toEqual(['paystack']);
+  expect(waiting(10_000)).toHaveLength(SAMPLES.length - 10);
+  const penalizing = ['adyen', 'clerk', 'linear', 'polar', 'razorpay', 'resend', 'shopify', 'slack', 'square', 'svix'];
+  expect(namesWhere(({ penalizesErrors }) => penalizesErrors).sort()).toEqual(penalizing);
+});
+
 test('what the receiver must do differently', () => {
   expect(namesWhere(({ retries }) => !retries)).toEqual(['github', 'twilio']);
   expect(namesWhere(({ badSignatureStatus }) => badSignatureStatus !== 400)).toEqual(['shopify']);
