@@ -141,11 +141,11 @@ export class Attempts {
 
 /** The wait counts from the handler's start: until the claim, the event may yet turn out to be finished. */
 async function outcomeForCopy({ started, outcome, handover }: InFlight): Promise<Outcome | Blocked> {
-  const afterWait = started.then(async (stored) => {
+  const afterWait = async (stored: StoredState | null) => {
     const meanwhile = whileRunning(stored);
     if (meanwhile.kind !== 'busy') return meanwhile;
     return (await within(DELIVERY_WAIT_MS.busy, outcome)) ?? handover?.stored ?? meanwhile;
-  });
-  const shared = await (handover?.stored ?? Promise.race([outcome, afterWait]));
+  };
+  const shared = await (handover?.stored ?? Promise.race([outcome, started.then(afterWait)]));
   return shared.kind === 'settled' ? { kind: 'duplicate', state: shared.state } : shared;
 }
