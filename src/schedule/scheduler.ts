@@ -91,8 +91,10 @@ export class Scheduler<Slot> {
     if (!first) return;
     try {
       const results = await first.context.runInAsyncScope(() => first.run(slot, batch));
-      if ('culprit' in results) split(batch, results);
-      else for (const [index, waiter] of batch.entries()) this.#takeResult(waiter, results[index], results.length);
+      if ('culprit' in results) {
+        split(batch, results);
+        for (const waiter of batch) if (waiter.signal?.aborted) this.#remove(waiter).resolve({ kind: 'blocked' });
+      } else for (const [index, waiter] of batch.entries()) this.#takeResult(waiter, results[index], results.length);
     } catch (error) {
       for (const waiter of batch) this.#remove(waiter).reject(error);
     }
