@@ -17,10 +17,15 @@ export interface DeliveryParts extends Pick<AttemptParts, 'db' | 'wake'> {
   readonly quarantine: Quarantine;
 }
 
+interface StoreOptions {
+  readonly leaseMs?: number;
+  readonly priority?: 'reply';
+}
+
 /** Decides whether an event that has arrived is attempted now, or stored for the worker. */
 export class Deliveries {
   readonly #parts: DeliveryParts;
-  readonly #stores: Coalescer<Routed, Outcome>;
+  readonly #stores: Readonly<Record<'normal' | 'reply', Coalescer<Routed, Outcome>>>;
   readonly #lookups: Coalescer<Routed, EventState | null>;
   /**
    * One read answers many duplicates, but is a wasted round trip for a new event. So events are looked up only from when
@@ -30,7 +35,13 @@ export class Deliveries {
 
   constructor(parts: DeliveryParts) {
     this.#parts = parts;
-    this.#stores = new Coalescer(parts.db, (slot, all) => storeArrivals(parts, slot, all, { settings: beginShared }));
+    const storeAt = (priority: Priority) =>
+      new Coalescer<Routed, Outcome>(
+        parts.db,
+        (slot, all) => storeArrivals(parts, slot, all, { settings: beginShared }),
+        priority,
+      );
+    this.#stores = { normal: storeAt('normal'), reply: storeAt('reply') };
     this.#lookups = new Coalescer(parts.db, async (slot, all) => {
       const rows = await slot.run(findFinished(all.map(({ event }) => event)));
       this.#areDuplicatesArriving = rows.some((row) => row !== null);
@@ -50,10 +61,16 @@ export class Deliveries {
   }
 
   /** Leaves events of one source to the worker, in a commit that they share with no others. */
-  async store(routed: readonly Routed[], options: { leaseMs?: number; priority?: Priority } = {}): Promise<Outcome[]> {
+  async store(routed: readonly Routed[], options: StoreOptions = {}): Promise<Outcome[]> {
     if (routed.length === 0) return [];
     const { leaseMs, priority = routed[0]?.provider.retries ? 'normal' : 'vital' } = options;
     return this.#parts.db.withSlot((slot) => storeArrivals(this.#parts, slot, routed, { leaseMs }), priority);
+  }
+
+  /** Stores a request's events ahead of all other work. Replies that come due together share a commit. */
+  async storeForReply(routed: readonly Routed[]): Promise<Outcome[]> {
+    const options = { priority: 'reply' } as const;
+    return routed.length === 1 ? [await this.#storeOne(routed[0] as Routed, options)] : this.store(routed, options);
   }
 
   async #runOrStore(routed: Routed, handover: Handover | undefined): Promise<Outcome> {
@@ -63,23 +80,28 @@ export class Deliveries {
     if (hasHandler && (route.mode === 'deferred' || quarantine.isOccupied)) return this.#storeOne(routed);
 
     // An event that will not come again must outlive a crash in its handler. The lease keeps the worker away until then.
-    const stored = hasHandler && !provider.retries && (await this.#storeOne(routed, EVENT_LEASE_MS));
+    const stored = hasHandler && !provider.retries && (await this.#storeOne(routed, { leaseMs: EVENT_LEASE_MS }));
     if (stored && 'state' in stored && isFinished(stored.state)) return stored;
 
     const outcome = await quarantine.watch(
       createJob('delivery', routed).then((job) => attempts.run(job, { handover })),
     );
     if (outcome.kind !== 'blocked') return outcome;
-    if (!stored) return handover?.stored ?? this.#storeOne(routed);
-    await db.run(putEventsBack([{ event, lock: outcome.lock }]));
-    wake('events');
-    return stored;
+    const left = stored || (await (handover?.stored ?? this.#storeOne(routed)));
+    // The lease is ours, or that of a worker which found this attempt running. Left to run out, it would count as a crash.
+    if (stored || (handover?.stored && handover.hasRun)) {
+      await db.run(putEventsBack([{ event, lock: outcome.lock }]), 'urgent');
+      wake('events');
+    }
+    return left;
   }
 
-  /** An event that will not come again shares its commit, and so its fate, with no other. */
-  #storeOne(routed: Routed, leaseMs?: number): Promise<Outcome> {
-    const alone = async () => (await this.store([routed], { leaseMs }))[0] as Outcome;
-    if (!routed.provider.retries) return alone();
-    return this.#stores.add(routed).catch((error: unknown) => (isLockTimeout(error) ? alone() : Promise.reject(error)));
+  /** The first store of an event that will not come again shares its commit, and so its fate, with no other. */
+  #storeOne(routed: Routed, options: StoreOptions = {}): Promise<Outcome> {
+    const alone = async () => (await this.store([routed], options))[0] as Outcome;
+    if (!routed.provider.retries && options.priority !== 'reply') return alone();
+    return this.#stores[options.priority ?? 'normal']
+      .add(routed)
+      .catch((error: unknown) => (isLockTimeout(error) ? alone() : Promise.reject(error)));
   }
 }

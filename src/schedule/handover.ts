@@ -23,6 +23,10 @@ export class Handover {
     return this.stored !== undefined;
   }
 
+  get hasRun(): boolean {
+    return this.#cancel !== undefined;
+  }
+
   runsUnder(cancel: AbortController): void {
     this.#cancel = cancel;
   }
