@@ -89,7 +89,7 @@ export function createConsumer(options: ConsumerOptions): object {
     },
 
     async stop() {
-      await Promise.all([worker.stop(), backfills.stop(), receiver.settled(), calls.settled()]);
+      await Promise.all([worker.stop(), backfills.stop(), receiver.stop(), calls.settled()]);
       // A delivery that has just ended may have left an alert under way.
       await Promise.all([worker.settled(), parts.afterCommit.settled()]);
     },

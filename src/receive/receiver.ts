@@ -44,6 +44,7 @@ export class Receiver {
   readonly #parts: ReceiverParts;
   readonly #endpoints: ReadonlyMap<string, Endpoint>;
   readonly #waiting = new PendingSet();
+  readonly #replies = new Set<TimelyReply>();
   /** Apart, so that a flood which will come again cannot crowd out events that will not. */
   readonly #loads = { retried: { count: 0, bytes: 0 }, sentOnce: { count: 0, bytes: 0 } };
 
@@ -92,8 +93,9 @@ export class Receiver {
     }
   }
 
-  /** Resolves when the deliveries that are waiting now have their outcome, and what they counted is stored. */
-  async settled(): Promise<void> {
+  /** Resolves when the deliveries that are under way now are finished or stored, and what they counted is stored. */
+  async stop(): Promise<void> {
+    for (const reply of this.#replies) reply.stop();
     await this.#waiting.settled();
     const { duplicates, stallWatch, recentWorkers } = this.#parts;
     await Promise.all([duplicates.flush(), stallWatch.stop(), recentWorkers.settled()]);
@@ -129,23 +131,34 @@ export class Receiver {
     load.count++;
     load.bytes += bytes;
     const reply = new TimelyReply(this.#parts, request);
-    const unload = () => {
+    this.#replies.add(reply);
+    const answered = this.#finish(reply, request);
+    const ended = this.#followUp(reply, routed, answered).finally(() => {
+      this.#replies.delete(reply);
       load.count--;
       load.bytes -= bytes;
-    };
-    this.#waiting.add(reply.work).then(unload, unload);
-    return this.#waiting.add(this.#finish(reply, request));
+    });
+    this.#waiting.add(ended);
+    return answered;
+  }
+
+  /** An attempt that goes on after its reply may yet fail for good, and no worker would hear of that. */
+  async #followUp(reply: TimelyReply, routed: readonly Routed[], answered: Promise<Outcome[]>): Promise<void> {
+    const told = await answered.catch(() => []);
+    const [outcome] = await reply.ended();
+    if (!outcome || !hasFailed(outcome) || told.some(hasFailed)) return;
+    this.#parts.log.error({ ...aboutAll(routed), status: 'failed' }, 'The event is failed.');
+    await within(ALERT_WAIT_MS, this.#parts.deliverAlerts());
   }
 
   async #finish(reply: TimelyReply, { routed, freezesAfterReply }: VerifiedRequest): Promise<Outcome[]> {
     const { duplicates, stallWatch, deliverAlerts } = this.#parts;
-    const waitFor = (ms: number, work: Promise<unknown>) => within(Math.min(ms, reply.handover.msLeft), work);
+    const waitFor = (ms: number, work: Promise<unknown>) => within(Math.min(ms, reply.spareMs), work);
     const outcomes = await reply.outcomes();
     for (const [index, outcome] of outcomes.entries()) this.#report(routed[index] as Routed, outcome);
     if (freezesAfterReply) await waitFor(UPKEEP_WAIT_MS, Promise.all([duplicates.flush(), stallWatch.checkNow()]));
     else stallWatch.noteDelivery();
-    const hasAlert = outcomes.some((outcome) => outcome.kind === 'settled' && outcome.state.status === 'failed');
-    if (hasAlert) await waitFor(ALERT_WAIT_MS, deliverAlerts());
+    if (outcomes.some(hasFailed)) await waitFor(ALERT_WAIT_MS, deliverAlerts());
     return outcomes;
   }
 
@@ -170,3 +183,5 @@ export class Receiver {
     }
   }
 }
+
+const hasFailed = (outcome: Outcome) => outcome.kind === 'settled' && outcome.state.status === 'failed';

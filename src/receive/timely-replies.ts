@@ -7,11 +7,13 @@ import type { Deliveries } from '../schedule/deliveries.ts';
 import { Handover } from '../schedule/handover.ts';
 import type { HandlerName } from '../store/admin/workers.ts';
 import { PENDING } from '../store/events/event.ts';
+import { hostMayFreeze } from './frozen-hosts.ts';
 import type { RecentWorkers } from './recent-workers.ts';
 
-/** Once a reply is due, how long each step may wait for the database before the next is tried. */
-const STEP_MS = 200;
+const MIN_STEP_MS = 200;
 
+const HANDED_OVER = 'The reply was due before the event had finished, so it is stored and acknowledged.';
+const ENDED_EARLY = 'The attempt ended early. The event is stored, and the worker runs it.';
 const NO_WORKER =
   'The event is not finished, and its provider will soon stop waiting. A worker would have saved the reply, but none ' +
   'that has this handler was seen lately. Call start(), or drain() every few minutes.';
@@ -35,14 +37,18 @@ export interface VerifiedRequest {
  * That takes away the provider's retry, so an inline event gets it only if it is stored and a worker has its handler.
  */
 export class TimelyReply {
-  /** May go on after the reply. */
-  readonly work: Promise<Outcome[]>;
-  readonly handover: Handover;
   readonly #parts: TimelyReplyParts;
   readonly #request: VerifiedRequest;
+  readonly #handover: Handover;
+  /** The attempt or the store, which may go on after the reply. */
+  readonly #work: Promise<Outcome[]>;
   /** Set if the handler runs before the reply. */
   readonly #handler: HandlerName | undefined;
+  /** Once the reply is due, how long each step may wait for the database before the next is tried. */
+  readonly #stepMs: number;
   #hasEnded = false;
+  #isStored = false;
+  #isStopping = false;
 
   constructor(parts: TimelyReplyParts, request: VerifiedRequest) {
     const { provider, routed, arrivedAt } = request;
@@ -50,65 +56,85 @@ export class TimelyReply {
     const { replyTimeoutMs: timeoutMs } = provider;
     // What is left over is for storing the event, and for the network.
     const marginMs = Math.min(Math.max(1000, timeoutMs / 5), timeoutMs / 2);
-    this.handover = new Handover(arrivedAt + timeoutMs - marginMs);
+    this.#stepMs = Math.max(MIN_STEP_MS, marginMs / 5);
+    this.#handover = new Handover(arrivedAt + timeoutMs - marginMs);
     this.#parts = parts;
     this.#request = request;
     if (typeof only?.route === 'object' && only.route.mode === 'inline') {
       this.#handler = { source: only.event.source, pattern: only.route.pattern };
     }
     const { deliveries } = parts;
-    this.work = only ? deliveries.accept(only, this.handover).then((one) => [one]) : deliveries.store(routed);
+    this.#work = only ? deliveries.accept(only, this.#handover).then((one) => [one]) : deliveries.store(routed);
+  }
+
+  /** How long the reply can still wait for something that it could do without. */
+  get spareMs(): number {
+    return Math.max(this.#handover.msLeft, this.#stepMs / 2);
   }
 
   /** Resolves to the outcomes to reply with. */
   async outcomes(): Promise<Outcome[]> {
+    const { provider, routed } = this.#request;
     let timer: NodeJS.Timeout | undefined;
     const outcomes = await new Promise<Outcome[]>((resolve, reject) => {
-      timer = setTimeout(() => this.#storeWhenDue().then(resolve, reject), this.handover.msLeft);
-      this.work.then(resolve, reject);
+      timer = setTimeout(() => this.#storeWhenDue().then(resolve, reject), this.#handover.msLeft);
+      this.#work.then(resolve, reject);
     }).finally(() => {
       clearTimeout(timer);
       this.#hasEnded = true;
     });
 
-    const isStoredFailure = outcomes[0]?.kind === 'retrying' || outcomes[0]?.kind === 'postponed';
-    const isSaved = isStoredFailure && this.#request.provider.penalizesErrors && (await this.#hasWorker());
+    const [first] = outcomes;
+    if (this.#isStored && first?.kind === 'settled' && first.state.status === 'pending') {
+      this.#parts.log.info(aboutAll(routed), HANDED_OVER);
+    }
+    const isStoredFailure = first?.kind === 'retrying' || first?.kind === 'postponed';
+    const isSaved = isStoredFailure && provider.penalizesErrors && (await this.#hasWorker());
     return isSaved ? [{ kind: 'settled', state: PENDING }] : outcomes;
   }
 
+  /** Call after `outcomes`. Resolves to those of the work itself, once nothing of it is running. Never rejects. */
+  async ended(): Promise<Outcome[]> {
+    const [work] = await Promise.allSettled([this.#work, this.#handover.stored]);
+    if (work.status === 'fulfilled') return work.value;
+    const fields = { ...aboutAll(this.#request.routed), ...errorFields(work.reason) };
+    if (this.#isStored && this.#handler) this.#parts.log.warn(fields, ENDED_EARLY);
+    return [];
+  }
+
+  /** An attempt whose event is stored, now or later, is then left to a worker instead of being awaited. */
+  stop(): void {
+    this.#isStopping = true;
+    if (this.#isStored) this.#handover.rollBack();
+  }
+
   async #hasWorker(): Promise<boolean> {
-    return !this.#handler || this.#parts.recentWorkers.hasHandler(this.#handler, this.handover.msLeft + STEP_MS);
+    return !this.#handler || this.#parts.recentWorkers.hasHandler(this.#handler, this.#handover.msLeft + this.#stepMs);
   }
 
   /** The attempt may go on beside the stored row. Its claim still decides, so the event commits once. */
   async #storeWhenDue(): Promise<Outcome[]> {
     const { deliveries, log } = this.#parts;
     const { routed, freezesAfterReply } = this.#request;
-    const { work, handover } = this;
+    const handover = this.#handover;
     const hasWorker = await this.#hasWorker();
     if (!hasWorker && !this.#hasEnded) log.warn(aboutAll(routed), NO_WORKER);
-    if (!hasWorker || this.#hasEnded) return work;
+    if (!hasWorker || this.#hasEnded) return this.#work;
 
-    // The row may be there already, or be finished by now. Neither makes this delivery a duplicate.
-    const stored = deliveries
-      .store(routed, { priority: 'reply' })
-      .then((all) => all.map((one): Outcome => ('state' in one ? { kind: 'settled', state: one.state } : one)));
+    const stored = deliveries.storeForReply(routed).then((outcomes) => {
+      this.#isStored = true;
+      if (this.#isStopping) handover.rollBack();
+      // The row may be there already, or be finished by now. Neither makes this delivery a duplicate.
+      return outcomes.map((one): Outcome => ('state' in one ? { kind: 'settled', state: one.state } : one));
+    });
     handover.stored = stored.then(([first]) => first as Outcome);
     const storeEnded = Promise.allSettled([handover.stored]);
     // A frozen process would keep the event's locks. And a store that is not answered may need the attempt's connection.
-    if (freezesAfterReply || !(await within(STEP_MS, storeEnded))) handover.rollBack();
-    if (freezesAfterReply) await within(2 * STEP_MS, Promise.allSettled([work]));
-    try {
-      const outcomes = await stored;
-      log.info(aboutAll(routed), 'The reply was due before the event had finished, so it is stored and acknowledged.');
-      work.catch((error: unknown) => {
-        log.warn({ ...aboutAll(routed), ...errorFields(error) }, 'The attempt ended early. The worker runs the event.');
-      });
-      return outcomes;
-    } catch {
-      // An attempt that is running may yet finish. One that is not rejects with the same error.
-      return work;
-    }
+    const mayFreeze = freezesAfterReply || hostMayFreeze();
+    if (mayFreeze || !(await within(this.#stepMs, storeEnded))) handover.rollBack();
+    if (mayFreeze) await within(2 * this.#stepMs, Promise.allSettled([this.#work]));
+    // An attempt that is running may yet finish. Any other rejects with the store's error.
+    return stored.catch(() => this.#work);
   }
 }
 

@@ -9,6 +9,7 @@ import { expectFailure } from './expect-failure.ts';
 import { joiningConformance } from './joining/index.ts';
 import { nestedConformance } from './nested.ts';
 import { expectRevoked } from './revoked.ts';
+import { timelyReplyConformance } from './timely-replies.ts';
 
 /** What every driver must do. `backend` is described in support/backends.ts. */
 export function driverConformance(backend) {
@@ -320,5 +321,6 @@ export function conformanceCases(backend) {
 
   nestedConformance(backend);
   batchConformance(backend);
+  timelyReplyConformance(backend);
   if (backend.concurrent) concurrencyConformance(backend);
 }
