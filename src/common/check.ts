@@ -22,7 +22,7 @@ export function oneOf(choices: readonly string[]): Rule {
   return { test: (value) => choices.includes(value as string), expected: `one of ${choices.join(', ')}` };
 }
 
-const MAX_DELAY_MS = 100 * 365 * 24 * 3_600_000;
+export const MAX_DELAY_MS: number = 100 * 365 * 24 * 3_600_000;
 
 export const aDelay: Rule = {
   test: (value) => typeof value === 'number' && value >= 0 && value <= MAX_DELAY_MS,

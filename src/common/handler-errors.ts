@@ -1,4 +1,4 @@
-import { aDelay, checkOptions } from './check.ts';
+import { aDelay, checkOptions, MAX_DELAY_MS } from './check.ts';
 
 /**
  * Throw this from a handler when the event came too early, such as before the customer's row exists, or from a sender
@@ -6,15 +6,22 @@ import { aDelay, checkOptions } from './check.ts';
  */
 export class RetryLater extends Error {
   override readonly name: string = 'RetryLater';
-  /** How long to wait, in place of the backoff. */
+  /** How long to wait, in place of the backoff. From a sender, it also pauses the whole kind, for up to an hour. */
   readonly delayMs: number | undefined;
 
   constructor(message = 'It asked to be run later.', options: { cause?: unknown; delayMs?: number } = {}) {
     super(message, options);
-    checkOptions('RetryLater', { delayMs: options.delayMs }, { delayMs: aDelay });
-    this.delayMs = options.delayMs;
+    // The number often comes from a service's header, so a huge one is no mistake of the caller's.
+    this.delayMs = typeof options.delayMs === 'number' ? Math.min(options.delayMs, MAX_DELAY_MS) : options.delayMs;
+    checkOptions('RetryLater', { delayMs: this.delayMs }, { delayMs: aDelay });
   }
 }
+
+/** What a built-in sender throws when its service limits the whole account. The kind pauses even with no `delayMs`. */
+export class RateLimited extends RetryLater {}
+
+/** A message is tried for 23 hours. A longer wait could carry it past the 24 after which Resend forgets its key. */
+export const MAX_PAUSE_MS = 3_600_000;
 
 /**
  * Throw this when there is nothing to do, such as for a checkout that is not paid yet. The event or message ends

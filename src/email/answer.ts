@@ -1,7 +1,7 @@
 import { isRecord } from '../common/check.ts';
 import { within } from '../common/deadline.ts';
 import { ignore } from '../common/errors.ts';
-import { PermanentFailure, RetryLater } from '../common/handler-errors.ts';
+import { MAX_PAUSE_MS, PermanentFailure, RateLimited } from '../common/handler-errors.ts';
 import { retryAfterMs } from '../common/retry-after.ts';
 import { excerpt } from './sender.ts';
 
@@ -20,8 +20,6 @@ const BODY_MS = 1000;
 
 /** `RetryLater` uses no attempt, so a wait of 0 would spin. */
 const MIN_WAIT_MS = 1000;
-/** A message is tried for 23 hours. A longer wait could carry it past the 24 after which Resend forgets its key. */
-export const MAX_WAIT_MS = 3_600_000;
 
 export async function readAnswer(service: string, response: Response, apiKey: string): Promise<Answer> {
   const { status, headers } = response;
@@ -35,14 +33,14 @@ export function failureByStatus({ status, headers, summary }: Answer, resetMs?: 
   if (status < 300) return undefined;
   if (status < 400) return new Error(`A redirect would take the API key elsewhere, so check "baseUrl". ${summary}`);
   const askedMs = retryAfterMs(headers);
-  if (status === 429) return retryLater(summary, askedMs ?? resetMs);
+  if (status === 429) return rateLimited(summary, askedMs ?? resetMs);
   if (status < 500 && status !== 408) return new PermanentFailure(summary);
-  return askedMs === undefined ? new Error(summary) : retryLater(summary, askedMs);
+  return askedMs === undefined ? new Error(summary) : rateLimited(summary, askedMs);
 }
 
-function retryLater(summary: string, ms: number | undefined): RetryLater {
-  const delayMs = ms === undefined ? undefined : Math.min(Math.max(Math.ceil(ms), MIN_WAIT_MS), MAX_WAIT_MS);
-  return new RetryLater(summary, { delayMs });
+function rateLimited(summary: string, ms: number | undefined): RateLimited {
+  const delayMs = ms === undefined ? undefined : Math.min(Math.max(Math.ceil(ms), MIN_WAIT_MS), MAX_PAUSE_MS);
+  return new RateLimited(summary, { delayMs });
 }
 
 /** Never fails, and waits only briefly: to retry because the body of a 200 broke off would send the email twice. */

@@ -1,6 +1,6 @@
-import { PermanentFailure, RetryLater } from '../common/handler-errors.ts';
+import { MAX_PAUSE_MS, PermanentFailure, RateLimited, RetryLater } from '../common/handler-errors.ts';
 import { headerMs } from '../common/retry-after.ts';
-import { type Answer, failureByStatus, MAX_WAIT_MS } from './answer.ts';
+import { type Answer, failureByStatus } from './answer.ts';
 import { type HttpSenderOptions, httpSender } from './http-sender.ts';
 import { formatMailbox } from './mailbox.ts';
 import type { EmailSender } from './sender.ts';
@@ -37,7 +37,7 @@ function failure(answer: Answer): Error | undefined {
   if (status === 409) return new RetryLater(summary);
   // The headers describe the limit per second, not the quota.
   if (json.name === 'daily_quota_exceeded' || json.name === 'monthly_quota_exceeded') {
-    return new RetryLater(summary, { delayMs: MAX_WAIT_MS });
+    return new RateLimited(summary, { delayMs: MAX_PAUSE_MS });
   }
   return failureByStatus(answer, headerMs(headers, 'ratelimit-reset'));
 }

@@ -84,9 +84,10 @@ test("a sender's RetryLater waits its delayMs, until that would pass 23 hours fr
   const app = await sending(() => new RetryLater('slow down', { delayMs: HOUR }));
   const { dueAt, updatedAt } = await app.message();
   expect(dueAt - updatedAt).toBeCloseTo(HOUR, -3);
-  await app.age('messages', '21 hours').then(app.hooks.drain);
+  const wait = (interval) => Promise.all(['messages', 'marks'].map((table) => app.age(table, interval)));
+  await wait('21 hours').then(() => app.hooks.drain());
   expect((await app.message()).status).toBe('pending');
-  await app.age('messages', '61 minutes').then(app.hooks.drain);
+  await wait('61 minutes').then(() => app.hooks.drain());
   expect([(await app.message()).status, app.calls.length]).toEqual(['failed', 3]);
 });
 

@@ -78,13 +78,14 @@ export async function createApp({ backend = defaultBackend, ...options } = {}) {
     },
     balance: async (id = 1) => (await sql(`SELECT balance FROM ${accounts} WHERE id = ${id}`))[0].balance,
     messages: () => sql(`SELECT * FROM ${schema}.messages ORDER BY created_at`),
-    /** Lets every backoff, delay and lease run out. */
+    /** Lets every backoff, delay, pause and lease run out. */
     async skipAhead() {
       for (const table of ['events', 'messages']) {
         await sql(`UPDATE ${schema}.${table} SET due_at = least(due_at, now()), leased_until = leased_until - interval '1 day'
                    WHERE status = 'pending'`);
       }
       await sql(`UPDATE ${schema}.alerts SET due_at = now()`);
+      await sql(`UPDATE ${schema}.marks SET at = least(at, now()) WHERE name LIKE 'paused %'`);
     },
     /** Moves every time in a table into the past. */
     async age(table, interval) {

@@ -1,6 +1,7 @@
 import { type Query, query } from '../db/query.ts';
 import { storableName } from '../db/text.ts';
 import { EVENT_AFRESH, type EventMatch } from '../events/records.ts';
+import { endPauses } from '../messages/pauses.ts';
 import { MESSAGE_AFRESH, type MessageMatch } from '../messages/records.ts';
 import { type Listing, listPage, type PageRow, type PageWanted, type Position } from './page.ts';
 
@@ -54,7 +55,8 @@ export function selectMessages({ kind, status, source, eventId }: MessageMatch):
              LATERAL (SELECT * FROM {schema}.messages WHERE id = (place->>1)::uuid ${BY_KEY}) locked
            WHERE status = $2::text AND status <> 'sent' AND payload IS NOT NULL
          ), retried AS (
-           UPDATE {schema}.messages SET ${MESSAGE_AFRESH} WHERE id IN (TABLE unchanged) RETURNING 1)
+           UPDATE {schema}.messages SET ${MESSAGE_AFRESH} WHERE id IN (TABLE unchanged) RETURNING kind
+         ), resumed AS (${endPauses('retried')})
          SELECT count(*)::text FROM retried`,
         JSON.stringify(found),
         status,

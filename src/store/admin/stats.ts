@@ -1,4 +1,5 @@
 import { millisecondsSince, type Query, query } from '../db/query.ts';
+import { notPausedSince } from '../messages/pauses.ts';
 
 /** Events by their present state, and what has happened to them. */
 export interface Counts {
@@ -57,13 +58,17 @@ export const countBacklog: Query<Backlog> = query(
   `SELECT json_build_object('events', ${countQueue('events')}, 'messages', ${countQueue('messages')})::text`,
 );
 
+const STALLED_SINCE = `now() - interval '5 minutes'`;
+
 const oldestDue = (table: string, isFree: string) =>
-  `(SELECT due_at FROM {schema}.${table} WHERE status = 'pending' AND due_at <= now() - interval '5 minutes'
+  `(SELECT due_at FROM {schema}.${table} WHERE status = 'pending' AND due_at <= ${STALLED_SINCE}
     AND ${isFree} ORDER BY due_at LIMIT 1)`;
+
+const MESSAGE_IS_FREE = `(leased_until > now()) IS NOT TRUE AND ${notPausedSince(STALLED_SINCE)}`;
 
 /** For how long work has been due with no worker on it, if that is 5 minutes or more, and otherwise 0. */
 export const stalledForMs: Query<number> = query(
   `SELECT ${millisecondsSince(
-    `least(${oldestDue('events', '{schema}.nobody_has_event(source, id, leased_until)')}, ${oldestDue('messages', '(leased_until > now()) IS NOT TRUE')})`,
+    `least(${oldestDue('events', '{schema}.nobody_has_event(source, id, leased_until)')}, ${oldestDue('messages', MESSAGE_IS_FREE)})`,
   )}::text`,
 );

@@ -50,11 +50,16 @@ export interface LeasedMessage extends Leased {
   readonly eventId: string | null;
 }
 
-export function leaseDueMessages(kinds: readonly string[], terms: LeaseTerms): Query<LeasedMessage[]> {
+export function leaseDueMessages(
+  kinds: readonly string[],
+  exceptIds: readonly string[],
+  terms: LeaseTerms,
+): Query<LeasedMessage[]> {
   return query(
-    `SELECT {schema}.lease_due_messages(${TERMS}, ${textArray('$6')})`,
+    `SELECT {schema}.lease_due_messages(${TERMS}, ${textArray('$6')}, ${textArray('$7')}::uuid[])`,
     ...termValues(terms),
     JSON.stringify(kinds),
+    JSON.stringify(exceptIds),
   );
 }
 
@@ -74,20 +79,22 @@ export function markMessageAlone({ id, lease }: LeasedMessage): Query<null> {
   return query(`UPDATE {schema}.messages SET ran_alone = true WHERE ${LEASE_IS_HELD}`, id, lease);
 }
 
-export type SendResult =
+export type SendResult = {
+  /** For how long no message of this kind is to be sent. */
+  readonly pauseMs?: number;
+} & (
   | { readonly status: 'sent' }
   /** A send that was `postponed` gets its attempt back. */
   | { readonly status: 'pending'; readonly error: unknown; readonly delayMs: number; readonly postponed: boolean }
-  | { readonly status: 'skipped' | 'failed'; readonly error: unknown };
+  | { readonly status: 'skipped' | 'failed'; readonly error: unknown }
+);
 
 /**
- * Answers the new status, or `null` if another worker has taken the message over. A message with no attempts was retried
- * while it was being sent, and so does not fail.
+ * Answers the new status, or `null` if another worker has taken the message over. A lease that has run out is still held
+ * until then. A success counts even afterwards, while the message is pending, so that it is not sent yet again.
+ * A message with no attempts was retried while it was being sent, and so does not fail.
  */
-export function recordSendIfLeaseHeld(
-  { id, lease }: LeasedMessage,
-  result: SendResult,
-): Query<SendResult['status'] | null> {
+export function recordSendResult({ id, lease }: LeasedMessage, result: SendResult): Query<SendResult['status'] | null> {
   const isRetried = `$3::text = 'failed' AND attempts = 0`;
   return query(
     `UPDATE {schema}.messages SET
@@ -97,7 +104,8 @@ export function recordSendIfLeaseHeld(
        attempts = greatest(attempts - $6::text::boolean::int, 0),
        postponements = CASE WHEN $6::text::boolean THEN postponements + 1 ELSE 0 END,
        lease = NULL, leased_until = NULL, crashes = 0, updated_at = clock_timestamp()
-     WHERE ${LEASE_IS_HELD} RETURNING to_json(status)::text`,
+     WHERE id = $1::text::uuid AND (lease = $2::text::uuid OR ($3::text = 'sent' AND status = 'pending'))
+     RETURNING to_json(status)::text`,
     id,
     lease,
     result.status,

@@ -1,6 +1,7 @@
 import { type Listing, listPage, type PageRow, type PageWanted } from '../admin/page.ts';
 import { type Query, query } from '../db/query.ts';
 import { type StoredError, storableName } from '../db/text.ts';
+import { endPauses } from './pauses.ts';
 
 export const MESSAGE_STATUSES = ['pending', 'sent', 'skipped', 'failed'] as const;
 
@@ -55,6 +56,12 @@ export const MESSAGE_AFRESH = `
   status = 'pending', attempts = 0, postponements = 0, crashes = 0, first_tried_at = NULL,
   due_at = least(due_at, now()), updated_at = clock_timestamp()`;
 
+/** Also ends the pause of its kind, which would hold the message back. */
 export function retryMessageUnlessSent(id: string): Query<null> {
-  return query(`UPDATE {schema}.messages SET ${MESSAGE_AFRESH} WHERE id = $1::text::uuid AND status <> 'sent'`, id);
+  return query(
+    `WITH retried AS (
+       UPDATE {schema}.messages SET ${MESSAGE_AFRESH} WHERE id = $1::text::uuid AND status <> 'sent' RETURNING kind)
+     ${endPauses('retried')}`,
+    id,
+  );
 }

@@ -1,15 +1,20 @@
 import { BY_INDEX } from '../001-initial/plans.ts';
 import { COUNT_CRASH, LEASE_END, lockOldest, MAY_HAVE_RUN, TERMS } from './lease-terms.ts';
 
-const IS_WANTED = '(leased_until IS NULL OR leased_until <= now()) AND kind = ANY (p_kinds)';
+const IS_WANTED = '(leased_until IS NULL OR leased_until <= now()) AND kind = ANY (kinds) AND id <> ALL (p_except_ids)';
 
+// A kind is paused until the time of its mark.
 const leaseDueMessages = `
-CREATE FUNCTION {schema}.lease_due_messages(${TERMS}, p_kinds text[])
+CREATE FUNCTION {schema}.lease_due_messages(${TERMS}, p_kinds text[], p_except_ids uuid[])
 RETURNS text LANGUAGE plpgsql ${BY_INDEX} SET enable_sort = off AS $$
 DECLARE
-  due tid[] := ${lockOldest('messages', 'payload', IS_WANTED)};
+  kinds text[] := ARRAY(SELECT wanted FROM unnest(p_kinds) AS wanted
+    WHERE ((SELECT at FROM {schema}.marks WHERE name = 'paused ' || wanted) > now()) IS NOT TRUE);
+  due tid[];
   answer text;
 BEGIN
+  IF cardinality(kinds) = 0 THEN RETURN '[]'; END IF;
+  due := ${lockOldest('messages', 'payload', IS_WANTED)};
   WITH leased AS (
     UPDATE {schema}.messages SET
       lease = gen_random_uuid(), leased_until = ${LEASE_END},

@@ -1,0 +1,65 @@
+import { expect, onTestFinished, test } from 'vitest';
+import { createApp } from '../support/app.ts';
+import { databaseUrl, defaultBackend, pgBackend } from '../support/backends.ts';
+import { addMessages, countMessages, refuseRecords } from '../support/outbox.ts';
+
+/** The shortest lease, about 5 s. */
+const SHORT = { timeoutMs: 100 };
+
+async function unableToRecord(options, count) {
+  const app = await createApp(options);
+  const allowRecords = await refuseRecords(app);
+  await addMessages(app.twin({ timeoutMs: 10_000 }), 'receipt', count);
+  return { ...app, allowRecords };
+}
+
+test.runIf(databaseUrl)(
+  'with a role limited to 2 connections and a pool of 10, 200 messages are 200 sends',
+  async () => {
+    const app = await createApp();
+    const role = app.schema;
+    await app.sql(`CREATE ROLE ${role} LOGIN PASSWORD '${role}' CONNECTION LIMIT 2;
+      GRANT USAGE ON SCHEMA ${role} TO ${role};
+      GRANT SELECT, INSERT, UPDATE, DELETE ON ALL TABLES IN SCHEMA ${role} TO ${role}`);
+    onTestFinished(() => defaultBackend.sql(`DROP OWNED BY ${role}; DROP ROLE ${role}`));
+    await addMessages(app, 'receipt', 200);
+    const url = new URL(databaseUrl);
+    url.searchParams.set('user', role);
+    url.searchParams.set('password', role);
+    const worker = app.twin({ backend: pgBackend({}, url.href), connections: 10 });
+    await worker.hooks.start();
+    const unsent = () => app.skipAhead().then(() => countMessages(app, `status <> 'sent'`));
+    await expect.poll(unsent, { timeout: 25_000, interval: 200 }).toBe(0);
+    expect(worker.sent).toHaveLength(200);
+    expect(worker.logged()).toContain('could not be recorded yet');
+  },
+);
+
+test('stop gives up on a record long before the lease ends, and the next start writes it without a send', async () => {
+  const app = await unableToRecord({}, 1);
+  await app.hooks.start();
+  await expect.poll(app.logged).toContain('could not be recorded yet');
+  await app.hooks.stop();
+  await app.allowRecords().then(app.skipAhead);
+  await app.hooks.start();
+  await expect.poll(app.messages).toMatchObject([{ status: 'sent', attempts: 1 }]);
+  expect(app.sent).toHaveLength(1);
+}, 20_000);
+
+test('a drain that cannot record rejects and sends no more, and the next one sends nothing twice', async () => {
+  const app = await unableToRecord(SHORT, 15);
+  await expect(app.hooks.drain()).rejects.toThrow('the disk is full');
+  expect(app.sent).toHaveLength(10);
+  await app.allowRecords().then(app.skipAhead);
+  expect(await app.hooks.drain()).toEqual({ done: true });
+  expect([app.sent.length, await countMessages(app, `status = 'sent'`)]).toEqual([15, 15]);
+});
+
+test('a worker goes on trying to record for longer than a lease lasts', async () => {
+  const app = await unableToRecord(SHORT, 1);
+  await app.hooks.start();
+  await expect.poll(app.logged, { timeout: 20_000 }).toContain('will try again');
+  await app.allowRecords();
+  await expect.poll(app.messages).toMatchObject([{ status: 'sent', attempts: 1 }]);
+  expect(app.sent).toHaveLength(1);
+});
