@@ -3,8 +3,8 @@
 import { config } from './config.js';
 
 /**
- * Tells a person, through a chat webhook that takes `{ text }`. hookonce has logged the alert already, and tries up to
- * five times if this throws.
+ * Tells a person, through a chat webhook that takes `{ text }`. hookonce has logged the alert already, and tries again
+ * for about three days if this throws.
  * @param {Alert} alert
  */
 export async function onAlert(alert) {

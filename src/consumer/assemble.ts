@@ -5,6 +5,7 @@ import { consoleLogger, neverThrowing } from '../common/log.ts';
 import { Observers } from '../common/observers.ts';
 import { MESSAGE_RETRY, overrideRetry } from '../common/retry.ts';
 import { driverOf } from '../drivers/driver-of.ts';
+import { AlertWatch } from '../receive/alert-watch.ts';
 import { DuplicateCounter } from '../receive/duplicate-counter.ts';
 import { Receiver } from '../receive/receiver.ts';
 import { RecentWorkers } from '../receive/recent-workers.ts';
@@ -62,10 +63,15 @@ export function assemble(options: ConsumerOptions): Parts {
   const pruner = new Pruner(db, retention.archive && archiveRowsWith(retention.archive, sources), timeoutMs);
   const retry = overrideRetry(MESSAGE_RETRY, options.retry, log);
   const worker: Worker = new Worker({ ...base, attempts, senders, retry, pruning: pruner.task(ages), onAlert });
-  const backfills = new Backfills({ ...base, deliveries, idMs: ages.idMs });
+  const backfills = new Backfills({
+    ...base,
+    deliveries,
+    idMs: ages.idMs,
+    deliverAlerts: () => worker.deliverAlertsAndCounts(),
+  });
 
   const duplicates = new DuplicateCounter(db, log);
-  const stallWatch = new StallWatch(db, log, base.deliverAlerts);
+  const stallWatch = new StallWatch(db, log, onAlert && new AlertWatch(db, log, base.deliverAlerts));
   const receiver = new Receiver({
     ...base,
     deliveries,

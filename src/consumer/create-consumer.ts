@@ -89,9 +89,8 @@ export function createConsumer(options: ConsumerOptions): object {
     },
 
     async stop() {
-      await Promise.all([worker.stop(), backfills.stop(), receiver.stop(), calls.settled()]);
-      // A delivery that has just ended may have left an alert under way.
-      await Promise.all([worker.settled(), parts.afterCommit.settled()]);
+      await worker.stop(Promise.all([backfills.stop(), receiver.stop(), calls.settled()]));
+      await parts.afterCommit.settled();
     },
 
     async drain(given = {}) {

@@ -4,6 +4,7 @@ import { alertWorkerStalled } from '../store/admin/alerts.ts';
 import { acquireNamedLease } from '../store/admin/marks.ts';
 import { stalledForMs } from '../store/admin/stats.ts';
 import type { Database } from '../store/db/database.ts';
+import type { AlertWatch } from './alert-watch.ts';
 
 const CHECK_AFTER_MS = 1000;
 const CHECK_NOW_EVERY_MS = 60_000;
@@ -13,21 +14,25 @@ const ALERT_EVERY_MS = 3_600_000;
 export class StallWatch {
   readonly #db: Database;
   readonly #log: Logger;
-  readonly #deliverAlerts: () => Promise<void>;
+  /** Set if this consumer has `onAlert`. */
+  readonly #alerts: AlertWatch | undefined;
   /** Set from a delivery until its check has ended, so that a busy receiver checks once a second at most. */
   #timer: NodeJS.Timeout | undefined;
   #checked: Promise<void> = Promise.resolve();
   #checkedNowAt = 0;
 
-  constructor(db: Database, log: Logger, deliverAlerts: () => Promise<void>) {
+  constructor(db: Database, log: Logger, alerts: AlertWatch | undefined) {
     this.#db = db;
     this.#log = log;
-    this.#deliverAlerts = deliverAlerts;
+    this.#alerts = alerts;
   }
 
   noteDelivery(): void {
-    this.#timer ??= backgroundTimer(() => {
+    if (this.#timer) return;
+    this.#alerts?.keepLooking();
+    this.#timer = backgroundTimer(() => {
       this.#checked = this.#tryCheck().finally(() => this.#reset());
+      return this.#checked;
     }, CHECK_AFTER_MS);
   }
 
@@ -39,9 +44,9 @@ export class StallWatch {
     await this.#checked;
   }
 
-  stop(): Promise<void> {
+  async stop(): Promise<void> {
     this.#reset();
-    return this.#checked;
+    await Promise.all([this.#checked, this.#alerts?.stop()]);
   }
 
   #reset(): void {
@@ -49,10 +54,13 @@ export class StallWatch {
     this.#timer = undefined;
   }
 
-  #tryCheck(): Promise<void> {
-    return this.#check().catch((error: unknown) => {
+  async #tryCheck(): Promise<void> {
+    try {
+      await this.#check();
+      await this.#alerts?.look();
+    } catch (error) {
       this.#log.debug(errorFields(error), 'The backlog could not be checked.');
-    });
+    }
   }
 
   async #check(): Promise<void> {
@@ -66,7 +74,5 @@ export class StallWatch {
       }),
     );
     if (raised) this.#log.error({ oldestDueMs }, 'Due work is not being done. Is a worker running?');
-    // Also when another process raised it, since that one may have died or have no `onAlert`.
-    await this.#deliverAlerts();
   }
 }

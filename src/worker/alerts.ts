@@ -1,29 +1,62 @@
 import { withDeadline } from '../common/deadline.ts';
 import { errorFields, type Logger } from '../common/log.ts';
-import { type Alert, deleteAlert, type LeasedAlert, leaseDueAlerts } from '../store/admin/alerts.ts';
+import { deleteOldCauses } from '../store/admin/alert-groups.ts';
+import {
+  type Alert,
+  deleteAlert,
+  deleteUntakenAlerts,
+  leaseDueAlerts,
+  markDueAlertsLogged,
+  type StoredAlert,
+} from '../store/admin/alerts.ts';
 import type { Database } from '../store/db/database.ts';
+import { groupAlerts } from './group-alerts.ts';
+import { periodicTask } from './periodic.ts';
 import type { Task } from './poller.ts';
 
 const CONCURRENCY = 4;
 const CALL_MS = 10_000;
+const LOG_BATCH = 500;
+const EXPIRE_EVERY_MS = 10 * 60_000;
 
 /** About three days. */
 const MAX_ATTEMPTS = 80;
 
-/** Hands stored alerts to the log and to `onAlert`. One is repeated only if the call fails or the process dies. */
-export function alertTask(db: Database, log: Logger, onAlert?: (alert: Alert) => unknown): Task<LeasedAlert> {
+type OnAlert = (alert: Alert) => unknown;
+
+/**
+ * Hands stored alerts to the log and to `onAlert`. An alert is repeated only if the call fails or the process dies.
+ * Without `onAlert`, each alert is logged once and stays stored for a process that has one.
+ */
+export function alertTask(db: Database, log: Logger, onAlert: OnAlert | undefined): Task<StoredAlert> {
+  /** Logs before the commit, so that a crash may repeat a line but cannot lose one. */
+  const takeBatch = (room: number) =>
+    db.withSlot((slot) =>
+      slot.transaction(async (transaction) => {
+        const hasMoreToGroup = await groupAlerts(transaction);
+        const due = await transaction.run(onAlert ? leaseDueAlerts(room) : markDueAlertsLogged(LOG_BATCH));
+        for (const stored of due) {
+          const alert: Alert = JSON.parse(stored.alert);
+          log.error({ alert }, `Alert: ${alert.kind}.`);
+        }
+        return { leased: onAlert ? due : [], hasMore: hasMoreToGroup || due.length === LOG_BATCH };
+      }),
+    );
+
   return {
     name: 'alerts',
 
-    async *take(running) {
-      if (running.size < CONCURRENCY) yield* await db.run(leaseDueAlerts(CONCURRENCY - running.size));
+    async *take(running, { signal }) {
+      while (running.size < CONCURRENCY && !signal.aborted) {
+        const { leased, hasMore } = await takeBatch(CONCURRENCY - running.size);
+        yield* leased;
+        if (!hasMore) return;
+      }
     },
 
-    async run({ id, attempts, alert: json }) {
-      const alert: Alert = JSON.parse(json);
-      log.error({ alert }, `Alert: ${alert.kind}.`);
+    async run({ id, attempts, alert }) {
       try {
-        await withDeadline(CALL_MS, `It did not return in ${CALL_MS} ms.`, () => onAlert?.(alert));
+        await withDeadline(CALL_MS, `It did not return in ${CALL_MS} ms.`, () => onAlert?.(JSON.parse(alert)));
       } catch (error) {
         const again = attempts < MAX_ATTEMPTS;
         log.error(errorFields(error), `onAlert failed. It will ${again ? '' : 'not '}be called again for this alert.`);
@@ -32,4 +65,12 @@ export function alertTask(db: Database, log: Logger, onAlert?: (alert: Alert) =>
       await db.run(deleteAlert(id));
     },
   };
+}
+
+/** Keeps the tables small where no process has `onAlert`, or errors have many causes. */
+export function alertExpiryTask(db: Database): Task<true> {
+  return periodicTask('deleting old alerts', EXPIRE_EVERY_MS, async () => {
+    await db.withSlot((slot) => slot.transaction(({ commit }) => commit(deleteUntakenAlerts, deleteOldCauses)));
+    return false;
+  });
 }

@@ -2,7 +2,7 @@ import { createHash, randomUUID } from 'node:crypto';
 import { within } from '../common/deadline.ts';
 import { ignore } from '../common/errors.ts';
 import { isDueAgain, type RunContext } from '../common/run-context.ts';
-import { type Abilities, deleteWorker, markWorkerSeen } from '../store/admin/workers.ts';
+import { type Abilities, markWorkerSeen, markWorkerStopped } from '../store/admin/workers.ts';
 import type { Database } from '../store/db/database.ts';
 import type { Task } from './poller.ts';
 
@@ -46,6 +46,6 @@ export class Heartbeat implements Task<true> {
 
   /** Never rejects: a row that is left runs out by itself. */
   async reportStopped(): Promise<void> {
-    await within(GOODBYE_WAIT_MS, this.#db.run(deleteWorker(this.#id), 'urgent').catch(ignore));
+    await within(GOODBYE_WAIT_MS, this.#db.run(markWorkerStopped(this.#id), 'urgent').catch(ignore));
   }
 }

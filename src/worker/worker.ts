@@ -6,12 +6,14 @@ import { type StoredEventParts, StoredEvents } from '../schedule/stored-events.t
 import type { Alert } from '../store/admin/alerts.ts';
 import { databaseTime } from '../store/db/query.ts';
 import { checkMigrated } from '../store/migrations/migrate.ts';
-import { alertTask } from './alerts.ts';
+import { alertExpiryTask, alertTask } from './alerts.ts';
 import { countingTask } from './counting.ts';
+import { closeCounts } from './group-alerts.ts';
 import { Heartbeat } from './heartbeat.ts';
 import { type MessageTaskParts, messageTask } from './messages.ts';
 import { Poller, type Task } from './poller.ts';
 import { unhandledTask } from './unhandled.ts';
+import { unrunnableTask } from './unrunnable.ts';
 
 /** A dead worker's work is taken over after its lease: `timeoutMs` and a margin, but never more than this. */
 const MAX_LEASE_MS = 30_000;
@@ -40,17 +42,23 @@ export interface WorkerParts extends Omit<StoredEventParts & MessageTaskParts, '
   readonly onAlert: ((alert: Alert) => unknown) | undefined;
 }
 
-type PollerName = 'events' | 'heartbeat' | 'messages' | 'alerts' | 'unhandled' | 'pruning' | 'counting';
+type PollerName =
+  'events' | 'heartbeat' | 'messages' | 'alerts' | 'alertExpiry' | 'unhandled' | 'unrunnable' | 'pruning' | 'counting';
 
 /** The background work of one consumer. It finds all of it by the state of rows, so any number can run at once. */
 export class Worker {
   readonly #parts: WorkerParts;
   readonly #pollers: Readonly<Record<PollerName, Poller<unknown>>>;
-  /** What ends each `start` and `drain` that is under way. */
+  /** What ends each `start`, `drain` and `deliverAlerts` that is under way. */
   readonly #ends = new Set<AbortController>();
   readonly #events: StoredEvents;
   readonly #heartbeat: Heartbeat;
   #started: Promise<void> | undefined;
+  /** How many calls of `stop` are under way. */
+  #stops = 0;
+  /** Callers of `deliverAlerts` share one loop, or a flood of failed deliveries would poll once for each. */
+  #alertLoop: Promise<void> | undefined;
+  #hasNewAlerts = false;
 
   constructor(parts: WorkerParts) {
     const { db, log, routes, timeoutMs, pruning, onAlert } = parts;
@@ -58,15 +66,18 @@ export class Worker {
     const onAlertStored = () => this.wake('alerts');
     const taskParts = { ...parts, leaseMs, onAlertStored };
     const poller = (task: Task<unknown>) => new Poller(task, log);
+    const abilities = () => ({ handlers: routes.handlers(), kinds: [...parts.senders.keys()] });
     this.#parts = parts;
     this.#events = new StoredEvents(taskParts);
-    this.#heartbeat = new Heartbeat(db, () => ({ handlers: routes.handlers(), kinds: [...parts.senders.keys()] }));
+    this.#heartbeat = new Heartbeat(db, abilities);
     this.#pollers = {
       events: poller(this.#events),
       heartbeat: poller(this.#heartbeat),
       messages: poller(messageTask(taskParts)),
       alerts: poller(alertTask(db, log, onAlert)),
+      alertExpiry: poller(alertExpiryTask(db)),
       unhandled: poller(unhandledTask(db, routes, onAlertStored)),
+      unrunnable: poller(unrunnableTask(db, abilities, onAlertStored)),
       pruning: poller(pruning),
       counting: poller(countingTask(db)),
     };
@@ -81,18 +92,14 @@ export class Worker {
     return this.#started;
   }
 
-  async stop(): Promise<void> {
-    const started = this.#started;
-    this.#started = undefined;
-    for (const end of this.#ends) end.abort();
-    this.#ends.clear();
-    await Promise.allSettled([started]);
-    await this.settled();
-    if (started && !this.#started) await this.#heartbeat.reportStopped();
-  }
-
-  async settled(): Promise<void> {
-    for (const poller of Object.values(this.#pollers)) await poller.settled();
+  /** Also waits for `otherWork`. The alerts of deliveries and backfills that end meanwhile stay stored. */
+  async stop(otherWork: Promise<unknown>): Promise<void> {
+    this.#stops++;
+    try {
+      await Promise.all([this.#stopPollers(), otherWork]);
+    } finally {
+      this.#stops--;
+    }
   }
 
   /** Resolves to whether it has left nothing that is due. `ready` is a write that could hide due rows by locking them. */
@@ -110,9 +117,11 @@ export class Worker {
         this.#events.refusedLocks.clear();
         await this.#drainPollers(context);
         if (end.signal.aborted) return false;
-        if (this.#events.refusals === refusals) return true;
+        const isDone = this.#events.refusals === refusals;
         giveUpAt ??= performance.now() + LOCK_WAIT_MS;
-        if (performance.now() >= giveUpAt) return false;
+        if (!isDone && performance.now() < giveUpAt) continue;
+        if (await closeCounts(db)) await this.#pollers.alerts.drain(context);
+        return isDone && !end.signal.aborted;
       }
     } finally {
       clearTimeout(budget);
@@ -126,12 +135,43 @@ export class Worker {
 
   /** Works whether or not the worker is started, and never rejects: an alert stays stored until it is delivered. */
   async deliverAlerts(): Promise<void> {
-    const { log, onAlert } = this.#parts;
     // A receiver with no `onAlert` leaves the alert to a worker, which may have one.
-    if (!onAlert) return;
-    await this.#pollers.alerts.drain(this.#context(new AbortController(), {})).catch((error: unknown) => {
-      log.error(errorFields(error), 'Alerts could not be read. The worker will deliver them.');
-    });
+    if (!this.#parts.onAlert || this.#stops > 0) return;
+    this.#hasNewAlerts = true;
+    this.wake('alerts');
+    this.#alertLoop ??= this.#loopOverAlerts();
+    await this.#alertLoop;
+  }
+
+  /** The same for a process that may be about to exit, and so cannot wait for a count to come due. */
+  async deliverAlertsAndCounts(): Promise<void> {
+    const { db, onAlert } = this.#parts;
+    await this.deliverAlerts();
+    if (onAlert && (await closeCounts(db).catch(ignore))) await this.deliverAlerts();
+  }
+
+  async #loopOverAlerts(): Promise<void> {
+    const end = this.#newEnd();
+    try {
+      while (this.#hasNewAlerts && !end.signal.aborted) {
+        this.#hasNewAlerts = false;
+        await this.#pollers.alerts.drain(this.#context(end, {}));
+      }
+    } catch (error) {
+      this.#parts.log.error(errorFields(error), 'Alerts could not be read. They will be delivered later.');
+    }
+    this.#ends.delete(end);
+    this.#alertLoop = undefined;
+  }
+
+  async #stopPollers(): Promise<void> {
+    const started = this.#started;
+    this.#started = undefined;
+    for (const end of this.#ends) end.abort();
+    this.#ends.clear();
+    await Promise.allSettled([started, this.#alertLoop]);
+    for (const poller of Object.values(this.#pollers)) await poller.settled();
+    if (started && !this.#started) await this.#heartbeat.reportStopped();
   }
 
   async #serve(options: WorkerOptions): Promise<void> {

@@ -37,10 +37,24 @@ async function asOperator(database, use) {
   return use(hooks).finally(() => db.end());
 }
 
+/** Each failure that no alert names must use up one from a count for its kind or type. A repeated count adds none. */
+function countLedger(alerts) {
+  const used = new Map();
+  return (name) => {
+    const { countId } =
+      alerts.find(
+        ({ of, countId, count }) => of && (of.messageKind ?? of.type) === name && (used.get(countId) ?? 0) < count,
+      ) ?? {};
+    if (countId) used.set(countId, (used.get(countId) ?? 0) + 1);
+    return countId !== undefined;
+  };
+}
+
 /** Waits for the backlog to empty. What has been given up, and reported, is retried as an operator would. */
 async function settle(hooks, mail) {
   const found = { stuck: [], unreported: [] };
   const retried = new Set();
+  const useCount = countLedger(mail.alerts);
   for (let least = Number.POSITIVE_INFINITY, since = Date.now(); ; await sleep(250)) {
     const { events, messages } = (await hooks.stats()).backlog;
     const left = events.pending + events.failed + messages.pending + messages.failed;
@@ -57,8 +71,9 @@ async function settle(hooks, mail) {
         found: { stuck: (await list('pending')).map(describe), unreported: (await list('failed')).map(describe) },
       };
     }
-    for (const { id, kind } of await list('failed')) {
-      if (!mail.alerts.some(({ eventId, messageId }) => (eventId ?? messageId) === id)) continue;
+    for (const { id, kind, type } of await list('failed')) {
+      const isNamed = mail.alerts.some(({ eventId, messageId }) => (eventId ?? messageId) === id);
+      if (!isNamed && !useCount(kind ?? type)) continue;
       await (kind ? hooks.messages.retry(id) : hooks.events.retry('stripe', id));
       retried.add(id);
     }

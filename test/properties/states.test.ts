@@ -14,6 +14,7 @@ const TABLES = [
   'once_keys',
   'latest_keys',
   'alerts',
+  'failure_causes',
   'marks',
   'effects',
   'hourly_counts',
@@ -137,7 +138,13 @@ class World {
     expect(this.attempted).toEqual(this.model.drain(this.attempted));
 
     const failures = this.real.alerts.filter(({ kind }) => kind === 'event_failed');
-    expect(failures.map(({ eventId }) => eventId).sort(), 'alerts').toEqual(this.model.alerts.toSorted());
+    // A count stands for failures of one type, past the first few with one cause.
+    const typeOf = (eventId) => this.events.find(({ id }) => id === eventId).mode;
+    const unnamed = [...this.model.alerts];
+    for (const { eventId } of failures)
+      expect(unnamed.splice(unnamed.indexOf(eventId), 1), 'alerts').toEqual([eventId]);
+    const counted = this.real.alerts.flatMap(({ of, count }) => (of ? Array(count).fill(of.type) : []));
+    expect(counted.sort(), 'counts').toEqual(unnamed.map(typeOf).sort());
     expect(this.real.alerts.filter(({ kind }) => kind === 'unhandled_events')).toHaveLength(this.model.unhandledAlerts);
     expect(this.real.sent.map(({ payload }) => payload).sort(), 'messages').toEqual(this.model.effects.toSorted());
   }

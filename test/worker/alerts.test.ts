@@ -8,7 +8,7 @@ async function deliverAndLook({ deliver, hooks }) {
   onTestFinished(() => timers.mockRestore());
   await deliver(invoicePaid({ type: 'other' }));
   const [look] = timers.mock.calls.findLast(([, ms]) => ms === 1000);
-  look();
+  await look();
   await hooks.stop();
 }
 

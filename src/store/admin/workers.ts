@@ -34,8 +34,9 @@ export function markWorkerSeen(id: string, abilities: Abilities, forMs: number):
   );
 }
 
-export function deleteWorker(id: string): Query<null> {
-  return query('DELETE FROM {schema}.workers WHERE id = $1::text', id);
+/** The row stays, so that the worker's kinds and types are not reported as unrunnable while it restarts. */
+export function markWorkerStopped(id: string): Query<null> {
+  return query('UPDATE {schema}.workers SET seen_until = now() WHERE id = $1::text', id);
 }
 
 /** Workers with the same abilities are one item. */
@@ -43,3 +44,48 @@ export const findSeenWorkers: Query<SeenWorker[]> = query(
   `SELECT coalesce(json_agg(json_build_object('abilities', abilities, 'msLeft', -${millisecondsSince('until')})), '[]')::text
    FROM (SELECT abilities, max(seen_until) AS until FROM {schema}.workers WHERE seen_until > now() GROUP BY 1) seen`,
 );
+
+/** How many rows of each table one look at the overdue work reads. The next look goes on from there. */
+const OVERDUE_ROWS = 20_000;
+
+export interface WorkNames {
+  readonly types: readonly { readonly source: string; readonly type: string }[];
+  readonly messageKinds: readonly string[];
+}
+
+export interface OverdueWork {
+  readonly events: WorkNames['types'];
+  readonly messages: readonly { readonly kind: string }[];
+  /** `Abilities` as JSON text. */
+  readonly abilities: readonly string[];
+}
+
+/** The names of work that has been due for `ms`, and what the workers that were running in that time can run. */
+export function findOverdueWork(ms: number): Query<OverdueWork> {
+  return query(
+    `SELECT json_build_object(
+       'events', {schema}.list_overdue_events($1::text::float8, ${OVERDUE_ROWS}),
+       'messages', {schema}.list_overdue_messages($1::text::float8, ${OVERDUE_ROWS}),
+       'abilities', ARRAY(SELECT DISTINCT abilities FROM {schema}.workers WHERE seen_until > ${fromNow('-$1')}))::text`,
+    ms,
+  );
+}
+
+/** Answers the names that no caller has been given in the last `ms`. */
+export function markUnrunnableReported({ types, messageKinds }: WorkNames, ms: number): Query<WorkNames> {
+  return query(
+    `WITH found AS (
+       SELECT *, concat_ws(' ', 'unrunnable', source, type, kind) AS name
+       FROM json_to_recordset($1::text::json) AS given(source text, type text, kind text)
+     ), marked AS (
+       INSERT INTO {schema}.marks AS m (name, at) SELECT name, ${fromNow('$2')} FROM found GROUP BY name ORDER BY name
+       ON CONFLICT (name) DO UPDATE SET at = excluded.at WHERE m.at <= clock_timestamp() RETURNING name
+     )
+     SELECT json_build_object(
+       'types', coalesce(json_agg(json_build_object('source', source, 'type', type) ORDER BY name) FILTER (WHERE kind IS NULL), '[]'),
+       'messageKinds', coalesce(json_agg(kind ORDER BY name) FILTER (WHERE kind IS NOT NULL), '[]'))::text
+     FROM found WHERE name IN (TABLE marked)`,
+    JSON.stringify([...types, ...messageKinds.map((kind) => ({ kind }))]),
+    ms,
+  );
+}

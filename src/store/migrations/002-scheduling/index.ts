@@ -1,4 +1,5 @@
 import type { Migration } from '../migration.ts';
+import { ALERTS } from './alerts.ts';
 import { LEASE_EVENTS } from './lease-events.ts';
 import { LEASE_MESSAGES } from './lease-messages.ts';
 import { WORKERS } from './workers.ts';
@@ -7,5 +8,5 @@ import { WORKERS } from './workers.ts';
 export const scheduling: Migration = {
   name: 'scheduling',
   breaking: false,
-  statements: [...LEASE_EVENTS, ...LEASE_MESSAGES, ...WORKERS],
+  statements: [...LEASE_EVENTS, ...LEASE_MESSAGES, ...WORKERS, ...ALERTS],
 };
