@@ -32,7 +32,7 @@ function patternOf(error: string): string {
 /** The recent causes of one subject's failures. Decides which failures get an alert, and which are only counted. */
 export class FailureCauses {
   readonly #subject: string;
-  /** By pattern, oldest first. */
+  /** By pattern. */
   readonly #causes = new Map<string, { readonly cause: Cause; readonly words: ReadonlySet<string> }>();
   /** How many of the patterns have each word. */
   readonly #wordCounts = new Map<string, number>();
@@ -65,7 +65,9 @@ export class FailureCauses {
       const lacksCommonWord = lacking.some((word) => (this.#wordCounts.get(word) ?? 0) >= SINGLE_ALERTS);
       return !lacksCommonWord && 2 * (words.size - lacking.length) >= Math.max(words.size, own.size);
     });
-    return similar.length >= SINGLE_ALERTS ? similar[0]?.cause : undefined;
+    if (similar.length < SINGLE_ALERTS) return undefined;
+    // Every batch and process must pick the same one, or the flood would have several counts at once.
+    return similar.map(({ cause }) => cause).reduce((least, cause) => (cause.id < least.id ? cause : least));
   }
 
   #causeWith(pattern: string): Cause {

@@ -50,11 +50,10 @@ export interface Cause {
   readonly ageMs: number;
 }
 
-/** Oldest first. */
 export function findRecentCauses(subjects: readonly string[]): Query<Cause[]> {
   return query(
     `SELECT coalesce(json_agg(json_build_object('id', id, 'subject', subject, 'pattern', pattern, 'alerted', alerted,
-       'ageMs', ${millisecondsSince('first_seen')}) ORDER BY first_seen, id), '[]')::text
+       'ageMs', ${millisecondsSince('first_seen')})), '[]')::text
      FROM {schema}.failure_causes WHERE subject = ANY (${textArray('$1')}) AND ${IS_RECENT}`,
     JSON.stringify(subjects),
   );
