@@ -14,6 +14,8 @@ async function poisoned(which) {
   app.on({ mode: 'deferred' }, app.pay);
   for (const id of names('event')) await app.deliver(invoicePaid({ id }));
   for (const name of names('message')) await app.hooks.once([name], ({ outbox }) => outbox.add('receipt', name));
+  // A receiver that is left running could take the alert before the worker does.
+  await app.hooks.stop();
   return app;
 }
 
@@ -109,6 +111,7 @@ describe.runIf(databaseUrl)('a process that dies in the middle of a batch', () =
     else {
       app.on({ mode }, app.pay);
       for (const event of events) await app.deliver(event);
+      await app.hooks.stop();
     }
     const column = async (text) => (await sql(text)).flatMap(Object.values);
     return {

@@ -1,5 +1,5 @@
 import { expect, onTestFinished, test, vi } from 'vitest';
-import { createApp, fail } from '../support/app.ts';
+import { consumer, createApp, fail } from '../support/app.ts';
 import { invoicePaid } from '../support/stripe.ts';
 
 /** Delivers an event, and resolves once the look at the backlog that follows it is over. */
@@ -59,16 +59,16 @@ test('a worker_stalled that onAlert could not take is logged, and kept for the n
 });
 
 test('unhandled events that now have a handler get one alert, and are not run', async () => {
-  const old = await createApp();
+  const old = await createApp({ onAlert: undefined });
   await old.deliver(invoicePaid({ type: 'invoice.voided' }));
   await old.age('events', '8 days');
   for (const type of ['invoice.paid', 'invoice.paid', 'invoice.é', 'invoices', 'charge.failed', 'charge.failed.x']) {
     await old.deliver(invoicePaid({ type }));
   }
   await old.hooks.drain();
-  expect(old.alerts).toEqual([]);
+  expect(await old.sql(`TABLE ${old.schema}.alerts`)).toEqual([]);
 
-  const deployed = [old.twin(), old.twin()];
+  const deployed = [1, 2].map(() => consumer({ schema: old.schema }));
   for (const { hooks } of deployed) hooks.on('stripe', ['invoice.*', 'invoice.paid', 'charge.failed'], old.pay);
   const drainAll = () => Promise.all(deployed.map(({ hooks }) => hooks.drain()));
   const alerts = () => deployed.flatMap((one) => one.alerts);
