@@ -34,7 +34,7 @@ export interface Context {
   readonly scopes: Scopes;
   /** True within `outsideTransaction`. */
   readonly isOutside?: boolean;
-  /** Only for drivers. Set while an ORM opens the event's transaction: the client that `pool` must hand out at its next `connect`. */
+  /** For drivers, while an ORM opens the event's transaction: the client that `pool` must hand out at its next `connect`. */
   readonly reserved?: { readonly pool: object; client: unknown };
 }
 

@@ -196,7 +196,7 @@ export class TxGuard<CommitAction = unknown> {
   }
 
   /**
-   * Queues a commit action behind the queries that were called before it, so that a rollback drops only the commit actions added
+   * Queues a commit action behind the queries that were called before it, so that a rollback drops only those added
    * since its savepoint. `apiName` is what the handler called, for an error message.
    */
   addCommitAction(apiName: string, action: CommitAction, session: Session = this.#commitActionSession): void {
@@ -213,7 +213,7 @@ export class TxGuard<CommitAction = unknown> {
     this.#queue.add({ call, start });
   }
 
-  /** Fails the attempt unless COMMIT has been sent, whatever the handler does next. Returns the error to hand to the handler's code. */
+  /** Fails the attempt unless COMMIT has been sent, whatever the handler does next. Returns the error to give it. */
   refuse(problem: string): Error {
     const error = new HookonceError('transaction_control', problem);
     this.failure.add(error, false);

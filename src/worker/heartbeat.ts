@@ -38,10 +38,12 @@ export class Heartbeat implements Task<true> {
   async run(_: true, context: RunContext): Promise<void> {
     const abilities = this.#abilities();
     const text = JSON.stringify(abilities);
-    this.#reports.set(context, { at: performance.now(), text });
+    // A write that fails is tried again in about a second.
+    this.#reports.set(context, { at: performance.now() - (context.drainStart ? 0 : EVERY_MS - 1000), text });
     // Each drain may be a new process, so drains of the same code share a row.
     const id = context.drainStart ? createHash('sha256').update(text).digest('hex') : this.#id;
     await this.#db.run(markWorkerSeen(id, abilities, context.drainStart ? DRAIN_SEEN_MS : STARTED_SEEN_MS), 'urgent');
+    this.#reports.set(context, { at: performance.now(), text });
   }
 
   /** Never rejects: a row that is left runs out by itself. */
