@@ -43,7 +43,7 @@ export class RecentWorkers {
 
   async #lookUp(): Promise<void> {
     try {
-      this.#keep(await this.#db.run(findSeenWorkers, 'reply'));
+      this.#keep(await this.#db.run(findSeenWorkers, 'spare'));
     } catch (error) {
       this.#log.debug(errorFields(error), 'The running workers could not be looked up.');
     }

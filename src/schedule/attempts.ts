@@ -8,7 +8,6 @@ import type { AfterCommit } from '../common/after-commit.ts';
 import { within } from '../common/deadline.ts';
 import { HookonceError } from '../common/errors.ts';
 import type { Observers } from '../common/observers.ts';
-import type { RunContext } from '../common/run-context.ts';
 import type { Isolation } from '../guard/isolation.ts';
 import type { RoutedJob } from '../routing/create-job.ts';
 import { observeJob } from '../routing/observe-job.ts';
@@ -21,9 +20,6 @@ import { type Request, Scheduler } from './scheduler.ts';
 /** How long a delivery waits for a copy of its event that is running, and for its locks. */
 const DELIVERY_WAIT_MS = { busy: 1000, blocked: 2000 };
 
-/** How long a stored event waits behind this process's other work. For another process, it does not wait. */
-const STORED_WAIT_MS = 500;
-
 /** `hooks.once` outwaits a holder that takes all of its time. */
 const ONCE_MARGIN_MS = 2000;
 
@@ -35,9 +31,9 @@ export interface AttemptParts extends Runtime {
   readonly prefetchWorkers: () => ExtraRead<unknown> | undefined;
 }
 
-/** Who asks for an attempt: the worker, with its share of the capacity, or a delivery, whose reply may come due. */
+/** Who asks for an attempt: the worker, or a delivery, whose reply may come due. */
 export interface Caller {
-  readonly worker?: Pick<RunContext, 'signal' | 'concurrency'>;
+  readonly worker?: { lease: object; concurrency: number; maxWaitMs: number; signal: AbortSignal | undefined };
   readonly handover?: Handover | undefined;
 }
 
@@ -114,13 +110,13 @@ export class Attempts {
     return {
       job,
       locks: keys.locks,
-      batchKey: route,
+      batchKey: worker?.lease ?? route,
       // All claims of a batch are read before any handler runs, so two events with one key would both find it free.
       uniqueKeys: key === undefined ? [name] : [name, key],
       bytes: event.body.length,
       maxBatch: typeof route === 'string' ? 1 : route.batch,
       workerCapacity: worker?.concurrency,
-      maxWaitMs: worker ? STORED_WAIT_MS : DELIVERY_WAIT_MS.blocked,
+      maxWaitMs: worker?.maxWaitMs ?? DELIVERY_WAIT_MS.blocked,
       retryMs: worker ? {} : DELIVERY_WAIT_MS,
       mayProbe: !worker,
       signal: worker?.signal ?? handover,

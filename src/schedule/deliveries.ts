@@ -19,13 +19,13 @@ export interface DeliveryParts extends Pick<AttemptParts, 'db' | 'wake'> {
 
 interface StoreOptions {
   readonly leaseMs?: number;
-  readonly priority?: 'reply';
+  readonly priority?: 'spare';
 }
 
 /** Decides whether an event that has arrived is attempted now, or stored for the worker. */
 export class Deliveries {
   readonly #parts: DeliveryParts;
-  readonly #stores: Readonly<Record<'normal' | 'reply', Coalescer<Routed, Outcome>>>;
+  readonly #stores: Readonly<Record<'normal' | 'spare', Coalescer<Routed, Outcome>>>;
   readonly #lookups: Coalescer<Routed, EventState | null>;
   /**
    * One read answers many duplicates, but is a wasted round trip for a new event. So events are looked up only from when
@@ -41,7 +41,7 @@ export class Deliveries {
         (slot, all) => storeArrivals(parts, slot, all, { settings: beginShared }),
         priority,
       );
-    this.#stores = { normal: storeAt('normal'), reply: storeAt('reply') };
+    this.#stores = { normal: storeAt('normal'), spare: storeAt('spare') };
     this.#lookups = new Coalescer(parts.db, async (slot, all) => {
       const rows = await slot.run(findFinished(all.map(({ event }) => event)));
       this.#areDuplicatesArriving = rows.some((row) => row !== null);
@@ -69,7 +69,7 @@ export class Deliveries {
 
   /** Stores a request's events ahead of all other work. Replies that come due together share a commit. */
   async storeForReply(routed: readonly Routed[]): Promise<Outcome[]> {
-    const options = { priority: 'reply' } as const;
+    const options = { priority: 'spare' } as const;
     return routed.length === 1 ? [await this.#storeOne(routed[0] as Routed, options)] : this.store(routed, options);
   }
 
@@ -99,7 +99,7 @@ export class Deliveries {
   /** The first store of an event that will not come again shares its commit, and so its fate, with no other. */
   #storeOne(routed: Routed, options: StoreOptions = {}): Promise<Outcome> {
     const alone = async () => (await this.store([routed], options))[0] as Outcome;
-    if (!routed.provider.retries && options.priority !== 'reply') return alone();
+    if (!routed.provider.retries && options.priority !== 'spare') return alone();
     return this.#stores[options.priority ?? 'normal']
       .add(routed)
       .catch((error: unknown) => (isLockTimeout(error) ? alone() : Promise.reject(error)));

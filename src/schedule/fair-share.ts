@@ -1,22 +1,21 @@
+import { backgroundTimer } from '../common/deadline.ts';
+
 /** A group whose attempt has failed gives way for as long as that attempt took, and for at least this long. */
 const MIN_GIVE_WAY_MS = 1000;
 
 /** A search for other groups reads past the whole backlog, so one that finds none waits 20 times as long as it took. */
 const SEARCH_PAUSE = { factor: 20, minMs: 100, maxMs: 2000 };
 
-export interface Usage {
+export interface Usage<Item> {
   readonly capacity: number;
   /** How many groups the worker can handle: `Infinity` if it has a wildcard. */
   readonly groups: number;
   /** The group of each item that is using the capacity now. */
   readonly running: () => readonly string[];
-}
-
-export interface Share {
-  readonly limit: number;
-  readonly exceptGroups: readonly string[];
-  /** The part of the capacity that the leased items may use. */
-  readonly capacity: number;
+  /** Leases the oldest items that are due. */
+  readonly lease: (limit: number, exceptGroups: readonly string[]) => Promise<Item[]>;
+  /** Asks for another call of `take`. */
+  readonly wake: () => void;
 }
 
 /**
@@ -26,35 +25,42 @@ export interface Share {
 export class FairShare {
   readonly #givesWayUntil = new Map<string, number>();
   #nextSearchAt = 0;
+  #wakeTimer: NodeJS.Timeout | undefined;
 
   noteFailure(group: string, tookMs: number): void {
     this.#givesWayUntil.set(group, performance.now() + Math.max(tookMs, MIN_GIVE_WAY_MS));
   }
 
-  /** Yields what `lease` finds. The caller starts each item before it asks for the next. */
-  async *take<Item>(usage: Usage, lease: (share: Share) => Promise<Item[]>): AsyncIterable<Item> {
+  /** The caller starts each item before it asks for the next. */
+  async *take<Item>(usage: Usage<Item>): AsyncIterable<Item> {
     for (const [group, until] of this.#givesWayUntil) if (until <= performance.now()) this.#givesWayUntil.delete(group);
-    if (this.#givesWayUntil.size > 0) yield* await this.#leaseOther(usage, lease);
-
-    const running = usage.running();
-    const idleGroups = usage.groups - Math.max(1, new Set(running).size);
-    const capacity = Math.max(1, usage.capacity - Math.max(0, Math.min(idleGroups, Math.ceil(usage.capacity / 4))));
-    const limit = capacity - running.length;
-    const oldest = limit > 0 ? await lease({ limit, exceptGroups: [], capacity }) : [];
+    const failed = [...this.#givesWayUntil.keys()];
+    if (failed.length > 0 && sharedRoom(usage) > 0) yield* await this.#search(usage, failed);
+    const limit = sharedRoom(usage);
+    const oldest = limit > 0 ? await usage.lease(limit, []) : [];
     yield* oldest;
-    if (oldest.length >= limit) yield* await this.#leaseOther(usage, lease);
+    if (oldest.length >= limit) yield* await this.#search(usage, []);
   }
 
-  /** One item of a group that has nothing running, and has not just failed. */
-  async #leaseOther<Item>(usage: Usage, lease: (share: Share) => Promise<Item[]>): Promise<Item[]> {
-    const running = usage.running();
-    const exceptGroups = [...new Set([...running, ...this.#givesWayUntil.keys()])];
+  /** Leases one item of a group that has nothing running, and is not in `except`. */
+  async #search<Item>({ capacity, groups, running, lease, wake }: Usage<Item>, except: string[]): Promise<Item[]> {
+    const exceptGroups = [...new Set([...running(), ...except])];
+    if (running().length >= capacity || exceptGroups.length >= groups) return [];
     const start = performance.now();
-    if (running.length >= usage.capacity || exceptGroups.length >= usage.groups || start < this.#nextSearchAt)
+    clearTimeout(this.#wakeTimer);
+    if (start < this.#nextSearchAt) {
+      this.#wakeTimer = backgroundTimer(wake, this.#nextSearchAt - start + 1);
       return [];
-    const items = await lease({ limit: 1, exceptGroups, capacity: usage.capacity });
+    }
+    const items = await lease(1, exceptGroups);
     const { factor, minMs, maxMs } = SEARCH_PAUSE;
     if (items.length === 0) this.#nextSearchAt = start + Math.min(minMs + factor * (performance.now() - start), maxMs);
     return items;
   }
+}
+
+/** The free capacity, less what is kept for groups that have nothing running. */
+function sharedRoom({ capacity, groups, running }: Usage<unknown>): number {
+  const idleGroups = groups - Math.max(1, new Set(running()).size);
+  return capacity - running().length - Math.max(0, Math.min(idleGroups, Math.ceil(capacity / 4), capacity - 1));
 }

@@ -8,7 +8,7 @@ export interface Entry {
   readonly batchKey: unknown;
   readonly uniqueKeys: readonly string[];
   readonly bytes: number;
-  /** Set for the worker's entries: this one starts only while fewer of the worker's transactions are running. */
+  /** Set for the worker's entries, which run in this many transactions at most, and in one for each `batchKey`. */
   readonly workerCapacity?: number | undefined;
   maxBatch: number;
   /** Lets the entry start although a lock is held. Such a run is a probe: it takes no lock, and runs no handler. */
@@ -24,7 +24,7 @@ export class Queue<E extends Entry> {
   readonly #entries = [new Set<E>(), new Set<E>()] as const;
   readonly #heldLocks = new Set<string>();
   readonly #isPaused: (entry: E) => boolean;
-  #workerTransactions = 0;
+  readonly #workerBatchKeys = new Set<unknown>();
 
   /** `isPaused` gives any further reason for which an entry must not start now. */
   constructor(isPaused: (entry: E) => boolean) {
@@ -46,7 +46,9 @@ export class Queue<E extends Entry> {
 
   /** Whether the entry lacks nothing but a connection. */
   isReady(entry: E): boolean {
-    if (entry.isRunning || this.#workerTransactions >= (entry.workerCapacity ?? Number.POSITIVE_INFINITY)) return false;
+    const { isRunning, workerCapacity: capacity, batchKey } = entry;
+    const running = this.#workerBatchKeys;
+    if (isRunning || (capacity !== undefined && (running.size >= capacity || running.has(batchKey)))) return false;
     return (entry.wantsProbe || this.heldLock(entry) === undefined) && !this.#isPaused(entry);
   }
 
@@ -68,7 +70,7 @@ export class Queue<E extends Entry> {
     const mark = (isRunning: boolean) => {
       for (const entry of batch) entry.isRunning = isRunning;
       for (const lock of locks) this.#heldLocks[isRunning ? 'add' : 'delete'](lock);
-      if (isWorkers(first)) this.#workerTransactions += isRunning ? 1 : -1;
+      if (isWorkers(first)) this.#workerBatchKeys[isRunning ? 'add' : 'delete'](first.batchKey);
     };
     mark(true);
     return { batch, end: () => mark(false) };

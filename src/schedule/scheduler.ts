@@ -158,7 +158,7 @@ function split(batch: readonly Request<unknown, unknown, AnyResult>[], { culprit
     else if (index === culprit) request.maxBatch = 1;
     // Those before it ran well, and are not put at risk again. If all are slow, the rest would find that out one by one.
     else if (index < culprit || wasSlow) request.maxBatch = Math.max(1, culprit);
+    // The cause is run even if the worker is stopping. Otherwise, drains with a short budget could roll back for ever.
+    if (request.workerCapacity !== undefined && index <= (culprit ?? 0)) request.signal = undefined;
   }
-  // The first runs even if the worker is stopping. Otherwise, drains with a short budget could roll back for ever.
-  if (batch[0]?.workerCapacity !== undefined) batch[0].signal = undefined;
 }

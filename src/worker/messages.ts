@@ -1,6 +1,6 @@
 import { ignore } from '../common/errors.ts';
 import type { RunContext } from '../common/run-context.ts';
-import { FairShare, type Share } from '../schedule/fair-share.ts';
+import { FairShare } from '../schedule/fair-share.ts';
 import type { Quarantine } from '../schedule/quarantine.ts';
 import { MAX_LEASED_BYTES } from '../store/db/leases.ts';
 import {
@@ -18,6 +18,7 @@ const CONCURRENCY = 10;
 
 export interface MessageTaskParts extends SendParts, RecordParts {
   readonly quarantine: Quarantine;
+  readonly wake: (work: 'events' | 'messages') => void;
 }
 
 interface Held {
@@ -40,8 +41,8 @@ export function messageTask(parts: MessageTaskParts): Task<Held> {
   const unrecorded: Held[] = [];
   let lastUnrecorded: { readonly at: number; readonly error: unknown } | undefined;
 
-  async function lease({ limit, exceptGroups }: Share, { drainStart }: RunContext): Promise<Held[]> {
-    const kinds = [...senders.keys()].filter((kind) => !exceptGroups.includes(kind));
+  async function lease(limit: number, exceptKinds: readonly string[], { drainStart }: RunContext): Promise<Held[]> {
+    const kinds = [...senders.keys()].filter((kind) => !exceptKinds.includes(kind));
     if (kinds.length === 0 || quarantine.isOccupied) return [];
     const freeBytes = [...held.values()].reduce((left, { bytes }) => left - bytes, MAX_LEASED_BYTES);
     const terms = { limit, leaseMs, freeBytes, postponedBefore: drainStart?.database };
@@ -67,8 +68,13 @@ export function messageTask(parts: MessageTaskParts): Task<Held> {
       if (context.drainStart && lastUnrecorded && lastUnrecorded.at > context.drainStart.local)
         throw lastUnrecorded.error;
       yield* unrecorded.splice(0);
-      const running = () => [...held.values()].map(({ message }) => message.kind);
-      yield* fairShare.take({ capacity: CONCURRENCY, groups: senders.size, running }, (share) => lease(share, context));
+      yield* fairShare.take({
+        capacity: CONCURRENCY,
+        groups: senders.size,
+        running: () => [...held.values()].map(({ message }) => message.kind),
+        lease: (limit, exceptKinds) => lease(limit, exceptKinds, context),
+        wake: () => parts.wake('messages'),
+      });
     },
 
     async run({ message, bytes, result }, { signal }) {

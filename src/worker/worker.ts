@@ -27,7 +27,7 @@ const LOCK_POLL_MS = 100;
 export interface WorkerOptions {
   /**
    * How many events run at once, at most one fewer than the pool has connections.
-   * Default: 4, or fewer so that half of those stay free for deliveries.
+   * Default: 4, or fewer so that about half of those stay free for deliveries.
    */
   readonly concurrency?: number;
 }
@@ -113,13 +113,11 @@ export class Worker {
       await checkMigrated(db);
       const context = { ...this.#context(end, options), drainStart: { database: await db.run(databaseTime), local } };
       for (let giveUpAt: number | undefined; ; await sleep(LOCK_POLL_MS)) {
-        const { refusals } = this.#events;
-        this.#events.refusedLocks.clear();
-        await this.#drainPollers(context);
+        const isLastRound = giveUpAt !== undefined && performance.now() >= giveUpAt;
+        const isDone = !(await this.#events.isRefusedDuring(() => this.#drainPollers(context)));
         if (end.signal.aborted) return false;
-        const isDone = this.#events.refusals === refusals;
         giveUpAt ??= performance.now() + LOCK_WAIT_MS;
-        if (!isDone && performance.now() < giveUpAt) continue;
+        if (!isDone && !isLastRound) continue;
         if (await closeCounts(db)) await this.#pollers.alerts.drain(context);
         return isDone && !end.signal.aborted;
       }
@@ -213,14 +211,16 @@ export class Worker {
   }
 
   #context(end: AbortController, { concurrency }: WorkerOptions): RunContext {
-    const { db, log } = this.#parts;
+    const { db, log, routes } = this.#parts;
     if (concurrency !== undefined && concurrency > db.handlerSlots) {
       log.warn(
         { concurrency, used: db.handlerSlots },
         "The pool is too small for the worker's concurrency. Raise its max.",
       );
     }
-    const byDefault = Math.max(1, Math.min(DEFAULT_CONCURRENCY, Math.floor(db.handlerSlots / 2)));
+    const half = Math.max(1, Math.min(DEFAULT_CONCURRENCY, Math.floor(db.handlerSlots / 2)));
+    // Of two, one would be kept for other types, and a single slow event would then stop all of its own type.
+    const byDefault = half === 2 && routes.typeCount() > 1 ? 3 : half;
     return { signal: end.signal, concurrency: Math.min(concurrency ?? byDefault, db.handlerSlots) };
   }
 }

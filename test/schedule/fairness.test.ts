@@ -1,4 +1,4 @@
-import { describe, expect, test } from 'vitest';
+import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { barrier, createApp, fail, times } from '../support/app.ts';
 import { databaseUrl } from '../support/backends.ts';
 import { invoiceEvent, invoicePaid, objectId } from '../support/stripe.ts';
@@ -34,7 +34,10 @@ describe.runIf(databaseUrl)('in the worker', () => {
     await expect.poll(app.running).toBe(20);
   });
 
-  test('a type whose batches break up does not take the room that is kept either', async () => {
+  test.each([
+    [12, 3],
+    [3, 2],
+  ])('%i events whose batches break up and hang do not take the room that is kept', async (count, most) => {
     const app = await createApp();
     const stuck = barrier();
     const runs = [];
@@ -44,13 +47,78 @@ describe.runIf(databaseUrl)('in the worker', () => {
       await stuck.wait(runs.push(event.id));
     });
     app.on(deferred, app.pay);
-    await times(12, () => app.deliver(invoicePaid({ type: 'stuck' })));
+    await times(count, () => app.deliver(invoicePaid({ type: 'stuck' })));
     await app.hooks.start();
-    await expect.poll(() => runs).toHaveLength(3);
+    await expect.poll(() => runs).toHaveLength(most);
     await app.deliver(invoicePaid());
     await expect.poll(app.balance).toBe(5000);
-    expect(runs).toHaveLength(3);
+    expect(runs).toHaveLength(most);
     stuck.open();
+  });
+
+  test('the room that is kept is used with no poll, even just after a search or a failure', async () => {
+    const app = await createApp();
+    const [stuck, third] = [barrier(), barrier()];
+    app.hooks.on('stripe', 'stuck', deferred, stuck.wait);
+    app.on(deferred, ({ event }) => (event.id === 'c' ? third.wait() : fail()));
+    await times(4, () => app.deliver(invoicePaid({ type: 'stuck' })));
+    // Only the poll's timer is stopped.
+    const { setTimeout: real } = globalThis;
+    const timers = vi.spyOn(globalThis, 'setTimeout');
+    timers.mockImplementation((call, ms, ...rest) => real(call, ms === 1000 ? 600_000 : ms, ...rest).unref());
+    onTestFinished(() => timers.mockRestore());
+    await app.hooks.start();
+    await stuck.reached;
+    for (const id of 'abc') await app.deliver(invoicePaid({ id }));
+    await third.reached;
+    expect(await app.record({ id: 'b' })).toMatchObject({ attempts: 1 });
+    for (const { open } of [stuck, third]) open();
+  });
+
+  test('by default on a pool of 5, a key that hangs stops neither its own type nor another', async () => {
+    const app = await createApp({ connections: 5 });
+    const stuck = barrier();
+    const handler = (context) => (objectId(context.event) === 'stuck' ? stuck.wait() : app.pay(context));
+    app.hooks.on('stripe', '*', { ...deferred, lock: objectId }, handler);
+    await times(3, () => app.deliver(invoiceEvent('stuck')));
+    await app.hooks.start();
+    await stuck.reached;
+    for (const type of ['invoice.paid', 'other']) await app.deliver(invoiceEvent(type, { type }));
+    await expect.poll(app.balance).toBe(10_000);
+    stuck.open();
+  });
+
+  test.each(['is free', 'was in other hands'])('batches on a key that %s run in order', async (how) => {
+    const app = await createApp();
+    const twin = app.twin();
+    const holding = barrier();
+    const runs = [];
+    app.on({ ...deferred, lock: () => 'hot', batch: 8 }, ({ event }) => void runs.push(event.id));
+    twin.hooks.on('stripe', 'hold', { lock: () => 'hot' }, holding.wait);
+    const ids = [...'qwertyuiopasdfghjklz'];
+    for (const id of ids) await app.deliver(invoicePaid({ id }));
+    const held = how === 'is free' ? undefined : twin.deliver(invoicePaid({ type: 'hold' }));
+    if (held) await holding.reached;
+    const drained = app.hooks.drain();
+    if (held)
+      await expect.poll(() => app.sql(`SELECT FROM ${app.schema}.events WHERE waits_for > ''`)).toHaveLength(20);
+    holding.open();
+    await Promise.all([held, drained]);
+    expect(runs).toEqual(ids);
+  });
+
+  test('an event that was leased just before its drain ended still runs', async () => {
+    const app = await createApp();
+    const checking = barrier();
+    const payload = { '~standard': { validate: (value) => checking.wait().then(() => ({ value })) } };
+    app.on({ ...deferred, payload }, app.pay);
+    await app.deliver(invoicePaid());
+    const drained = app.hooks.drain();
+    await checking.reached;
+    const stopped = app.hooks.stop();
+    checking.open();
+    await Promise.all([drained, stopped]);
+    expect(await app.balance()).toBe(5000);
   });
 
   test('a huge event that hangs keeps other huge ones in the table, and no small one', async () => {

@@ -8,10 +8,10 @@ export function overloaded(): HookonceError {
 }
 
 /**
- * Highest first. `reply` is for a short statement without which a reply would be late; only that may use a spare permit.
+ * Highest first. `spare` may use a spare permit: it is for a short statement that saves a reply, or a lease that runs out.
  * `vital` is for storing an event that will never be sent again. `urgent` is for the worker, whose leases are running out.
  */
-const PRIORITIES = ['reply', 'vital', 'urgent', 'normal'] as const;
+const PRIORITIES = ['spare', 'vital', 'urgent', 'normal'] as const;
 
 export type Priority = (typeof PRIORITIES)[number];
 
@@ -37,7 +37,7 @@ export class Semaphore {
   }
 
   #tryAcquire(priority: Priority): boolean {
-    const isFree = this.#free + (priority === 'reply' ? this.#spare : 0) > 0;
+    const isFree = this.#free + (priority === 'spare' ? this.#spare : 0) > 0;
     if (isFree) this.#free--;
     return isFree;
   }

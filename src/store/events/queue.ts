@@ -55,15 +55,20 @@ export interface PutBack {
   readonly event: EventKey;
   /** The lock that the event has to wait for, if that is why it did not run. */
   readonly lock: string | undefined;
-  /** Puts the event behind all that are due now. */
+  /** Puts the event behind all that are due now. Those that go there together keep their order. */
   readonly toEnd?: boolean;
 }
 
 /** Ends the leases on events of one source that did not run. They stay due. */
 export function putEventsBack(putBacks: readonly PutBack[]): Query<null> {
   const rows = putBacks
-    .toSorted(byEventId)
-    .map(({ event, lock, toEnd }) => ({ id: storableName(event.id), lock, toEnd }));
+    .map((putBack, position) => ({ ...putBack, position }))
+    .sort(byEventId)
+    .map(({ event, lock, toEnd, position }) => ({
+      id: storableName(event.id),
+      lock,
+      position: toEnd ? position : null,
+    }));
   return query(
     'SELECT {schema}.put_events_back($1::text, $2::text::json)',
     putBacks[0]?.event.source,

@@ -22,14 +22,15 @@ BEGIN
   RETURN answer;
 END $$`;
 
+// Only an event that has a `position` moves to the end of the queue: `greatest` ignores a null.
 const putEventsBack = `
 CREATE FUNCTION {schema}.put_events_back(p_source text, p_events json) RETURNS text LANGUAGE plpgsql ${BY_KEY} AS $$
 DECLARE
   e record;
 BEGIN
-  FOR e IN SELECT * FROM json_to_recordset(p_events) AS r(id text, lock text, "toEnd" boolean) LOOP
+  FOR e IN SELECT * FROM json_to_recordset(p_events) AS r(id text, lock text, "position" integer) LOOP
     UPDATE {schema}.events SET leased_until = NULL, waits_for = e.lock,
-      due_at = CASE WHEN e."toEnd" THEN greatest(due_at, now()) ELSE due_at END
+      due_at = greatest(due_at, now() + e."position" * interval '1 microsecond')
     WHERE source = p_source AND id = e.id AND leased_until IS NOT NULL;
   END LOOP;
   RETURN NULL;
