@@ -30,8 +30,10 @@ export function countByDay(since: Date | undefined): Query<DayCounts[]> {
   );
 }
 
-/** Answers whether there was an hour to count. */
-export const countNextHour: Query<boolean> = query('SELECT {schema}.count_next_hour()::text');
+/** Counts the first hour after `previous` that is uncounted or has changed. Answers that hour, or `null` if none. */
+export function countHourAfter(previous: string | null): Query<string | null> {
+  return query('SELECT {schema}.count_hour_after($1::text::timestamptz)', previous ?? '-infinity');
+}
 
 export interface QueueCounts {
   readonly pending: number;

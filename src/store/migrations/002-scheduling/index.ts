@@ -1,5 +1,6 @@
 import type { Migration } from '../migration.ts';
 import { ALERTS } from './alerts.ts';
+import { COUNTS } from './counts.ts';
 import { LEASE_EVENTS } from './lease-events.ts';
 import { LEASE_MESSAGES } from './lease-messages.ts';
 import { WORKERS } from './workers.ts';
@@ -8,5 +9,5 @@ import { WORKERS } from './workers.ts';
 export const scheduling: Migration = {
   name: 'scheduling',
   breaking: false,
-  statements: [...LEASE_EVENTS, ...LEASE_MESSAGES, ...WORKERS, ...ALERTS],
+  statements: [...LEASE_EVENTS, ...LEASE_MESSAGES, ...WORKERS, ...ALERTS, ...COUNTS],
 };
