@@ -46,6 +46,16 @@ export function isConflict(error: unknown): boolean {
   return code === '40P01' || code === '40001';
 }
 
+/** A write was refused, by a standby or in a read-only transaction. */
+export function isReadOnlyRefusal(error: unknown): boolean {
+  return sqlState(error) === '25006';
+}
+
+/** "Not supported", which is how a standby answers a BEGIN that asks for SERIALIZABLE. */
+export function isUnsupported(error: unknown): boolean {
+  return sqlState(error) === '0A000';
+}
+
 export function isLockTimeout(error: unknown): boolean {
   return sqlState(error) === '55P03';
 }

@@ -1,7 +1,7 @@
 import { untilAborted } from '../common/deadline.ts';
 import { describeError } from '../common/describe-error.ts';
 import { HookonceError } from '../common/errors.ts';
-import { endsSession, isServerRefusal, sqlState } from '../common/sql-state.ts';
+import { endsSession, isServerRefusal, isUnsupported, sqlState } from '../common/sql-state.ts';
 import type { TxGuard } from '../guard/tx-guard.ts';
 import type { Answer, DriverTransaction, Statement, Work } from './driver.ts';
 
@@ -55,6 +55,8 @@ export async function runInOrmTransaction<Tx, T>(
   } catch (error) {
     // Only a lost connection makes a library give up before its callback has ended.
     if (working) abort.abort(error);
+    // A standby refuses BEGIN at SERIALIZABLE, and its connection must leave the pool.
+    if (!result && isUnsupported(error)) abort.abort(error);
     // The work's own error comes first, whatever became of the rollback.
     await result;
     if (result || !NO_TRANSACTIONS.test(describeError(error).message)) throw error;

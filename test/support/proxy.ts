@@ -8,10 +8,14 @@ const READY = Buffer.from('Z\0\0\0\x05I');
 const FATAL_FIELDS = 'SFATAL\0C57P01\0Mterminating connection\0\0';
 const SHUTTING_DOWN = Buffer.from(`E\0\0\0${String.fromCharCode(FATAL_FIELDS.length + 4)}${FATAL_FIELDS}`);
 
+function addressOf(url) {
+  const { host, port } = new pg.Client(url);
+  return host.startsWith('/') ? { path: `${host}/.s.PGSQL.${port}` } : { host, port };
+}
+
 /** A TCP proxy in front of the test database, which breaks connections on cue. */
-export async function faultProxy() {
-  const { host, port } = new pg.Client(databaseUrl);
-  const target = host.startsWith('/') ? { path: `${host}/.s.PGSQL.${port}` } : { host, port };
+export async function faultProxy(serverUrl = databaseUrl) {
+  let target = addressOf(serverUrl);
   const sockets = new Set();
   const requests = [];
   let trap;
@@ -53,7 +57,7 @@ export async function faultProxy() {
     server.close();
     cutAll();
   });
-  const url = new URL(databaseUrl);
+  const url = new URL(serverUrl);
   url.host = `127.0.0.1:${server.address().port}`;
   url.searchParams.delete('host');
   url.searchParams.set('sslmode', 'disable');
@@ -75,6 +79,10 @@ export async function faultProxy() {
      */
     set(next) {
       state = next;
+    },
+    /** Leads new connections to another server. Open ones stay where they are. */
+    leadTo(otherUrl) {
+      target = addressOf(otherUrl);
     },
     cutAll,
   };

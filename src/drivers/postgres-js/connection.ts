@@ -81,9 +81,12 @@ export async function inTransaction(
   use: (connection: Connection) => Promise<void>,
 ): Promise<void> {
   const open = version === 3 ? openOnVersion3 : openOnVersion4;
-  const { connection, close, release } = await open(sql, abort, `isolation level ${isolation}`);
+  // A standby refuses SERIALIZABLE. Its connection can be closed safely only while we hold it, which is after BEGIN.
+  const isSetLater = isolation === 'serializable';
+  const { connection, close, release } = await open(sql, abort, isSetLater ? '' : `isolation level ${isolation}`);
   const cameTooLate = abort.signal.aborted;
   try {
+    if (isSetLater) await setSerializable(connection, abort);
     await use(connection);
     const { command } = await connection.run('commit', [], true);
     // PostgreSQL answers the COMMIT of a failed transaction with ROLLBACK, and no error.
@@ -94,6 +97,15 @@ export async function inTransaction(
     throw error;
   } finally {
     release();
+  }
+}
+
+async function setSerializable(connection: Connection, abort: AbortController): Promise<void> {
+  try {
+    await connection.run('set transaction isolation level serializable');
+  } catch (error) {
+    abort.abort(error);
+    throw error;
   }
 }
 

@@ -9,6 +9,7 @@ import { oneAtATime, runInOrmTransaction } from '../orm-transaction.ts';
 import { pgDriver } from '../pg/driver.ts';
 import type { Connection } from '../pg/guard-client.ts';
 import { withReservedClient } from '../pg/join-pool.ts';
+import { ReadOnlyConnection } from '../read-only-connection.ts';
 import { checkShape } from '../seams.ts';
 import { type Client, clientIn, LIBRARY, routedTransaction, type Transaction } from './client.ts';
 import type { PrismaConnection } from './send-request.ts';
@@ -56,7 +57,7 @@ export function runOnAdapter<T>(
     } catch (error) {
       // Above READ COMMITTED, we take session locks ourselves for a moment.
       const mayHoldState = isolation !== 'read committed' || guards.some((guard) => guard.mayHoldSessionState);
-      if (abort.signal.aborted && mayHoldState) {
+      if (abort.signal.aborted && (mayHoldState || abort.signal.reason instanceof ReadOnlyConnection)) {
         for (const text of HANG_UP) await send(text).catch(ignore);
       }
       await end(client, 'rollback', transaction).catch(ignore);

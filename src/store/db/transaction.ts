@@ -1,12 +1,14 @@
 import { MovingDeadline, untilAborted } from '../../common/deadline.ts';
 import { HookonceError, ignore } from '../../common/errors.ts';
-import { isServerRefusal, sqlState } from '../../common/sql-state.ts';
+import { isReadOnlyRefusal, isServerRefusal, isUnsupported, sqlState } from '../../common/sql-state.ts';
 import type { Driver, DriverTransaction, Statement } from '../../drivers/driver.ts';
+import { ReadOnlyConnection } from '../../drivers/read-only-connection.ts';
 import { inEmptyContext } from '../../guard/context.ts';
 import type { Isolation } from '../../guard/isolation.ts';
 import { type GuardOptions, TxGuard } from '../../guard/tx-guard.ts';
 import { moveLocksToTransaction, trySessionLocks } from '../events/keys.ts';
 import { inSchema, type Query, query } from './query.ts';
+import { askingIfReadOnly, onWritableConnection } from './read-only.ts';
 import type { TransactionSettings } from './transaction-settings.ts';
 
 export interface Limits {
@@ -61,7 +63,16 @@ const RELEASE_SESSION_LOCKS = [START_AFRESH, query('SELECT NULL::text FROM pg_ad
  * Runs `work` in one transaction, in which every wait has a deadline. A lost or silent connection becomes
  * `database_unavailable`, and it is then not known whether the transaction was committed.
  */
-export async function runTransaction<Tx, T>(
+export function runTransaction<Tx, T>(
+  driver: Driver<Tx>,
+  schema: string,
+  limits: Limits,
+  work: (transaction: Transaction<Tx>) => Promise<T>,
+): Promise<T> {
+  return onWritableConnection(driver, limits.stepMs, () => runOnOneConnection(driver, schema, limits, work));
+}
+
+async function runOnOneConnection<Tx, T>(
   driver: Driver<Tx>,
   schema: string,
   { stepMs, handlerMs, settings, isolation, cancel, extraRead }: Limits,
@@ -71,15 +82,28 @@ export async function runTransaction<Tx, T>(
   const deadline = new MovingDeadline();
   const stepTimedOut = () => abort.abort(unavailable(new Error(`no answer in ${stepMs} ms`)));
   const nextStep = () => deadline.set(stepMs, stepTimedOut);
-  const classify = (error: unknown) => (isOutage(error, abort.signal) ? unavailable(error) : error);
   const statementsOf = (queries: Query<unknown>[]) =>
     queries.map(({ text, values }) => ({ text: inSchema(text, schema), values }));
   // Sent along with the first queries.
   const limits = settings(Math.max(stepMs, handlerMs) + SERVER_MARGIN_MS);
-  let opening = extraRead ? [limits, extraRead.query] : [limits];
+  const runsHandler = handlerMs > 0;
+  let opening = [runsHandler ? askingIfReadOnly(limits) : limits, ...(extraRead ? [extraRead.query] : [])];
   const guards: TxGuard[] = [];
   let thrownByWork: { error: unknown } | undefined;
   let isCommitted = false;
+
+  function classify(error: unknown): unknown {
+    // Once a handler has begun, it may have made the transaction read-only itself.
+    const isReadOnly = isReadOnlyRefusal(error) || (isolation === 'serializable' && isUnsupported(error));
+    if (isReadOnly && guards.length === 0) return closeReadOnly(error);
+    return isOutage(error, abort.signal) ? unavailable(error) : error;
+  }
+
+  function closeReadOnly(cause?: unknown): ReadOnlyConnection {
+    const error = new ReadOnlyConnection(cause);
+    abort.abort(error);
+    return error;
+  }
 
   async function inTransaction(open: DriverTransaction<Tx>): Promise<T> {
     async function send<A>(queries: Query<unknown>[], last: boolean): Promise<A> {
@@ -88,6 +112,7 @@ export async function runTransaction<Tx, T>(
       nextStep();
       try {
         const answers = await open.run(statementsOf([...before, ...queries]), last);
+        if (runsHandler && before.length > 0 && answers[0] === 'true') throw closeReadOnly();
         if (before.length > 1) extraRead?.onAnswer(JSON.parse(answers[1] ?? 'null'));
         return JSON.parse(answers[before.length] ?? 'null');
       } catch (error) {
@@ -169,7 +194,11 @@ export async function runTransaction<Tx, T>(
     throw thrownByWork ? thrownByWork.error : classify(error);
   } finally {
     deadline.clear();
-    for (const { joining } of guards) joining.end(isCommitted);
+    for (const guard of guards) {
+      guard.joining.end(isCommitted);
+      // The guard can outlive its run, but the payload must not: a rerun parses its own, and both may not fit the heap.
+      guard.handler = undefined;
+    }
   }
 }
 
