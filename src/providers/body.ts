@@ -3,6 +3,14 @@ import { Refusal } from '../common/refusal.ts';
 
 const utf8 = new TextDecoder('utf-8', { fatal: true });
 
+/**
+ * Parsed, a body can take 20 times its size. So the payload of a large one is never kept while its event waits, but is
+ * parsed again for each use: a kept copy beside a handler's own could fill the heap.
+ */
+export function isLarge(body: Uint8Array): boolean {
+  return body.length > 1024 * 1024;
+}
+
 export function textOf(body: Uint8Array): string {
   try {
     return utf8.decode(body);

@@ -1,15 +1,13 @@
 import { errorFields } from '../common/log.ts';
 import { Refusal, type RefusalCode } from '../common/refusal.ts';
-import { textOf } from './body.ts';
 import { checkDefinition, type FullDefinition, type ProviderDefinition } from './definition.ts';
 import { headersAt } from './field-source.ts';
-import { parseExactJson } from './json.ts';
 import { type ProviderOptions, settingsOf } from './options.ts';
 import type { Fields } from './outline.ts';
 import type { Provider, VerifiedBody } from './provider.ts';
 import { sign } from './sign.ts';
 import { schemeOf } from './signatures/format.ts';
-import { describe, unpack } from './unpack.ts';
+import { describe, parseBody, unpack } from './unpack.ts';
 import { verify } from './verify.ts';
 
 /**
@@ -48,7 +46,7 @@ export function defineProvider(definition: FullDefinition): (options: ProviderOp
   checkDefinition(definition);
   const { name, signature, id, type, action, time, quirks = {} } = definition;
   const scheme = 'verify' in signature ? signature : schemeOf(signature);
-  const parse = (bytes: Uint8Array) => (quirks.parse ?? parseExactJson)(textOf(bytes));
+  const parse = (bytes: Uint8Array) => parseBody(definition, bytes);
 
   return (options) => {
     const settings = settingsOf(name, options, quirks);

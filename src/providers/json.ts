@@ -12,10 +12,7 @@ const LONG_NUMBER = new RegExp('\\d'.repeat(UNSAFE_DIGITS));
 export function parseExactJson(body: Uint8Array | string): unknown {
   const text = typeof body === 'string' ? body : textOf(body);
   try {
-    const exact = isPlain(text) ? text : quoteUnsafeIntegers(text);
-    // The original comes first, since quoting could turn invalid JSON into valid JSON.
-    const value: unknown = JSON.parse(text);
-    return exact === text ? value : JSON.parse(exact);
+    return JSON.parse(isPlain(text) ? text : quoteUnsafeIntegers(text));
   } catch (error) {
     if (error instanceof Refusal) throw error;
     // The parser's own message would quote the body.
@@ -35,7 +32,10 @@ function countOf(bracket: string, text: string): number {
   return count;
 }
 
-/** One pass, which also refuses deep nesting before anything is built from it. */
+/**
+ * A single pass, which also refuses deep nesting before anything is built from it. Invalid JSON stays invalid: only a
+ * well-formed integer is quoted, and not where it stands as a key.
+ */
 function quoteUnsafeIntegers(text: string): string {
   let quoted = '';
   let copied = 0;
@@ -47,7 +47,7 @@ function quoteUnsafeIntegers(text: string): string {
     } else if (character === '-' || (character >= '0' && character <= '9')) {
       const start = at;
       at = endOfNumber(text, at);
-      if (at - start < UNSAFE_DIGITS || !isUnsafeInteger(text.slice(start, at))) continue;
+      if (at - start < UNSAFE_DIGITS || !isUnsafeInteger(text.slice(start, at)) || isColonNext(text, at)) continue;
       quoted += `${text.slice(copied, start)}"${text.slice(start, at)}"`;
       copied = at;
     } else {
@@ -75,7 +75,13 @@ function endOfNumber(text: string, start: number): number {
 }
 
 function isUnsafeInteger(number: string): boolean {
-  return !/[.eE]/.test(number) && !Number.isSafeInteger(Number(number));
+  return /^-?[1-9]\d*$/.test(number) && !Number.isSafeInteger(Number(number));
+}
+
+function isColonNext(text: string, start: number): boolean {
+  let at = start;
+  while (at < text.length && ' \t\n\r'.includes(text.charAt(at))) at++;
+  return text.charAt(at) === ':';
 }
 
 function tooDeep(): Refusal {

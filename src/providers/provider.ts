@@ -13,7 +13,7 @@ export interface EventShape {
   readonly payload: unknown;
 }
 
-/** What a delivery says about itself. */
+/** What a delivery says about itself. For a large body, each read of `payload` parses it anew. */
 export type Description<Shape extends EventShape = EventShape> = Shape & {
   readonly id: string;
   /** Nanoseconds since 1970, since some providers' times are finer than a `Date`. */

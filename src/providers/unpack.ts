@@ -1,11 +1,16 @@
 import { Refusal } from '../common/refusal.ts';
-import { hashOfBody } from './body.ts';
+import { hashOfBody, isLarge, textOf } from './body.ts';
 import { fieldOf, nameOf, type ParsedEvent, valueAt } from './field-source.ts';
 import { eventIdOf, eventTimeOf, eventTypeOf } from './fields.ts';
-import type { Contents, Delivery, UnpackedEvent, VerifiedBody } from './provider.ts';
+import { parseExactJson } from './json.ts';
+import type { Contents, Delivery, Description, UnpackedEvent, VerifiedBody } from './provider.ts';
 import type { Source } from './source.ts';
 
 const ADVICE = 'Send whole events, as the provider does.';
+
+export function parseBody({ quirks }: Source['definition'], body: Uint8Array): unknown {
+  return (quirks?.parse ?? parseExactJson)(textOf(body));
+}
 
 export function unpack(source: Source, body: VerifiedBody, headers: Delivery['headers']): Contents {
   const { handshake, batch } = source.definition;
@@ -39,12 +44,26 @@ export function describe({ definition, settings }: Source, event: ParsedEvent): 
   }
 
   const modeField = settings.livemode !== undefined && definition.quirks?.livemodeField;
-  const description = {
+  const facts = {
     id: id ?? hashOfBody(event),
     type: type === undefined ? 'unreadable' : action === undefined ? type : `${type}.${action}`,
     time: eventTimeOf(valueAt(definition.time, event)),
     otherMode: modeField ? fieldOf(payload, modeField) === !settings.livemode : false,
-    payload,
   };
+  const description = isLarge(body) ? withLazyPayload(facts, definition, body) : { ...facts, payload };
   return { headers, body, description, problem };
+}
+
+/** Each read of `payload` parses the body. A function of its own, so that the getter's scope holds no parse. */
+function withLazyPayload(
+  facts: Omit<Description, 'payload'>,
+  definition: Source['definition'],
+  body: Uint8Array,
+): Description {
+  return {
+    ...facts,
+    get payload() {
+      return parseBody(definition, body);
+    },
+  };
 }

@@ -1,5 +1,6 @@
 import type { Job } from '../attempt/job.ts';
 import { keysOf } from '../attempt/keys.ts';
+import { isLarge } from '../providers/body.ts';
 import { dateOf } from '../providers/fields.ts';
 import type { Description, Provider, UnpackedEvent } from '../providers/provider.ts';
 import type { RawEvent, SkipReason } from '../store/events/event.ts';
@@ -38,10 +39,17 @@ export async function createJob(by: Job['by'], routed: Routed): Promise<RoutedJo
   if (typeof route === 'string') return jobThatCannotRun(by, routed, undefined);
   try {
     const described = routed.described ?? provider.describe(event);
+    const isKept = !isLarge(event.body);
+    const unused: object[] = [];
+    // A handler may have changed the payload that was kept.
+    const eventForHandler = async () =>
+      unused.pop() ?? openEvent(event, isKept ? provider.describe(event) : described, route);
+    const job = { by, event, provider, route, keys: NO_KEYS, eventForHandler };
+    if (!isKept && !route.once && !route.lock && !route.latest) return job;
+
     const first = await openEvent(event, described, route);
-    const unused = [first];
-    const eventForHandler = async () => unused.pop() ?? openEvent(event, provider.describe(event), route);
-    return { by, event, provider, route, keys: keysOf(route, first, described.time), eventForHandler };
+    if (isKept) unused.push(first);
+    return { ...job, keys: keysOf(route, first, described.time) };
   } catch (error) {
     return jobThatCannotRun(by, routed, error);
   }

@@ -74,6 +74,13 @@ test.each([
   expect(parseExactJson(Buffer.from(text))).toEqual(value);
 });
 
+test.each([
+  '{12345678901234567890:1}',
+  '{12345678901234567890 \n:1}',
+  '[012345678901234567890]',
+  '[1234567890-1234567890]',
+])('quoting a big integer does not make %j valid', (text) => expect(() => parseExactJson(text)).toThrow(/not JSON/));
+
 test('nesting of 256, and a body of exactly maxBodyBytes, are accepted', async () => {
   const body = `{"id":"evt_1","type":"invoice.paid","a":${'['.repeat(255)}${']'.repeat(255)}}`;
   const app = await createApp({ sources: { stripe: stripe({ secret: SECRET, maxBodyBytes: body.length }) } });
