@@ -1,5 +1,5 @@
 import { aBoolean, aFunction, anObject, aWholeNumber, checkOptions, isRecord, type Rule } from '../common/check.ts';
-import type { Place } from './field-source.ts';
+import type { FieldSource } from './field-source.ts';
 import type { History } from './history/history.ts';
 import type { OptionQuirks } from './options.ts';
 import type { Fields } from './outline.ts';
@@ -17,12 +17,12 @@ export interface ProviderDefinition<Payload = unknown> {
   readonly wrongSecret?: (secret: string) => string | false | undefined;
   readonly signature: SignatureFormat;
   /** What stays the same when the event is sent again, and differs for every other event. */
-  readonly id: Place<Payload>;
-  readonly type: Place<Payload>;
+  readonly id: FieldSource<Payload>;
+  readonly type: FieldSource<Payload>;
   /** Joined to the type with a dot, when an event has one. */
-  readonly action?: Place<Payload>;
+  readonly action?: FieldSource<Payload>;
   /** When the event happened: RFC 3339 text, or a number of Unix seconds or milliseconds. */
-  readonly time?: Place<Payload>;
+  readonly time?: FieldSource<Payload>;
   /** For a sender that puts many events in a request: finds their list in the parsed body. */
   readonly batch?: (body: Fields) => unknown;
   /** Gives the reply to a signed request that only tests the endpoint, and `undefined` for any other. */

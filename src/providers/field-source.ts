@@ -10,13 +10,13 @@ export interface ParsedEvent<Payload = unknown> extends Delivery {
  * Where a fact about an event is: at a path in the payload (`'data.id'`), in a header, or wherever a function finds it.
  * `'a|b'` tries one path, or header, and then the other.
  */
-export type Place<Payload = unknown> =
+export type FieldSource<Payload = unknown> =
   string | { readonly header: string } | ((event: ParsedEvent<Payload>) => unknown);
 
-export function valueAt(place: Place | undefined, event: ParsedEvent): unknown {
-  if (typeof place === 'function') return place(event);
-  if (typeof place === 'string') return fieldOf(event.payload, place);
-  return place && headerOf(event.headers, place.header);
+export function valueAt(source: FieldSource | undefined, event: ParsedEvent): unknown {
+  if (typeof source === 'function') return source(event);
+  if (typeof source === 'string') return fieldOf(event.payload, source);
+  return source && headerOf(event.headers, source.header);
 }
 
 /** Safe on a payload of any shape. */
@@ -40,12 +40,12 @@ export function headerNames(names: string): [string, ...string[]] {
   return names.toLowerCase().split('|') as [string, ...string[]];
 }
 
-export function headersAt(place: Place | undefined): string[] {
-  return typeof place === 'object' ? headerNames(place.header) : [];
+export function headersAt(source: FieldSource | undefined): string[] {
+  return typeof source === 'object' ? headerNames(source.header) : [];
 }
 
 /** For messages. */
-export function nameOf(place: Place, fact: string): string {
-  if (typeof place === 'function') return fact;
-  return typeof place === 'string' ? `"${place}"` : `${place.header} header`;
+export function nameOf(source: FieldSource, fact: string): string {
+  if (typeof source === 'function') return fact;
+  return typeof source === 'string' ? `"${source}"` : `${source.header} header`;
 }

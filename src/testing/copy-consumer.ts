@@ -26,10 +26,10 @@ const BACKOFF_MS = 3_600_000;
  * so that senders, `onAlert`, the archive, a legacy table and any later option are left behind.
  */
 export function copyConsumer({ options, routes, db }: Parts, parts: CopyParts): Copy {
-  const { sandbox, interceptor, sources, ...place } = parts;
+  const { sandbox, interceptor, sources, ...storage } = parts;
   const { timeoutMs, respondWithResult, outbox = {} } = options;
   const copy = createConsumer({
-    ...place,
+    ...storage,
     ...(timeoutMs !== undefined && { timeoutMs }),
     ...(respondWithResult !== undefined && { respondWithResult }),
     // A test has no address, and a list of them may be fetched from the provider.

@@ -4,7 +4,7 @@ import { invalidOption } from '../common/check.ts';
 import { ignore } from '../common/errors.ts';
 import { socketsTo } from './pglite-socket.ts';
 
-/** A place that the kit made for itself, and so may empty. */
+/** A database or schema that the kit made for itself, and so may empty. */
 export interface ScratchDatabase {
   readonly pool: Pool;
   /** Where the user's tables go. */

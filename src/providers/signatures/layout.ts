@@ -17,7 +17,7 @@ export function placeholdersOf(template: string): string[] {
   return template.split(PLACEHOLDER).filter((_, index) => index % 2 === 1);
 }
 
-/** Makes the function that puts values in the place of a template's placeholders. */
+/** Makes the function that replaces a template's placeholders with values. */
 export function filler(
   template: string,
 ): (values: Readonly<Record<string, string | Uint8Array | undefined>>) => Content {

@@ -30,8 +30,8 @@ export function selectEvents({ source, type, status, reason }: EventMatch): Sele
     retryIfUnchanged: (found) =>
       query(
         `WITH unchanged AS (
-           SELECT source, id FROM json_array_elements($1::text::json) AS found(place),
-             LATERAL (SELECT * FROM {schema}.events WHERE source = place->>1 AND id = place->>2 ${BY_KEY}) locked
+           SELECT source, id FROM json_array_elements($1::text::json) AS found(position),
+             LATERAL (SELECT * FROM {schema}.events WHERE source = position->>1 AND id = position->>2 ${BY_KEY}) locked
            WHERE status = $2::text AND reason IS NOT DISTINCT FROM $3::text
              AND status <> 'completed' AND body IS NOT NULL
          ), retried AS (
@@ -51,8 +51,8 @@ export function selectMessages({ kind, status, source, eventId }: MessageMatch):
     retryIfUnchanged: (found) =>
       query(
         `WITH unchanged AS (
-           SELECT id FROM json_array_elements($1::text::json) AS found(place),
-             LATERAL (SELECT * FROM {schema}.messages WHERE id = (place->>1)::uuid ${BY_KEY}) locked
+           SELECT id FROM json_array_elements($1::text::json) AS found(position),
+             LATERAL (SELECT * FROM {schema}.messages WHERE id = (position->>1)::uuid ${BY_KEY}) locked
            WHERE status = $2::text AND status <> 'sent' AND payload IS NOT NULL
          ), retried AS (
            UPDATE {schema}.messages SET ${MESSAGE_AFRESH} WHERE id IN (TABLE unchanged) RETURNING kind

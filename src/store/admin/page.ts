@@ -1,6 +1,6 @@
 import { type Query, query, type Value } from '../db/query.ts';
 
-/** A row's place in a list: its time, then its key. */
+/** What a row is sorted by in a list: its time, then its key. */
 export type Position = readonly string[];
 
 export interface PageWanted {

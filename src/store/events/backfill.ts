@@ -64,9 +64,9 @@ export function findRecords(source: string, ids: readonly string[]): Query<Recor
   return query(
     `SELECT json_build_object(
        'finished', coalesce(json_agg(
-         (SELECT finished FROM {schema}.events e WHERE e.source = $1::text AND e.id = wanted.id) ORDER BY place), '[]'),
+         (SELECT finished FROM {schema}.events e WHERE e.source = $1::text AND e.id = wanted.id) ORDER BY index), '[]'),
        'forgottenUntil', ${FORGOTTEN_UNTIL})::text
-     FROM json_array_elements_text($2::text::json) WITH ORDINALITY AS wanted(id, place)`,
+     FROM json_array_elements_text($2::text::json) WITH ORDINALITY AS wanted(id, index)`,
     source,
     JSON.stringify(ids.map(storableName)),
   );
