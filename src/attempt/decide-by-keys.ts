@@ -21,6 +21,8 @@ export function decideByKeys(
   if (heldLock) return { kind: 'blocked', lock: heldLock };
   if (found?.latest?.isNewer) return { kind: 'skip', reason: 'stale' };
   if (!found?.latest?.ties.length) return { kind: 'run', route, tied: false };
+  const { precedes } = provider;
+  if (!precedes) return { kind: 'run', route, tied: true };
 
   const own = { type: event.type, payload: describeStored(event, provider)?.payload };
   const ties = found.latest.ties.map((tie) => ({
@@ -28,7 +30,7 @@ export function decideByKeys(
     ran: tie.ran,
     payload: describeStored(deliveryOf(tie), provider)?.payload,
   }));
-  const order = orderAmong(own, ties, provider);
+  const order = orderAmong(own, ties, precedes);
   return order === 'earlier' ? { kind: 'skip', reason: 'stale' } : { kind: 'run', route, tied: order === 'tied' };
 }
 
@@ -39,9 +41,8 @@ export function decideByKeys(
 function orderAmong(
   own: EventShape,
   ties: (EventShape & { ran: boolean })[],
-  { precedes }: Provider,
+  precedes: NonNullable<Provider['precedes']>,
 ): 'earlier' | 'later' | 'tied' {
-  if (!precedes) return 'tied';
   const reach = (isLinked: (from: EventShape, to: EventShape) => boolean) => {
     const reached = new Set([own]);
     for (const from of reached) for (const to of ties) if (!reached.has(to) && isLinked(from, to)) reached.add(to);

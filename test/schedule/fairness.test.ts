@@ -59,7 +59,7 @@ describe.runIf(databaseUrl)('in the worker', () => {
   test('the room that is kept is used with no poll, even just after a search or a failure', async () => {
     const app = await createApp();
     const [stuck, third] = [barrier(), barrier()];
-    app.hooks.on('stripe', 'stuck', deferred, stuck.wait);
+    app.hooks.on('stripe', 'stuck', { ...deferred, timeoutMs: 600_000 }, stuck.wait);
     app.on(deferred, ({ event }) => (event.id === 'c' ? third.wait() : fail()));
     await times(4, () => app.deliver(invoicePaid({ type: 'stuck' })));
     // Only the poll's timer is stopped.

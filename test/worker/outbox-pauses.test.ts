@@ -130,7 +130,7 @@ test('paused messages are not stalled until 5 minutes after the pause', async ()
     await pass(app, interval);
     await app.deliver(invoicePaid());
     const [checkBacklog] = timers.mock.calls.findLast(([, ms]) => ms === 1000);
-    checkBacklog();
+    await checkBacklog();
     await app.hooks.stop();
     return app.alerts;
   };
