@@ -44,26 +44,18 @@ export function describe({ definition, settings }: Source, event: ParsedEvent): 
   }
 
   const modeField = settings.livemode !== undefined && definition.quirks?.livemodeField;
-  const facts = {
+  const description = {
     id: id ?? hashOfBody(event),
     type: type === undefined ? 'unreadable' : action === undefined ? type : `${type}.${action}`,
     time: eventTimeOf(valueAt(definition.time, event)),
     otherMode: modeField ? fieldOf(payload, modeField) === !settings.livemode : false,
+    payload,
   };
-  const description = isLarge(body) ? withLazyPayload(facts, definition, body) : { ...facts, payload };
+  if (isLarge(body)) parseAtEachRead(description, definition, body);
   return { headers, body, description, problem };
 }
 
-/** Each read of `payload` parses the body. A function of its own, so that the getter's scope holds no parse. */
-function withLazyPayload(
-  facts: Omit<Description, 'payload'>,
-  definition: Source['definition'],
-  body: Uint8Array,
-): Description {
-  return {
-    ...facts,
-    get payload() {
-      return parseBody(definition, body);
-    },
-  };
+/** Replaces the parsed `payload` with a getter. A function of its own, so that the getter's scope holds no parse. */
+function parseAtEachRead(description: Description, definition: Source['definition'], body: Uint8Array): void {
+  Object.defineProperty(description, 'payload', { get: () => parseBody(definition, body) });
 }

@@ -27,6 +27,11 @@ const ALERT_WAIT_MS = 1000;
 /** How long a reply waits for the counting and checking that would otherwise follow it. */
 const UPKEEP_WAIT_MS = 1000;
 
+interface Load {
+  count: number;
+  bytes: number;
+}
+
 export interface ReceiverParts extends TimelyReplyParts {
   readonly sources: ReadonlyMap<string, Provider>;
   readonly routes: Routes;
@@ -44,6 +49,7 @@ export class Receiver {
   readonly #parts: ReceiverParts;
   readonly #endpoints: ReadonlyMap<string, Endpoint>;
   readonly #waiting = new PendingSet();
+  readonly #afterReply = new PendingSet();
   readonly #replies = new Set<TimelyReply>();
   /** Apart, so that a flood which will come again cannot crowd out events that will not. */
   readonly #loads = { retried: { count: 0, bytes: 0 }, sentOnce: { count: 0, bytes: 0 } };
@@ -97,6 +103,7 @@ export class Receiver {
   async stop(): Promise<void> {
     for (const reply of this.#replies) reply.stop();
     await this.#waiting.settled();
+    await this.#afterReply.settled();
     const { duplicates, stallWatch, recentWorkers } = this.#parts;
     await Promise.all([duplicates.flush(), stallWatch.stop(), recentWorkers.settled()]);
   }
@@ -121,45 +128,47 @@ export class Receiver {
   }
 
   #accept(request: VerifiedRequest): Promise<Outcome[]> {
-    const { provider, routed } = request;
-    const load = provider.retries ? this.#loads.retried : this.#loads.sentOnce;
+    const load = request.provider.retries ? this.#loads.retried : this.#loads.sentOnce;
     if (load.count >= MAX_WAITING || load.bytes >= MAX_WAITING_BYTES) {
       const problem = `${load.count} deliveries, of ${load.bytes} bytes, are already waiting.`;
       throw new HookonceError('overloaded', `${problem} Shorten the handlers, enlarge the pool or add a process.`);
     }
+    return this.#waiting.add(this.#answer(request, load));
+  }
+
+  // Every delivery passes here, and each promise costs time once async contexts are tracked, so this makes few.
+  async #answer(request: VerifiedRequest, load: Load): Promise<Outcome[]> {
+    const { duplicates, stallWatch, deliverAlerts } = this.#parts;
+    const { routed, freezesAfterReply } = request;
     const bytes = routed.reduce((sum, { event }) => sum + event.body.length, 0);
-    load.count++;
-    load.bytes += bytes;
     const reply = new TimelyReply(this.#parts, request);
-    this.#replies.add(reply);
-    const answered = this.#finish(reply, request);
-    const ended = this.#followUp(reply, routed, answered).finally(() => {
-      this.#replies.delete(reply);
-      load.count--;
-      load.bytes -= bytes;
-    });
-    this.#waiting.add(ended);
-    return answered;
+    const count = (sign: 1 | -1) => {
+      this.#replies[sign > 0 ? 'add' : 'delete'](reply);
+      load.count += sign;
+      load.bytes += sign * bytes;
+    };
+    const waitFor = (ms: number, work: Promise<unknown>) => within(Math.min(ms, reply.spareMs), work);
+    let outcomes: Outcome[] = [];
+    count(1);
+    try {
+      outcomes = await reply.outcomes;
+      for (const [index, outcome] of outcomes.entries()) this.#report(routed[index] as Routed, outcome);
+      if (freezesAfterReply) await waitFor(UPKEEP_WAIT_MS, Promise.all([duplicates.flush(), stallWatch.checkNow()]));
+      else stallWatch.noteDelivery();
+      if (outcomes.some(hasFailed)) await waitFor(ALERT_WAIT_MS, deliverAlerts());
+      return outcomes;
+    } finally {
+      if (reply.wasHandedOver) this.#afterReply.add(this.#followUp(reply, routed, outcomes).finally(() => count(-1)));
+      else count(-1);
+    }
   }
 
   /** An attempt that goes on after its reply may yet fail for good, and no worker would hear of that. */
-  async #followUp(reply: TimelyReply, routed: readonly Routed[], answered: Promise<Outcome[]>): Promise<void> {
-    const told = await answered.catch(() => []);
+  async #followUp(reply: TimelyReply, routed: readonly Routed[], told: readonly Outcome[]): Promise<void> {
     const [outcome] = await reply.ended();
     if (!outcome || !hasFailed(outcome) || told.some(hasFailed)) return;
     this.#parts.log.error({ ...aboutAll(routed), status: 'failed' }, 'The event is failed.');
     await within(ALERT_WAIT_MS, this.#parts.deliverAlerts());
-  }
-
-  async #finish(reply: TimelyReply, { routed, freezesAfterReply }: VerifiedRequest): Promise<Outcome[]> {
-    const { duplicates, stallWatch, deliverAlerts } = this.#parts;
-    const waitFor = (ms: number, work: Promise<unknown>) => within(Math.min(ms, reply.spareMs), work);
-    const outcomes = await reply.outcomes();
-    for (const [index, outcome] of outcomes.entries()) this.#report(routed[index] as Routed, outcome);
-    if (freezesAfterReply) await waitFor(UPKEEP_WAIT_MS, Promise.all([duplicates.flush(), stallWatch.checkNow()]));
-    else stallWatch.noteDelivery();
-    if (outcomes.some(hasFailed)) await waitFor(ALERT_WAIT_MS, deliverAlerts());
-    return outcomes;
   }
 
   #tell({ event, route }: Routed, outcome: DeliveryOutcome): void {

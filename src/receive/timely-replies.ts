@@ -37,6 +37,8 @@ export interface VerifiedRequest {
  * That takes away the provider's retry, so an inline event gets it only if it is stored and a worker has its handler.
  */
 export class TimelyReply {
+  /** The outcomes to reply with. */
+  readonly outcomes: Promise<Outcome[]>;
   readonly #parts: TimelyReplyParts;
   readonly #request: VerifiedRequest;
   readonly #handover: Handover;
@@ -65,6 +67,23 @@ export class TimelyReply {
     }
     const { deliveries } = parts;
     this.#work = only ? deliveries.accept(only, this.#handover).then((one) => [one]) : deliveries.store(routed);
+    this.outcomes = new Promise((resolve, reject) => {
+      const timer = setTimeout(() => this.#storeWhenDue().then(succeed, fail), this.#handover.msLeft);
+      const isFirstEnd = () => {
+        clearTimeout(timer);
+        const isFirst = !this.#hasEnded;
+        this.#hasEnded = true;
+        return isFirst;
+      };
+      const succeed = (outcomes: Outcome[]) => isFirstEnd() && resolve(this.#toReplyWith(outcomes));
+      const fail = (error: unknown) => isFirstEnd() && reject(error);
+      this.#work.then(succeed, fail);
+    });
+  }
+
+  /** Whether the work may go on after the reply. */
+  get wasHandedOver(): boolean {
+    return this.#handover.aborted;
   }
 
   /** How long the reply can still wait for something that it could do without. */
@@ -72,25 +91,15 @@ export class TimelyReply {
     return Math.max(this.#handover.msLeft, this.#stepMs / 2);
   }
 
-  /** Resolves to the outcomes to reply with. */
-  async outcomes(): Promise<Outcome[]> {
+  #toReplyWith(outcomes: Outcome[]): Outcome[] | Promise<Outcome[]> {
     const { provider, routed } = this.#request;
-    let timer: NodeJS.Timeout | undefined;
-    const outcomes = await new Promise<Outcome[]>((resolve, reject) => {
-      timer = setTimeout(() => this.#storeWhenDue().then(resolve, reject), this.#handover.msLeft);
-      this.#work.then(resolve, reject);
-    }).finally(() => {
-      clearTimeout(timer);
-      this.#hasEnded = true;
-    });
-
     const [first] = outcomes;
     if (this.#isStored && first?.kind === 'settled' && first.state.status === 'pending') {
       this.#parts.log.info(aboutAll(routed), HANDED_OVER);
     }
     const isStoredFailure = first?.kind === 'retrying' || first?.kind === 'postponed';
-    const isSaved = isStoredFailure && provider.penalizesErrors && (await this.#hasWorker());
-    return isSaved ? [{ kind: 'settled', state: PENDING }] : outcomes;
+    if (!isStoredFailure || !provider.penalizesErrors) return outcomes;
+    return this.#hasWorker().then((isSeen) => (isSeen ? [{ kind: 'settled', state: PENDING }] : outcomes));
   }
 
   /** Call after `outcomes`. Resolves to those of the work itself, once nothing of it is running. Never rejects. */

@@ -49,7 +49,8 @@ export async function createJob(by: Job['by'], routed: Routed): Promise<RoutedJo
 
     const first = await openEvent(event, described, route);
     if (isKept) unused.push(first);
-    return { ...job, keys: keysOf(route, first, described.time) };
+    job.keys = keysOf(route, first, described.time);
+    return job;
   } catch (error) {
     return jobThatCannotRun(by, routed, error);
   }
