@@ -40,7 +40,13 @@ export async function runAttempt(
     progress = {};
     const handlerMs = isAlone ? timeoutMs : Math.min(timeoutMs, BATCH_HANDLER_MS);
     // These settings are the server's timeouts. A batch also gives up soon on a locked row.
-    const limits = { ...options, handlerMs, isolation, settings: isAlone ? beginWork : beginShared };
+    const limits = {
+      cancel: options.cancel,
+      extraRead: options.extraRead,
+      handlerMs,
+      isolation,
+      settings: isAlone ? beginWork : beginShared,
+    };
     const outcomes = await slot.transaction((open) => claimRunFinish(runtime, open, jobs, progress), limits);
     if (progress.addsMessages) runtime.wake('messages');
     return outcomes;

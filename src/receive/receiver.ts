@@ -1,3 +1,4 @@
+import { setMaxListeners } from 'node:events';
 import type { Outcome } from '../attempt/job.ts';
 import { within } from '../common/deadline.ts';
 import { HookonceError } from '../common/errors.ts';
@@ -50,7 +51,8 @@ export class Receiver {
   readonly #endpoints: ReadonlyMap<string, Endpoint>;
   readonly #waiting = new PendingSet();
   readonly #afterReply = new PendingSet();
-  readonly #replies = new Set<TimelyReply>();
+  /** Fires at `stop`, and is then replaced. */
+  #stopping = newStopping();
   /** Apart, so that a flood which will come again cannot crowd out events that will not. */
   readonly #loads = { retried: { count: 0, bytes: 0 }, sentOnce: { count: 0, bytes: 0 } };
 
@@ -101,7 +103,8 @@ export class Receiver {
 
   /** Resolves when the deliveries that are under way now are finished or stored, and what they counted is stored. */
   async stop(): Promise<void> {
-    for (const reply of this.#replies) reply.stop();
+    this.#stopping.abort();
+    this.#stopping = newStopping();
     await this.#waiting.settled();
     await this.#afterReply.settled();
     const { duplicates, stallWatch, recentWorkers } = this.#parts;
@@ -141,9 +144,8 @@ export class Receiver {
     const { duplicates, stallWatch, deliverAlerts } = this.#parts;
     const { routed, freezesAfterReply } = request;
     const bytes = routed.reduce((sum, { event }) => sum + event.body.length, 0);
-    const reply = new TimelyReply(this.#parts, request);
+    const reply = new TimelyReply(this.#parts, request, this.#stopping.signal);
     const count = (sign: 1 | -1) => {
-      this.#replies[sign > 0 ? 'add' : 'delete'](reply);
       load.count += sign;
       load.bytes += sign * bytes;
     };
@@ -191,6 +193,13 @@ export class Receiver {
       log[level]({ ...about, status, reason: reason ?? undefined }, `The event is ${status}.`);
     }
   }
+}
+
+/** Each attempt that outlasts its reply listens, and past ten Node would warn of a leak. */
+function newStopping(): AbortController {
+  const stopping = new AbortController();
+  setMaxListeners(0, stopping.signal);
+  return stopping;
 }
 
 const hasFailed = (outcome: Outcome) => outcome.kind === 'settled' && outcome.state.status === 'failed';

@@ -1,5 +1,5 @@
 import type { Outcome } from '../attempt/job.ts';
-import { within } from '../common/deadline.ts';
+import { untilAborted, within } from '../common/deadline.ts';
 import { errorFields, type LogFields, type Logger } from '../common/log.ts';
 import type { Provider } from '../providers/provider.ts';
 import type { Routed } from '../routing/create-job.ts';
@@ -41,6 +41,7 @@ export class TimelyReply {
   readonly outcomes: Promise<Outcome[]>;
   readonly #parts: TimelyReplyParts;
   readonly #request: VerifiedRequest;
+  readonly #stop: AbortSignal;
   readonly #handover: Handover;
   /** The attempt or the store, which may go on after the reply. */
   readonly #work: Promise<Outcome[]>;
@@ -50,9 +51,9 @@ export class TimelyReply {
   readonly #stepMs: number;
   #hasEnded = false;
   #isStored = false;
-  #isStopping = false;
 
-  constructor(parts: TimelyReplyParts, request: VerifiedRequest) {
+  /** After `stop`, an attempt whose event is stored, then or later, is left to a worker instead of being awaited. */
+  constructor(parts: TimelyReplyParts, request: VerifiedRequest, stop: AbortSignal) {
     const { provider, routed, arrivedAt } = request;
     const only = routed.length === 1 ? routed[0] : undefined;
     const { replyTimeoutMs: timeoutMs } = provider;
@@ -62,6 +63,7 @@ export class TimelyReply {
     this.#handover = new Handover(arrivedAt + timeoutMs - marginMs);
     this.#parts = parts;
     this.#request = request;
+    this.#stop = stop;
     if (typeof only?.route === 'object' && only.route.mode === 'inline') {
       this.#handler = { source: only.event.source, pattern: only.route.pattern };
     }
@@ -111,12 +113,6 @@ export class TimelyReply {
     return [];
   }
 
-  /** An attempt whose event is stored, now or later, is then left to a worker instead of being awaited. */
-  stop(): void {
-    this.#isStopping = true;
-    if (this.#isStored) this.#handover.rollBack();
-  }
-
   async #hasWorker(): Promise<boolean> {
     return !this.#handler || this.#parts.recentWorkers.hasHandler(this.#handler, this.#handover.msLeft + this.#stepMs);
   }
@@ -132,7 +128,8 @@ export class TimelyReply {
 
     const stored = deliveries.storeForReply(routed).then((outcomes) => {
       this.#isStored = true;
-      if (this.#isStopping) handover.rollBack();
+      // Listens only until the work has ended.
+      untilAborted(this.#work, this.#stop).catch(() => this.#stop.aborted && handover.rollBack());
       // The row may be there already, or be finished by now. Neither makes this delivery a duplicate.
       return outcomes.map((one): Outcome => ('state' in one ? { kind: 'settled', state: one.state } : one));
     });

@@ -33,7 +33,9 @@ export interface AttemptParts extends Runtime {
 
 /** Who asks for an attempt: the worker, or a delivery, whose reply may come due. */
 export interface Caller {
-  readonly worker?: { lease: object; concurrency: number; maxWaitMs: number; signal: AbortSignal | undefined };
+  readonly worker?:
+    | { lease: object; concurrency: number; maxWaitMs: number; signal: AbortSignal | undefined }
+    | undefined;
   readonly handover?: Handover | undefined;
 }
 
@@ -70,8 +72,10 @@ export class Attempts {
     const started = new Promise<StoredState | null>((resolve) => {
       onRun = resolve;
     });
-    const pending = observeJob(this.#parts.observers, { ...job, onRun }, (observed) =>
-      this.#scheduler.run(this.#requestFor(name, job, { ...caller, job: observed })),
+    const pending = observeJob(this.#parts.observers, Object.assign(job, { onRun }), (observed) =>
+      this.#scheduler.run(
+        this.#requestFor(name, job, { worker: caller.worker, handover: caller.handover, job: observed }),
+      ),
     );
     if (!other) this.#inFlight.set(name, { handover: caller.handover, started, outcome: pending });
     const outcome = await pending.finally(() => other || this.#inFlight.delete(name));

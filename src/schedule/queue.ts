@@ -20,8 +20,11 @@ export interface Entry {
 
 /** Decides which entries can start, and in which batches. It has no clock and does no I/O. */
 export class Queue<E extends Entry> {
-  /** Each in order of arrival, running entries included. The worker's go first, since their leases are running out. */
-  readonly #entries = [new Set<E>(), new Set<E>()] as const;
+  /**
+   * Each in order of arrival, running entries included. The worker's go first, since their leases are running out.
+   * Not Sets, whose discarded tables keep deleted entries, payloads and all, from the young-generation collector.
+   */
+  readonly #entries: readonly [E[], E[]] = [[], []];
   readonly #heldLocks = new Set<string>();
   readonly #isPaused: (entry: E) => boolean;
   readonly #workerBatchKeys = new Set<unknown>();
@@ -32,11 +35,13 @@ export class Queue<E extends Entry> {
   }
 
   add(entry: E): void {
-    this.#entries[isWorkers(entry) ? 0 : 1].add(entry);
+    this.#entries[isWorkers(entry) ? 0 : 1].push(entry);
   }
 
   delete(entry: E): void {
-    this.#entries[isWorkers(entry) ? 0 : 1].delete(entry);
+    const entries = this.#entries[isWorkers(entry) ? 0 : 1];
+    const index = entries.indexOf(entry);
+    if (index >= 0) entries.splice(index, 1);
   }
 
   /** A lock of the entry's that a running transaction holds. */
