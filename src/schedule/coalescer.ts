@@ -45,8 +45,15 @@ export class Coalescer<Member extends { readonly event: RawEvent }, Answer> {
   #openGroup(source: string): Group<Member, Answer> {
     const close = () => this.#open.get(source) === group && this.#open.delete(source);
     // Requests that have arrived already are read in this turn of the event loop.
-    const answers = nextTurn().then(() => this.#withSlot(group.members, close));
-    const group: Group<Member, Answer> = { members: [], answers: answers.finally(close), bytes: 0 };
+    const members: Member[] = [];
+    const answers = nextTurn()
+      .then(() => this.#withSlot(members, close))
+      .finally(() => {
+        close();
+        // A Map's discarded table may still refer to the group, and would keep its payloads from being collected young.
+        members.length = 0;
+      });
+    const group: Group<Member, Answer> = { members, answers, bytes: 0 };
     this.#open.set(source, group);
     return group;
   }
