@@ -20,7 +20,7 @@ export interface Usage<Item> {
 
 /**
  * Decides what the worker leases next, so that one group (a type of event, or a kind of message) cannot starve the
- * others. Work is taken oldest first, but up to a quarter of the capacity is kept for groups that have nothing running.
+ * others. Work is taken oldest first, but about a quarter of the capacity is kept for groups that have nothing running.
  */
 export class FairShare {
   readonly #givesWayUntil = new Map<string, number>();
@@ -62,5 +62,5 @@ export class FairShare {
 /** The free capacity, less what is kept for groups that have nothing running. */
 function sharedRoom({ capacity, groups, running }: Usage<unknown>): number {
   const idleGroups = groups - Math.max(1, new Set(running()).size);
-  return capacity - running().length - Math.max(0, Math.min(idleGroups, Math.ceil(capacity / 4), capacity - 1));
+  return capacity - running().length - Math.max(0, Math.min(idleGroups, Math.round(capacity / 4), capacity - 1));
 }

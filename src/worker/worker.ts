@@ -27,7 +27,7 @@ const LOCK_POLL_MS = 100;
 export interface WorkerOptions {
   /**
    * How many events run at once, at most one fewer than the pool has connections.
-   * Default: 4, or fewer so that about half of those stay free for deliveries.
+   * Default: 4, or 5 if there are handlers for several types. Fewer on a small pool, so that deliveries keep about half.
    */
   readonly concurrency?: number;
 }
@@ -219,8 +219,8 @@ export class Worker {
       );
     }
     const half = Math.max(1, Math.min(DEFAULT_CONCURRENCY, Math.floor(db.handlerSlots / 2)));
-    // Of two, one would be kept for other types, and a single slow event would then stop all of its own type.
-    const byDefault = half === 2 && routes.typeCount() > 1 ? 3 : half;
+    // With several types, one more is kept for those that have nothing running, so that a busy type loses nothing by it.
+    const byDefault = half > 1 && routes.typeCount() > 1 ? half + 1 : half;
     return { signal: end.signal, concurrency: Math.min(concurrency ?? byDefault, db.handlerSlots) };
   }
 }

@@ -20,6 +20,7 @@ describe.runIf(databaseUrl)('in the worker', () => {
   test.each([
     ['a handler of its own', ['stuck', 'other'], 4, 3],
     ['a wildcard', '*', 4, 3],
+    ['a wildcard', '*', undefined, 4],
     ['a wildcard', '*', 2, 1],
     ['a wildcard', '*', 8, 6],
   ])('a type that hangs under %s leaves room for one that comes later (%#)', async (_, patterns, concurrency, most) => {
@@ -48,7 +49,7 @@ describe.runIf(databaseUrl)('in the worker', () => {
     });
     app.on(deferred, app.pay);
     await times(count, () => app.deliver(invoicePaid({ type: 'stuck' })));
-    await app.hooks.start();
+    await app.hooks.start({ concurrency: 4 });
     await expect.poll(() => runs).toHaveLength(most);
     await app.deliver(invoicePaid());
     await expect.poll(app.balance).toBe(5000);
@@ -67,7 +68,7 @@ describe.runIf(databaseUrl)('in the worker', () => {
     const timers = vi.spyOn(globalThis, 'setTimeout');
     timers.mockImplementation((call, ms, ...rest) => real(call, ms === 1000 ? 600_000 : ms, ...rest).unref());
     onTestFinished(() => timers.mockRestore());
-    await app.hooks.start();
+    await app.hooks.start({ concurrency: 4 });
     await stuck.reached;
     for (const id of 'abc') await app.deliver(invoicePaid({ id }));
     await third.reached;
