@@ -19,11 +19,19 @@ export function valueAt(source: FieldSource | undefined, event: ParsedEvent): un
   return source && headerOf(event.headers, source.header);
 }
 
+/** Paths come from providers' definitions, so there are few, and every delivery reads several. */
+const splitPaths = new Map<string, string[][]>();
+
 /** Safe on a payload of any shape. */
 export function fieldOf(payload: unknown, paths: string): unknown {
-  for (const path of paths.split('|')) {
+  if (!splitPaths.has(paths))
+    splitPaths.set(
+      paths,
+      paths.split('|').map((path) => path.split('.')),
+    );
+  for (const names of splitPaths.get(paths) ?? []) {
     let value = payload;
-    for (const name of path.split('.')) value = isRecord(value) && Object.hasOwn(value, name) ? value[name] : undefined;
+    for (const name of names) value = isRecord(value) && Object.hasOwn(value, name) ? value[name] : undefined;
     if (value !== undefined && value !== null) return value;
   }
   return undefined;

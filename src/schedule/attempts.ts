@@ -129,13 +129,13 @@ export class Attempts {
   }
 
   readonly #runBatch: EventRequest['run'] = (slot, batch) => {
-    const cancel = new AbortController();
-    for (const { job } of batch) job.handover?.runsUnder(cancel);
+    const cancel = batch.some(({ job }) => job.handover) ? new AbortController() : undefined;
+    if (cancel) for (const { job } of batch) job.handover?.runsUnder(cancel);
     const jobs = batch.map(({ job: { job }, probeFor }) =>
       probeFor ? { ...job, heldLock: probeFor, keys: { locks: [], once: job.keys.once } } : job,
     );
-    const extraRead = batch[0]?.job.handover && this.#parts.prefetchWorkers();
-    return runAttempt(this.#parts, slot, jobs, { cancel: cancel.signal, extraRead });
+    const extraRead = cancel && this.#parts.prefetchWorkers();
+    return runAttempt(this.#parts, slot, jobs, { cancel: cancel?.signal, extraRead });
   };
 }
 

@@ -3,8 +3,8 @@ import { backgroundTimer } from '../common/deadline.ts';
 /** A group whose attempt has failed gives way for as long as that attempt took, and for at least this long. */
 const MIN_GIVE_WAY_MS = 1000;
 
-/** A search for other groups reads past the whole backlog, so one that finds none waits 20 times as long as it took. */
-const SEARCH_PAUSE = { factor: 20, minMs: 100, maxMs: 2000 };
+/** A search for other groups reads past the whole backlog, so one that finds none waits 50 times as long as it took. */
+const SEARCH_PAUSE = { factor: 50, minMs: 100, maxMs: 2000 };
 
 export interface Usage<Item> {
   readonly capacity: number;

@@ -76,7 +76,7 @@ export class Scheduler<Slot> {
   async #loop(): Promise<void> {
     this.#isLooping = true;
     // Requests that have arrived already are read in this turn of the event loop, and can then share a batch.
-    await nextTurn();
+    if (this.#queue.first()?.maxBatch !== 1) await nextTurn();
     while (this.#queue.first()) {
       // The batch is chosen only once there is a connection, so it takes in all that arrived meanwhile.
       await new Promise<void>((next) => this.#withSlot((slot) => this.#runBatch(slot, next)).catch(next));
