@@ -14,7 +14,7 @@ export interface Runtime {
   readonly db: Database;
   readonly log: Logger;
   readonly interceptors: ReadonlySet<Interceptor>;
-  /** In a test's copy of a consumer: the original's database. Its `once` and `current` then work in the copy. */
+  /** In a test's copy of a consumer: the original's database, so that calls on the original find the copy's handler. */
   readonly copiedFrom: ReadonlySet<Database>;
   /** Decides when a transaction above READ COMMITTED starts, given how often it has been rerun after a conflict. */
   readonly scheduleHighIsolation: <T>(transaction: () => Promise<T>, reruns: number) => Promise<T>;
@@ -56,7 +56,10 @@ export interface Job {
   readonly onFailure?: (error: unknown) => void;
 }
 
-/** Nothing was run or stored: another transaction holds the key's `lock`, or, with none named, the scheduler gave up. */
+/**
+ * Nothing was run or stored, since another transaction holds the key's `lock`. Only schedule/ makes one with no `lock`, for
+ * an event that it takes out of its queue before the attempt has started.
+ */
 export interface Blocked {
   readonly kind: 'blocked';
   readonly lock?: string | undefined;

@@ -20,8 +20,9 @@ export interface RolledBack {
 
 /**
  * Runs events of one handler in one transaction. Only an event that runs alone has its failure recorded and uses an
- * attempt: in a batch a neighbour may be the cause. A run that hookonce cancels, because its reply is due, is no failure
- * either. `extraRead` is an unrelated read of the caller's that travels with the claim.
+ * attempt: in a batch a neighbour may be the cause. Nor is it a failure when `options.cancel` fires: the webhook's HTTP
+ * response cannot wait, so the caller stores the event for the worker. `extraRead` is an unrelated read, sent with the claim.
+ * `slot` is the right to use one pool connection at a time, held for the whole attempt.
  * Rejects if the database is at fault, or if a failure could not be recorded.
  */
 export async function runAttempt(

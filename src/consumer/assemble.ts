@@ -5,6 +5,7 @@ import { consoleLogger, neverThrowing } from '../common/log.ts';
 import { Observers } from '../common/observers.ts';
 import { MESSAGE_RETRY, overrideRetry } from '../common/retry.ts';
 import { driverOf } from '../drivers/driver-of.ts';
+import { AcknowledgedAttempts } from '../receive/acknowledged-attempts.ts';
 import { AlertWatch } from '../receive/alert-watch.ts';
 import { DuplicateCounter } from '../receive/duplicate-counter.ts';
 import { Receiver } from '../receive/receiver.ts';
@@ -51,7 +52,7 @@ export function assemble(options: ConsumerOptions): Parts {
     wake: (work: 'events' | 'messages') => worker.wake(work),
     deliverAlerts: () => worker.deliverAlerts(),
   };
-  const recentWorkers = new RecentWorkers(db, log, () => worker.isStarted);
+  const recentWorkers = new RecentWorkers(db, log, () => worker.isRunning);
   const strict = new StrictTransactions();
   const attempts = new Attempts({
     ...base,
@@ -78,6 +79,7 @@ export function assemble(options: ConsumerOptions): Parts {
     duplicates,
     stallWatch,
     recentWorkers,
+    acknowledged: new AcknowledgedAttempts(),
     trustedProxies,
     respondWithResult,
   });

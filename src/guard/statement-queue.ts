@@ -24,9 +24,10 @@ export interface QueueEntry {
 }
 
 /**
- * With some ways to open a transaction, the code inside does not carry its scope. A statement that waits for such a
- * transaction may really come from inside it, and then the two would wait for each other for ever. So after the
- * connection has been idle for this long, the statement starts anyway. An unsafe rollback still fails the attempt.
+ * If BEGIN is sent inside a helper, as in `await startTransaction()`, the caller does not carry its scope. A statement
+ * that waits for such a transaction may really come from inside it, and then the two would wait for each other for ever.
+ * So after the connection has been idle for this long, the statement starts anyway. An unsafe rollback still fails the
+ * attempt.
  */
 const START_ANYWAY_MS = 250;
 

@@ -103,9 +103,9 @@ export class StatementRunner {
       // Keep this session's settings and locks apart from those of the other sessions.
       if (this.#failure.exists && controls[0]?.kind.startsWith('rollback')) this.settings.recordRollbackBy(session);
       if (this.settings.needsSwitch(session)) await this.settings.switchTo(session);
-      const hasOwnSettings = isInTransaction || (isScript && controls.some(({ kind }) => kind === 'begin'));
-      if (hasOwnSettings || emulatesAutocommit) {
-        await this.settings.saveBeforeChange(session, sql, statement.details.values, hasOwnSettings);
+      const isInOrOpensTransaction = isInTransaction || (isScript && controls.some(({ kind }) => kind === 'begin'));
+      if (isInOrOpensTransaction || emulatesAutocommit) {
+        await this.settings.saveBeforeChange(session, sql, statement.details.values, isInOrOpensTransaction);
       }
       if (this.locks.triesHeldLock(call, sql, statement.details))
         throw new HookonceError('transaction_control', TRIED_HELD_LOCK);

@@ -64,7 +64,7 @@ export class TxGuard<CommitAction = unknown> {
   readonly send: Send;
   /** The commit actions that the handler has added, without those that it has rolled back. */
   readonly commitActions: CommitAction[] = [];
-  /** Opaque to the guard. The attempt stores the running handler here, for `hooks.current` and `hooks.once`. */
+  /** Opaque to the guard. The attempt stores the running handler here, so that code which it calls can get its context. */
   handler: unknown;
   readonly #commitActionSession = new Session(this, 'commitActions');
   readonly #savepoints: Savepoints;

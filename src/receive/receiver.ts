@@ -1,4 +1,3 @@
-import { setMaxListeners } from 'node:events';
 import type { Outcome } from '../attempt/job.ts';
 import { within } from '../common/deadline.ts';
 import { HookonceError } from '../common/errors.ts';
@@ -51,8 +50,6 @@ export class Receiver {
   readonly #endpoints: ReadonlyMap<string, Endpoint>;
   readonly #waiting = new PendingSet();
   readonly #afterReply = new PendingSet();
-  /** Fires at `stop`, and is then replaced. */
-  #stopping = newStopping();
   /** Apart, so that a flood which will come again cannot crowd out events that will not. */
   readonly #loads = { retried: { count: 0, bytes: 0 }, sentOnce: { count: 0, bytes: 0 } };
 
@@ -103,10 +100,7 @@ export class Receiver {
 
   /** Resolves when the deliveries that are under way now are finished or stored, and what they counted is stored. */
   async stop(): Promise<void> {
-    this.#stopping.abort();
-    this.#stopping = newStopping();
-    await this.#waiting.settled();
-    await this.#afterReply.settled();
+    await this.#parts.acknowledged.rollBackDuring(() => this.#waiting.settled().then(() => this.#afterReply.settled()));
     const { duplicates, stallWatch, recentWorkers } = this.#parts;
     await Promise.all([duplicates.flush(), stallWatch.stop(), recentWorkers.settled()]);
   }
@@ -144,7 +138,7 @@ export class Receiver {
     const { duplicates, stallWatch, deliverAlerts } = this.#parts;
     const { routed, freezesAfterReply } = request;
     const bytes = routed.reduce((sum, { event }) => sum + event.body.length, 0);
-    const reply = new TimelyReply(this.#parts, request, this.#stopping.signal);
+    const reply = new TimelyReply(this.#parts, request);
     const count = (sign: 1 | -1) => {
       load.count += sign;
       load.bytes += sign * bytes;
@@ -193,13 +187,6 @@ export class Receiver {
       log[level]({ ...about, status, reason: reason ?? undefined }, `The event is ${status}.`);
     }
   }
-}
-
-/** Each attempt that outlasts its reply listens, and past ten Node would warn of a leak. */
-function newStopping(): AbortController {
-  const stopping = new AbortController();
-  setMaxListeners(0, stopping.signal);
-  return stopping;
 }
 
 const hasFailed = (outcome: Outcome) => outcome.kind === 'settled' && outcome.state.status === 'failed';

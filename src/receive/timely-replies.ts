@@ -1,5 +1,5 @@
 import type { Outcome } from '../attempt/job.ts';
-import { untilAborted, within } from '../common/deadline.ts';
+import { within } from '../common/deadline.ts';
 import { errorFields, type LogFields, type Logger } from '../common/log.ts';
 import type { Provider } from '../providers/provider.ts';
 import type { Routed } from '../routing/create-job.ts';
@@ -7,6 +7,7 @@ import type { Deliveries } from '../schedule/deliveries.ts';
 import { Handover } from '../schedule/handover.ts';
 import type { HandlerName } from '../store/admin/workers.ts';
 import { PENDING } from '../store/events/event.ts';
+import type { AcknowledgedAttempts } from './acknowledged-attempts.ts';
 import { hostMayFreeze } from './frozen-hosts.ts';
 import type { RecentWorkers } from './recent-workers.ts';
 
@@ -22,6 +23,7 @@ export interface TimelyReplyParts {
   readonly deliveries: Deliveries;
   readonly recentWorkers: RecentWorkers;
   readonly log: Logger;
+  readonly acknowledged: AcknowledgedAttempts;
 }
 
 export interface VerifiedRequest {
@@ -41,7 +43,6 @@ export class TimelyReply {
   readonly outcomes: Promise<Outcome[]>;
   readonly #parts: TimelyReplyParts;
   readonly #request: VerifiedRequest;
-  readonly #stop: AbortSignal;
   readonly #handover: Handover;
   /** The attempt or the store, which may go on after the reply. */
   readonly #work: Promise<Outcome[]>;
@@ -52,8 +53,7 @@ export class TimelyReply {
   #hasEnded = false;
   #isStored = false;
 
-  /** After `stop`, an attempt whose event is stored, then or later, is left to a worker instead of being awaited. */
-  constructor(parts: TimelyReplyParts, request: VerifiedRequest, stop: AbortSignal) {
+  constructor(parts: TimelyReplyParts, request: VerifiedRequest) {
     const { provider, routed, arrivedAt } = request;
     const only = routed.length === 1 ? routed[0] : undefined;
     const { replyTimeoutMs: timeoutMs } = provider;
@@ -63,7 +63,6 @@ export class TimelyReply {
     this.#handover = new Handover(arrivedAt + timeoutMs - marginMs);
     this.#parts = parts;
     this.#request = request;
-    this.#stop = stop;
     if (typeof only?.route === 'object' && only.route.mode === 'inline') {
       this.#handler = { source: only.event.source, pattern: only.route.pattern };
     }
@@ -119,7 +118,7 @@ export class TimelyReply {
 
   /** The attempt may go on beside the stored row. Its claim still decides, so the event commits once. */
   async #storeWhenDue(): Promise<Outcome[]> {
-    const { deliveries, log } = this.#parts;
+    const { deliveries, log, acknowledged } = this.#parts;
     const { routed, freezesAfterReply } = this.#request;
     const handover = this.#handover;
     const hasWorker = await this.#hasWorker();
@@ -128,16 +127,17 @@ export class TimelyReply {
 
     const stored = deliveries.storeForReply(routed).then((outcomes) => {
       this.#isStored = true;
-      // Listens only until the work has ended.
-      untilAborted(this.#work, this.#stop).catch(() => this.#stop.aborted && handover.rollBack());
+      acknowledged.add(handover, this.#work);
       // The row may be there already, or be finished by now. Neither makes this delivery a duplicate.
       return outcomes.map((one): Outcome => ('state' in one ? { kind: 'settled', state: one.state } : one));
     });
     handover.stored = stored.then(([first]) => first as Outcome);
     const storeEnded = Promise.allSettled([handover.stored]);
-    // A frozen process would keep the event's locks. And a store that is not answered may need the attempt's connection.
+    // A frozen process would keep the event's locks.
     const mayFreeze = freezesAfterReply || hostMayFreeze();
-    if (mayFreeze || !(await within(this.#stepMs, storeEnded))) handover.rollBack();
+    if (mayFreeze) handover.rollBack();
+    // A store that is not answered may be waiting for a connection that an attempt holds.
+    while (!(await within(this.#stepMs, storeEnded))) if (!handover.rollBack() && !acknowledged.rollBackNewest()) break;
     if (mayFreeze) await within(2 * this.#stepMs, Promise.allSettled([this.#work]));
     // An attempt that is running may yet finish. Any other rejects with the store's error.
     return stored.catch(() => this.#work);

@@ -17,11 +17,13 @@ export interface RoutedJob extends Job {
 export interface Routed extends Pick<RoutedJob, 'event' | 'provider' | 'route'> {
   /** `undefined` for a stored event that its provider can no longer read. */
   readonly described: Description | undefined;
+  /** By `performance.now()`. */
+  readonly routedAt: number;
 }
 
 export function routeEvent(routes: Routes, event: RawEvent, provider: Provider, described?: Description): Routed {
   const route = described?.otherMode ? 'mode' : (routes.find(event.source, event.type) ?? 'unhandled');
-  return { event, provider, described, route };
+  return { event, provider, described, route, routedAt: performance.now() };
 }
 
 export function routeUnpacked(routes: Routes, source: string, provider: Provider, unpacked: UnpackedEvent): Routed {

@@ -31,8 +31,13 @@ export class Handover {
     this.#cancel = cancel;
   }
 
-  /** Rolls the running attempt back, unless it is committing. That uses no attempt, and records no error. */
-  rollBack(): void {
+  /**
+   * Rolls the running attempt back, unless it is committing. That uses no attempt, and records no error.
+   * Returns false if no attempt has begun, or if this has been called already.
+   */
+  rollBack(): boolean {
+    const isNew = this.#cancel?.signal.aborted === false;
     this.#cancel?.abort(new HookonceError('timeout', ROLLED_BACK));
+    return isNew;
   }
 }

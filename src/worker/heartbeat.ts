@@ -1,5 +1,4 @@
 import { createHash, randomUUID } from 'node:crypto';
-import { within } from '../common/deadline.ts';
 import { ignore } from '../common/errors.ts';
 import { isDueAgain, type RunContext } from '../common/run-context.ts';
 import { type Abilities, markWorkerSeen, markWorkerStopped } from '../store/admin/workers.ts';
@@ -11,8 +10,6 @@ const STARTED_SEEN_MS = 60_000;
 
 /** Long enough to span the gaps of a cron job that drains every few minutes. */
 const DRAIN_SEEN_MS = 6 * 60_000;
-
-const GOODBYE_WAIT_MS = 1000;
 
 /** Tells other processes what this worker can run. A receiver leaves an event to the worker only on that evidence. */
 export class Heartbeat implements Task<true> {
@@ -48,6 +45,6 @@ export class Heartbeat implements Task<true> {
 
   /** Never rejects: a row that is left runs out by itself. */
   async reportStopped(): Promise<void> {
-    await within(GOODBYE_WAIT_MS, this.#db.run(markWorkerStopped(this.#id), 'urgent').catch(ignore));
+    await this.#db.run(markWorkerStopped(this.#id), 'spare').catch(ignore);
   }
 }

@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { within } from '../common/deadline.ts';
 import { hasCode, ignore } from '../common/errors.ts';
 import { errorFields } from '../common/log.ts';
 import type { RunContext } from '../common/run-context.ts';
@@ -23,6 +24,8 @@ const DEFAULT_CONCURRENCY = 4;
 /** A drain keeps trying for this long to get locks that are in other hands. */
 const LOCK_WAIT_MS = 2000;
 const LOCK_POLL_MS = 100;
+
+const STOP_REPORT_WAIT_MS = 1000;
 
 export interface WorkerOptions {
   /**
@@ -54,6 +57,7 @@ export class Worker {
   readonly #events: StoredEvents;
   readonly #heartbeat: Heartbeat;
   #started: Promise<void> | undefined;
+  #isChecked = false;
   /** How many calls of `stop` are under way. */
   #stops = 0;
   /** Callers of `deliverAlerts` share one loop, or a flood of failed deliveries would poll once for each. */
@@ -83,8 +87,9 @@ export class Worker {
     };
   }
 
-  get isStarted(): boolean {
-    return this.#started !== undefined;
+  /** Started, and past its check of the schema. */
+  get isRunning(): boolean {
+    return this.#started !== undefined && this.#isChecked;
   }
 
   start(options: WorkerOptions): Promise<void> {
@@ -167,19 +172,22 @@ export class Worker {
     this.#started = undefined;
     for (const end of this.#ends) end.abort();
     this.#ends.clear();
-    await Promise.allSettled([started, this.#alertLoop]);
+    await Promise.allSettled([started, this.#pollers.heartbeat.settled()]);
+    // Before the wait for running work, since receivers must not leave events to a worker that takes no more.
+    const reported = started && !this.#started ? this.#heartbeat.reportStopped() : undefined;
+    await this.#alertLoop;
     for (const poller of Object.values(this.#pollers)) await poller.settled();
-    if (started && !this.#started) await this.#heartbeat.reportStopped();
+    if (reported) await within(STOP_REPORT_WAIT_MS, reported);
   }
 
   async #serve(options: WorkerOptions): Promise<void> {
     const { db } = this.#parts;
     const end = this.#newEnd();
     const context = this.#context(end, options);
-    let checked = false;
+    this.#isChecked = false;
     const checkOnce = async () => {
-      if (!checked) await checkMigrated(db);
-      checked = true;
+      if (!this.#isChecked) await checkMigrated(db);
+      this.#isChecked = true;
     };
     try {
       await checkOnce();

@@ -1,4 +1,5 @@
 import { describe, expect, test } from 'vitest';
+import { outsideTransaction } from '../../src/index.ts';
 import { createApp, times } from '../support/app.ts';
 import { databaseUrl, pgBackend } from '../support/backends.ts';
 import { invoicePaid } from '../support/stripe.ts';
@@ -25,6 +26,26 @@ describe.runIf(databaseUrl)('read-only connections', () => {
     hooks.on('stripe', '*', app.pay);
     for (let count = 0; count < 10; count++) expect((await deliver(invoicePaid())).status).toBe(503);
     expect(connects).toBeLessThan(100);
+  });
+
+  test("are no reason to run a handler again, if they are another pool's", async () => {
+    const app = await createApp();
+    const standby = app.twin({ db: pgBackend({ options: '-c default_transaction_read_only=on' }).connect(2) });
+    let runs = 0;
+    app.on(() => outsideTransaction(() => standby.hooks.once(['key', ++runs], () => {})));
+    expect([(await app.deliver(invoicePaid())).status, runs]).toEqual([503, 1]);
+  });
+
+  test('are not blamed for an unsupported feature in a trigger on the legacy table', async () => {
+    const { schema, sql, twin } = await createApp();
+    const table = `${schema}.old_events`;
+    await sql(`CREATE TABLE ${table} (event_id text PRIMARY KEY);
+      CREATE FUNCTION ${schema}.no() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN RAISE feature_not_supported; END $$;
+      CREATE TRIGGER no BEFORE INSERT ON ${table} FOR EACH ROW EXECUTE FUNCTION ${schema}.no()`);
+    const absent = ['provider', 'type', 'status', 'response', 'receivedAt', 'completedAt'].map((name) => [name, false]);
+    const app = twin({ legacy: { source: 'stripe', table, columns: Object.fromEntries(absent) } });
+    app.hooks.on('stripe', '*', { isolation: 'serializable' }, () => {});
+    expect(await app.deliver(invoicePaid())).toMatchObject({ status: 500, body: { error: 'handler_failed' } });
   });
 
   test.each([

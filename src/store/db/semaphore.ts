@@ -8,7 +8,7 @@ export function overloaded(): HookonceError {
 }
 
 /**
- * Highest first. `spare` may use a spare permit: it is for a short statement that saves a reply, or a lease that runs out.
+ * Highest first. `spare` may use a spare permit: it is for a short statement that cannot wait for a handler to end.
  * `vital` is for storing an event that will never be sent again. `urgent` is for the worker, whose leases are running out.
  */
 const PRIORITIES = ['spare', 'vital', 'urgent', 'normal'] as const;

@@ -90,11 +90,12 @@ async function runOnOneConnection<Tx, T>(
   let opening = [runsHandler ? askingIfReadOnly(limits) : limits, ...(extraRead ? [extraRead.query] : [])];
   const guards: TxGuard[] = [];
   let thrownByWork: { error: unknown } | undefined;
+  let hasBegun = false;
   let isCommitted = false;
 
   function classify(error: unknown): unknown {
     // Once a handler has begun, it may have made the transaction read-only itself.
-    const isReadOnly = isReadOnlyRefusal(error) || (isolation === 'serializable' && isUnsupported(error));
+    const isReadOnly = isReadOnlyRefusal(error) || (isolation === 'serializable' && !hasBegun && isUnsupported(error));
     if (isReadOnly && guards.length === 0) return closeReadOnly(error);
     return isOutage(error, abort.signal) ? unavailable(error) : error;
   }
@@ -112,6 +113,7 @@ async function runOnOneConnection<Tx, T>(
       nextStep();
       try {
         const answers = await open.run(statementsOf([...before, ...queries]), last);
+        hasBegun = true;
         if (runsHandler && before.length > 0 && answers[0] === 'true') throw closeReadOnly();
         if (before.length > 1) extraRead?.onAnswer(JSON.parse(answers[1] ?? 'null'));
         return JSON.parse(answers[before.length] ?? 'null');
@@ -191,7 +193,9 @@ async function runOnOneConnection<Tx, T>(
     isCommitted = true;
     return value;
   } catch (error) {
-    throw thrownByWork ? thrownByWork.error : classify(error);
+    const thrown = thrownByWork ? thrownByWork.error : classify(error);
+    // A handler can pass on another pool's error, and must not be run again for that.
+    throw guards.length > 0 && thrown instanceof ReadOnlyConnection ? unavailable(thrown) : thrown;
   } finally {
     deadline.clear();
     for (const guard of guards) {

@@ -41,6 +41,18 @@ export function findFinished(events: readonly EventKey[]): Query<(FinishedRow | 
   return query('SELECT {schema}.find_finished($1::text, $2::text::json)', events[0]?.source, JSON.stringify(ids));
 }
 
+/** For events of one source: the status of each that has become `pending` or `failed` in its last `ageMs`, or `null`. */
+export function findChangedLately(events: readonly (EventKey & { ageMs: number })[]): Query<(EventStatus | null)[]> {
+  return query(
+    `SELECT json_agg((
+       SELECT status FROM {schema}.events e WHERE e.source = $1::text AND e.id = wanted.id
+         AND status IN ('pending', 'failed') AND updated_at > clock_timestamp() - "ageMs" * interval '1 millisecond'))::text
+     FROM json_to_recordset($2::text::json) AS wanted(id text, "ageMs" float8)`,
+    events[0]?.source,
+    JSON.stringify(events.map(({ id, ageMs }) => ({ id: storableName(id), ageMs }))),
+  );
+}
+
 /** Rows are locked in key order, so two processes that count at once cannot deadlock. */
 export function addDuplicates(counts: readonly (EventKey & { count: number })[]): Query<null> {
   return query(

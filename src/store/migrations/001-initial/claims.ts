@@ -1,3 +1,4 @@
+// Planner settings that keep a cached plan on an index: BY_KEY for a lookup of one row, BY_INDEX where there are joins.
 import { BY_INDEX, BY_KEY } from './plans.ts';
 
 const tryLockEvent = `

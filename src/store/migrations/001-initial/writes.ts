@@ -1,8 +1,12 @@
+// Planner settings that keep a cached plan on an index: BY_KEY for a lookup of one row, BY_INDEX where there are joins.
 import { BY_INDEX, BY_KEY } from './plans.ts';
 
 /*
  * The writes that every event causes. A function's plans are cached, even behind a pooler, and one statement for many
  * rows pays for setting up the table's constraints once. Bodies are concatenated into one bytea, which spares encoding them.
+ *
+ * For a `pending` event: `due_at` is when the worker may next run it. `backoff_until` keeps the end of its backoff if a
+ * redelivery brings `due_at` forward. Other workers leave it until `leased_until`. `waits_for` is a key's lock that blocked it.
  */
 
 const ROWS = `json_to_recordset(p_events) AS r(
@@ -96,6 +100,7 @@ BEGIN
   RETURN NULL;
 END $$`;
 
+// `isCopy` means "answer as a duplicate": false if the event is new, or if this revives a `failed` or `unhandled` one.
 // A second delivery of an event that is finished or due already writes nothing. The loop repeats if the row changes meanwhile.
 const storeEvent = `
 CREATE FUNCTION {schema}.store_event(
