@@ -21,7 +21,7 @@ describe.runIf(databaseUrl)('a store for a reply that is due', () => {
     await slow.reached;
     expect(await app.deliver(event)).toMatchObject(PENDING);
     await worker.hooks.drain();
-    const before = await app.record(event);
+    const before = await worker.record(event);
     slow.open();
     await held.then(app.hooks.stop);
     expect([before.status, await app.record(event)]).toEqual([status, before]);
