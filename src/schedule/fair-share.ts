@@ -4,7 +4,7 @@ import { backgroundTimer } from '../common/deadline.ts';
 const MIN_GIVE_WAY_MS = 1000;
 
 /** A search for other groups reads past the whole backlog, so one that finds none waits 50 times as long as it took. */
-const SEARCH_PAUSE = { factor: 50, minMs: 100, maxMs: 2000 };
+const SEARCH_PAUSE = { factor: 50, minMs: 100, maxMs: 1000 };
 
 export interface Usage<Item> {
   readonly capacity: number;
