@@ -17,7 +17,7 @@ export class RetryLater extends Error {
   }
 }
 
-/** What a built-in sender throws when its service limits the whole account. The kind pauses even with no `delayMs`. */
+/** What a built-in sender throws when its service limits the whole account, and so sent nothing. The kind pauses even with no `delayMs`. */
 export class RateLimited extends RetryLater {}
 
 /** A message is tried for 23 hours. A longer wait could carry it past the 24 after which Resend forgets its key. */

@@ -6,6 +6,8 @@ export interface RunContext {
   readonly concurrency: number;
   /** Set in a drain, which does no work twice: when it began, by the database's clock and by `performance.now()`. */
   readonly drainStart?: { readonly database: string; readonly local: number };
+  /** When a drain last finished waiting for a pause, by the database's clock. Messages postponed earlier are tried again. */
+  readonly resumedAt?: string;
 }
 
 /** Whether something that was last tried at `triedAt` is due again: after `pauseMs`, or in the next drain. */

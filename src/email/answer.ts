@@ -1,7 +1,7 @@
 import { isRecord } from '../common/check.ts';
 import { within } from '../common/deadline.ts';
 import { ignore } from '../common/errors.ts';
-import { MAX_PAUSE_MS, PermanentFailure, RateLimited } from '../common/handler-errors.ts';
+import { MAX_PAUSE_MS, PermanentFailure, RateLimited, RetryLater } from '../common/handler-errors.ts';
 import { retryAfterMs } from '../common/retry-after.ts';
 import { excerpt } from './sender.ts';
 
@@ -33,14 +33,14 @@ export function failureByStatus({ status, headers, summary }: Answer, resetMs?: 
   if (status < 300) return undefined;
   if (status < 400) return new Error(`A redirect would take the API key elsewhere, so check "baseUrl". ${summary}`);
   const askedMs = retryAfterMs(headers);
-  if (status === 429) return rateLimited(summary, askedMs ?? resetMs);
+  if (status === 429) return new RateLimited(summary, { delayMs: bounded(askedMs ?? resetMs) });
   if (status < 500 && status !== 408) return new PermanentFailure(summary);
-  return askedMs === undefined ? new Error(summary) : rateLimited(summary, askedMs);
+  // Not `RateLimited`, since a 5xx may hide a success.
+  return askedMs === undefined ? new Error(summary) : new RetryLater(summary, { delayMs: bounded(askedMs) });
 }
 
-function rateLimited(summary: string, ms: number | undefined): RateLimited {
-  const delayMs = ms === undefined ? undefined : Math.min(Math.max(Math.ceil(ms), MIN_WAIT_MS), MAX_PAUSE_MS);
-  return new RateLimited(summary, { delayMs });
+function bounded(ms: number | undefined): number | undefined {
+  return ms === undefined ? undefined : Math.min(Math.max(Math.ceil(ms), MIN_WAIT_MS), MAX_PAUSE_MS);
 }
 
 /** Never fails, and waits only briefly: to retry because the body of a 200 broke off would send the email twice. */

@@ -41,11 +41,11 @@ export function messageTask(parts: MessageTaskParts): Task<Held> {
   const unrecorded: Held[] = [];
   let lastUnrecorded: { readonly at: number; readonly error: unknown } | undefined;
 
-  async function lease(limit: number, exceptKinds: readonly string[], { drainStart }: RunContext): Promise<Held[]> {
+  async function lease(limit: number, exceptKinds: readonly string[], context: RunContext): Promise<Held[]> {
     const kinds = [...senders.keys()].filter((kind) => !exceptKinds.includes(kind));
     if (kinds.length === 0 || quarantine.isOccupied) return [];
     const freeBytes = [...held.values()].reduce((left, { bytes }) => left - bytes, MAX_LEASED_BYTES);
-    const terms = { limit, leaseMs, freeBytes, postponedBefore: drainStart?.database };
+    const terms = { limit, leaseMs, freeBytes, postponedBefore: context.resumedAt ?? context.drainStart?.database };
     const messages = await db.run(leaseDueMessages(kinds, [...held.keys()], terms));
     const leased = messages.map((message) => ({ message, bytes: Buffer.byteLength(message.payload) }));
     for (const one of leased) held.set(one.message.id, one);
@@ -78,7 +78,8 @@ export function messageTask(parts: MessageTaskParts): Task<Held> {
     },
 
     async run({ message, bytes, result }, { signal }) {
-      const renew = () => db.run(renewLeaseIfHeld(message, leaseMs), 'urgent').catch(ignore);
+      const renewals: Promise<unknown>[] = [];
+      const renew = () => renewals.push(db.run(renewLeaseIfHeld(message, leaseMs), 'urgent').catch(ignore));
       const renewal = setInterval(renew, leaseMs / 3);
       const markAlone = () => db.run(markMessageAlone(message), 'urgent');
       const sendAndRecord = async () => {
@@ -97,6 +98,7 @@ export function messageTask(parts: MessageTaskParts): Task<Held> {
         throw error;
       } finally {
         clearInterval(renewal);
+        await Promise.all(renewals);
       }
     },
   };

@@ -1,8 +1,11 @@
-import { ignore } from '../common/errors.ts';
+import { hasCode, ignore } from '../common/errors.ts';
 import { errorFields, type Logger } from '../common/log.ts';
 import type { RunContext } from '../common/run-context.ts';
 
 const POLL_MS = 1000;
+
+/** How often a drain repeats a poll that got no connection, and for how long while none of its work is running. */
+const RECONNECT = { everyMs: 100, forMs: 1000 };
 
 /** One kind of background work. */
 export interface Task<Item> {
@@ -31,6 +34,10 @@ export class Poller<Item> {
     this.#log = log;
   }
 
+  get isBusy(): boolean {
+    return this.#runs.size > 0;
+  }
+
   /** Polls now instead of at the next interval. */
   wake(): void {
     for (const wake of this.#sleepers) wake();
@@ -52,18 +59,32 @@ export class Poller<Item> {
         if (problem !== lastProblem) this.#log.error(fields, message);
         lastProblem = problem;
       }
-      return true;
+      return POLL_MS;
     });
   }
 
-  /** Works until nothing is running and nothing is due, or `context.signal` fires. Resolves to whether it found work. */
-  async drain(context: RunContext): Promise<boolean> {
+  /**
+   * Works until nothing is running and nothing is due, or `context.signal` fires. Resolves to whether it found work.
+   * Given `isWorkerBusy`, it repeats a poll that got no connection: the server may allow fewer than the pool asks for,
+   * and the worker's own work may be using those.
+   */
+  async drain(context: RunContext, isWorkerBusy?: () => boolean): Promise<boolean> {
     let hadWork = false;
+    let giveUpAt: number | undefined;
     try {
       await this.#repeat(context, async () => {
-        const hasWork = await this.#poll(context);
-        hadWork ||= hasWork;
-        return hasWork;
+        giveUpAt ??= performance.now() + RECONNECT.forMs;
+        try {
+          const hasWork = await this.#poll(context);
+          hadWork ||= hasWork;
+          giveUpAt = undefined;
+          return hasWork ? POLL_MS : undefined;
+        } catch (error) {
+          if (!isWorkerBusy || !hasCode(error, 'database_unavailable')) throw error;
+          if (isWorkerBusy()) giveUpAt = undefined;
+          else if (performance.now() >= (giveUpAt as number)) throw error;
+          return RECONNECT.everyMs;
+        }
       });
     } finally {
       await this.settled();
@@ -77,8 +98,8 @@ export class Poller<Item> {
     await Promise.all(this.#runs);
   }
 
-  /** Calls `poll` at each wake-up and each interval, for as long as it answers true. */
-  async #repeat({ signal }: RunContext, poll: () => Promise<boolean>): Promise<void> {
+  /** Calls `poll` again at each wake-up, or after the milliseconds that it answers, until it answers `undefined`. */
+  async #repeat({ signal }: RunContext, poll: () => Promise<number | undefined>): Promise<void> {
     let resume = ignore;
     const wake = () => resume();
     this.#sleepers.add(wake);
@@ -89,8 +110,9 @@ export class Poller<Item> {
         const woken = new Promise<void>((resolve) => {
           resume = resolve;
         });
-        if (!(await poll())) return;
-        const interval = setTimeout(wake, POLL_MS);
+        const waitMs = await poll();
+        if (waitMs === undefined) return;
+        const interval = setTimeout(wake, waitMs);
         await woken;
         clearTimeout(interval);
       }

@@ -1,16 +1,17 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { untilAborted } from '../common/deadline.ts';
+import { ignore } from '../common/errors.ts';
 import { errorFields, type Logger } from '../common/log.ts';
 import { alertMessageFailed } from '../store/admin/alerts.ts';
 import type { Database } from '../store/db/database.ts';
 import { pauseKind } from '../store/messages/pauses.ts';
 import { type LeasedMessage, recordSendResult, type SendResult } from '../store/messages/queue.ts';
+import { alertIfLongPaused } from './pauses.ts';
 import { messageLogFields } from './send-message.ts';
 
 /** Short, since after a long outage the record races other workers for a lease that has run out. */
 const RETRY_PAUSE = { firstMs: 20, maxMs: 500 };
 
-/** How long the tries go on after `stop()`, or after a drain's budget. */
+/** For how long new tries start after `stop()`, or after a drain's budget. */
 const LAST_EFFORT_MS = 2000;
 
 export interface RecordParts {
@@ -39,7 +40,9 @@ export async function recordSend(
     // A try whose reply was lost has cleared the lease, so a repeat changes nothing, and its `null` says nothing.
     await keepTrying(() => write(db, message, result), error, leaseMs, stop);
   }
-  if (result.status === 'failed') onAlertStored();
+  // If this check fails, or the process dies first, the next pause repeats it.
+  const isAlerted = result.pauseMs && (await alertIfLongPaused(db, message).catch(ignore));
+  if (isAlerted || result.status === 'failed') onAlertStored();
 }
 
 /** Resolves to `null` if the lease was lost. Goes ahead of waiting deliveries, or a burst could outlast the lease. */
@@ -59,7 +62,7 @@ function write(db: Database, message: LeasedMessage, result: SendResult): Promis
   );
 }
 
-/** Rejects with the last error when the time is up, without waiting for a try that has had no answer. */
+/** Rejects with the last error when the time is up. A try that is under way is awaited, so that none outlives `stop()`. */
 async function keepTrying(work: () => Promise<unknown>, firstError: unknown, forMs: number, stop: AbortSignal) {
   let lastError = firstError;
   const timeUp = new AbortController();
@@ -77,7 +80,7 @@ async function keepTrying(work: () => Promise<unknown>, firstError: unknown, for
       try {
         // Jitter, so that records which were refused a connection together do not come back together.
         await sleep(pauseMs * (1 - Math.random() / 2), undefined, { signal: timeUp.signal });
-        await untilAborted(work(), timeUp.signal);
+        await work();
         return;
       } catch (error) {
         if (timeUp.signal.aborted) throw lastError;

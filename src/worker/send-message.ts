@@ -74,8 +74,9 @@ function afterFailure(error: unknown, message: LeasedMessage, retry: Retries): S
   if (error instanceof RetryLater) {
     const delayMs = postponementMs(error, message.postponements + 1, retry);
     const pauseMs = pauseMsOf(error);
-    if (message.triedForMs + delayMs > MESSAGE_WINDOW_MS) return { status: 'failed', error, pauseMs };
-    return { status: 'pending', error, delayMs, postponed: true, pauseMs };
+    const isNeverSent = error instanceof RateLimited && message.startsWindow;
+    if (!isNeverSent && message.triedForMs + delayMs > MESSAGE_WINDOW_MS) return { status: 'failed', error, pauseMs };
+    return { status: 'pending', error, delayMs, postponed: true, pauseMs, isNeverSent };
   }
   if (isPermanent(error) || message.attempts >= retry.maxAttempts) return { status: 'failed', error };
   return { status: 'pending', error, delayMs: retry.backoffMs(message.attempts), postponed: false };

@@ -12,6 +12,7 @@ import { countingTask } from './counting.ts';
 import { closeCounts } from './group-alerts.ts';
 import { Heartbeat } from './heartbeat.ts';
 import { type MessageTaskParts, messageTask } from './messages.ts';
+import { waitOutPause } from './pauses.ts';
 import { Poller, type Task } from './poller.ts';
 import { unhandledTask } from './unhandled.ts';
 import { unrunnableTask } from './unrunnable.ts';
@@ -109,20 +110,29 @@ export class Worker {
 
   /** Resolves to whether it has left nothing that is due. `ready` is a write that could hide due rows by locking them. */
   async drain({ budgetMs, ...options }: DrainOptions, ready: Promise<void>): Promise<boolean> {
-    const { db } = this.#parts;
+    const { db, senders } = this.#parts;
     const local = performance.now();
     const end = this.#newEnd();
     const budget = budgetMs === undefined ? undefined : setTimeout(() => end.abort(), budgetMs);
     try {
       await ready;
       await checkMigrated(db);
-      const context = { ...this.#context(end, options), drainStart: { database: await db.run(databaseTime), local } };
+      const drainStart = { database: await db.run(databaseTime), local };
+      let context: RunContext = { ...this.#context(end, options), drainStart };
       for (let giveUpAt: number | undefined; ; await sleep(LOCK_POLL_MS)) {
         const isLastRound = giveUpAt !== undefined && performance.now() >= giveUpAt;
         const isDone = !(await this.#events.isRefusedDuring(() => this.#drainPollers(context)));
         if (end.signal.aborted) return false;
         giveUpAt ??= performance.now() + LOCK_WAIT_MS;
         if (!isDone && !isLastRound) continue;
+        if (budgetMs !== undefined) {
+          const resumedAt = await waitOutPause(db, [...senders.keys()], context, local + budgetMs);
+          if (end.signal.aborted) return false;
+          if (resumedAt) {
+            context = { ...context, resumedAt };
+            continue;
+          }
+        }
         if (await closeCounts(db)) await this.#pollers.alerts.drain(context);
         return isDone && !end.signal.aborted;
       }
@@ -205,8 +215,10 @@ export class Worker {
 
   /** Runs all pollers at once. Events create messages and alerts, so repeat until a round finds no work. */
   async #drainPollers(context: RunContext): Promise<void> {
+    const pollers = Object.values(this.#pollers);
+    const isBusy = () => pollers.some((poller) => poller.isBusy);
     for (let hadWork = true; hadWork; ) {
-      const rounds = Object.values(this.#pollers).map((poller) => poller.drain(context));
+      const rounds = pollers.map((poller) => poller.drain(context, isBusy));
       await Promise.allSettled(rounds);
       hadWork = (await Promise.all(rounds)).includes(true);
     }

@@ -1,7 +1,10 @@
+import pg from 'pg';
 import { expect, onTestFinished, test } from 'vitest';
-import { createApp } from '../support/app.ts';
+import { RetryLater } from '../../src/index.ts';
+import { barrier, createApp } from '../support/app.ts';
 import { databaseUrl, defaultBackend, pgBackend } from '../support/backends.ts';
 import { addMessages, countMessages, refuseRecords } from '../support/outbox.ts';
+import { faultProxy } from '../support/proxy.ts';
 
 /** The shortest lease, about 5 s. */
 const SHORT = { timeoutMs: 100 };
@@ -13,20 +16,63 @@ async function unableToRecord(options, count) {
   return { ...app, allowRecords };
 }
 
+/** 200 messages, and a worker with a pool of 10 whose role may have 2 connections. */
+async function shortOfConnections() {
+  const app = await createApp();
+  const role = app.schema;
+  await app.sql(`CREATE ROLE ${role} LOGIN PASSWORD '${role}' CONNECTION LIMIT 2;
+      GRANT USAGE ON SCHEMA ${role} TO ${role};
+      GRANT SELECT, INSERT, UPDATE, DELETE ON ALL TABLES IN SCHEMA ${role} TO ${role}`);
+  onTestFinished(() => defaultBackend.sql(`DROP OWNED BY ${role}; DROP ROLE ${role}`));
+  await addMessages(app, 'receipt', 200);
+  const url = new URL(databaseUrl);
+  url.searchParams.set('user', role);
+  url.searchParams.set('password', role);
+  const worker = app.twin({ backend: pgBackend({}, url.href), connections: 10 });
+  return { app, worker };
+}
+
+test.runIf(databaseUrl)('a drain that is refused most of its connections sends every message once', async () => {
+  const { app, worker } = await shortOfConnections();
+  expect(await worker.hooks.drain()).toEqual({ done: true });
+  expect([worker.sent.length, await countMessages(app, `status = 'sent'`)]).toEqual([200, 200]);
+});
+
+test.runIf(databaseUrl)('a drain rejects if the database goes down while it runs', async () => {
+  const [app, proxy] = await Promise.all([createApp(), faultProxy()]);
+  await app.sql(`INSERT INTO ${app.schema}.alerts (alert) VALUES ('{"kind":"worker_stalled"}')`);
+  const onAlert = () => [proxy.set('down'), proxy.cutAll()];
+  const worker = app.twin({ backend: pgBackend({}, proxy.url), onAlert });
+  await expect(worker.hooks.drain()).rejects.toMatchObject({ code: 'database_unavailable' });
+});
+
+test('a drain with a budget waits out each short pause, and sends the refused messages too', async () => {
+  let calls = 0;
+  const receipt = () => [1, 20].includes(++calls) && Promise.reject(new RetryLater('429', { delayMs: 1000 }));
+  const app = await createApp({ outbox: { receipt } });
+  await addMessages(app, 'receipt', 50);
+  expect(await app.hooks.drain({ budgetMs: 25_000 })).toEqual({ done: true });
+  expect([calls, await countMessages(app, `status = 'sent'`)]).toEqual([52, 50]);
+});
+
+test.runIf(databaseUrl)('stop leaves no query running when a record is blocked', async () => {
+  const sending = barrier();
+  const app = await createApp({ timeoutMs: 2200, outbox: { receipt: sending.wait } });
+  const locker = new pg.Client(databaseUrl);
+  await locker.connect();
+  onTestFinished(() => locker.end());
+  await addMessages(app, 'receipt', 1).then(() => app.hooks.start());
+  await sending.reached;
+  await locker.query(`BEGIN; SELECT FROM ${app.schema}.messages FOR UPDATE`);
+  sending.open();
+  await app.hooks.stop();
+  expect(app.db.totalCount - app.db.idleCount).toBe(0);
+});
+
 test.runIf(databaseUrl)(
   'with a role limited to 2 connections and a pool of 10, 200 messages are 200 sends',
   async () => {
-    const app = await createApp();
-    const role = app.schema;
-    await app.sql(`CREATE ROLE ${role} LOGIN PASSWORD '${role}' CONNECTION LIMIT 2;
-      GRANT USAGE ON SCHEMA ${role} TO ${role};
-      GRANT SELECT, INSERT, UPDATE, DELETE ON ALL TABLES IN SCHEMA ${role} TO ${role}`);
-    onTestFinished(() => defaultBackend.sql(`DROP OWNED BY ${role}; DROP ROLE ${role}`));
-    await addMessages(app, 'receipt', 200);
-    const url = new URL(databaseUrl);
-    url.searchParams.set('user', role);
-    url.searchParams.set('password', role);
-    const worker = app.twin({ backend: pgBackend({}, url.href), connections: 10 });
+    const { app, worker } = await shortOfConnections();
     await worker.hooks.start();
     const unsent = () => app.skipAhead().then(() => countMessages(app, `status <> 'sent'`));
     await expect.poll(unsent, { timeout: 25_000, interval: 200 }).toBe(0);

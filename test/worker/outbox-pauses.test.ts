@@ -138,3 +138,65 @@ test('paused messages are not stalled until 5 minutes after the pause', async ()
   expect(await alertsAfter('34 minutes')).toEqual([]);
   expect(await alertsAfter('2 minutes')).toMatchObject([{ kind: 'worker_stalled' }]);
 });
+
+const QUOTA = answer(429, { name: 'monthly_quota_exceeded' });
+
+/** An app with `count` emails, for which Resend gives `service.answer`. */
+async function withResend(first, count) {
+  const service = { answer: first };
+  const { sender } = await overHttp(resendSender, (...args) => service.answer(...args));
+  const app = await createApp({ outbox: { receipt: sender } });
+  await addMessages(app, 'receipt', count, () => EMAIL).then(() => app.hooks.drain());
+  return { ...app, service, drainAfter: (interval) => pass(app, interval).then(() => app.hooks.drain()) };
+}
+
+test.each([1, 25])('pauses that keep renewing raise an alert each hour, with %i waiting', async (count) => {
+  const app = await withResend(answer(429, '', { 'retry-after': '60' }), count);
+  const alerts = [];
+  for (let step = 0; step < 5; step++) await app.drainAfter('25 minutes').then(() => alerts.push(app.alerts.length));
+  expect(alerts).toEqual([0, 0, 1, 1, 1]);
+  await app.drainAfter('25 minutes');
+  const alert = { kind: 'worker_stalled', message: expect.stringMatching(/^receipt messages .* quota/) };
+  expect(app.alerts).toMatchObject([alert, alert]);
+});
+
+test('messages that have only met a quota are sent when it ends, days later', async () => {
+  const app = await withResend(QUOTA, 15);
+  await app.drainAfter('2 days');
+  app.service.answer = answer(200);
+  await app.drainAfter('2 days');
+  expect(await countMessages(app, `status = 'sent' AND attempts = 1`)).toBe(15);
+});
+
+test.each([
+  ['a 500', answer(500)],
+  ['a 503 with Retry-After', answer(503, '', { 'retry-after': '60' })],
+])('after %s, which may hide a success, a quota does not stop the 23 hours', async (_, first) => {
+  const app = await withResend(first, 1);
+  app.service.answer = QUOTA;
+  await app.drainAfter('1 hour');
+  app.service.answer = answer(200);
+  await app.drainAfter('23 hours');
+  expect(await app.messages()).toMatchObject([{ status: 'failed' }]);
+});
+
+test.each([
+  ['has no budget', 5000, undefined],
+  ['would pass its budget', 9000, 8000],
+  ['would wait long', 20_000, 60_000],
+])('a drain that %s leaves a pause to the next', async (_, delayMs, budgetMs) => {
+  const receipt = vi.fn().mockRejectedValueOnce(new RetryLater('429', { delayMs }));
+  const app = await createApp({ outbox: { receipt } });
+  await addMessages(app, 'receipt', 1);
+  expect([await app.hooks.drain({ budgetMs }), receipt.mock.calls.length]).toEqual([{ done: true }, 1]);
+});
+
+test('stop ends the wait of a drain for a pause', async () => {
+  const app = await limited(new RetryLater('429', { delayMs: 10_000 }), 1);
+  const drained = app.hooks.drain({ budgetMs: 60_000 });
+  // A whole drain, so that the first has had the time to reach its wait.
+  await drainAfresh(app);
+  await app.hooks.stop();
+  expect(await drained).toEqual({ done: false });
+  expect(await app.sql(`SELECT FROM ${app.schema}.marks WHERE name = 'paused receipt' AND at > now()`)).toHaveLength(1);
+});

@@ -44,8 +44,12 @@ export interface LeasedMessage extends Leased {
   readonly attempts: number;
   /** How many times in a row the sender has answered `RetryLater`. */
   readonly postponements: number;
-  /** The time since its first attempt. */
+  /** The time since the first attempt that may have gone out. */
   readonly triedForMs: number;
+  /** No earlier attempt may have gone out, so `triedForMs` counts from this one. */
+  readonly startsWindow: boolean;
+  /** How long the message has been due. A postponement does not reset this. */
+  readonly dueForMs: number;
   readonly source: string | null;
   readonly eventId: string | null;
 }
@@ -82,6 +86,8 @@ export function markMessageAlone({ id, lease }: LeasedMessage): Query<null> {
 export type SendResult = {
   /** For how long no message of this kind is to be sent. */
   readonly pauseMs?: number;
+  /** Neither this attempt nor an earlier one can have gone out, so the message's 23 hours have not started. */
+  readonly isNeverSent?: boolean;
 } & (
   | { readonly status: 'sent' }
   /** A send that was `postponed` gets its attempt back. */
@@ -103,6 +109,7 @@ export function recordSendResult({ id, lease }: LeasedMessage, result: SendResul
        errors = CASE WHEN $5::text IS NULL THEN errors ELSE {schema}.append_error(errors, $5::text::jsonb) END,
        attempts = greatest(attempts - $6::text::boolean::int, 0),
        postponements = CASE WHEN $6::text::boolean THEN postponements + 1 ELSE 0 END,
+       first_tried_at = CASE WHEN $7::text::boolean THEN NULL ELSE first_tried_at END,
        lease = NULL, leased_until = NULL, crashes = 0, updated_at = clock_timestamp()
      WHERE id = $1::text::uuid AND (lease = $2::text::uuid OR ($3::text = 'sent' AND status = 'pending'))
      RETURNING to_json(status)::text`,
@@ -112,5 +119,6 @@ export function recordSendResult({ id, lease }: LeasedMessage, result: SendResul
     result.status === 'pending' ? result.delayMs : null,
     result.status === 'sent' ? null : storableError(result.error),
     result.status === 'pending' && result.postponed,
+    result.isNeverSent,
   );
 }
