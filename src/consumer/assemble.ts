@@ -33,7 +33,8 @@ export function assemble(options: ConsumerOptions): Parts {
   const senders = new Map(Object.entries(options.outbox ?? {}));
   const ages = overrideAges(DEFAULT_AGES, retention);
   const legacy = legacyTablesOf('createConsumer', options.legacy ?? [], [...sources.keys()]);
-  const db = new Database(driverOf(options.db), schema, timeoutMs);
+  const driver = driverOf(options.db);
+  const db = new Database(driver, schema, timeoutMs);
   if ([...sources.values()].some((provider) => !provider.retries)) db.reserveSlot();
 
   const base = {
@@ -72,7 +73,9 @@ export function assemble(options: ConsumerOptions): Parts {
   });
 
   const duplicates = new DuplicateCounter(db, log);
-  const stallWatch = new StallWatch(db, log, onAlert && new AlertWatch(db, log, base.deliverAlerts));
+  const alertWatch = onAlert && new AlertWatch(db, log, base.deliverAlerts);
+  const watchAlerts = () => alertWatch?.noteUse(driver.instances());
+  const stallWatch = new StallWatch(db, log, alertWatch);
   const receiver = new Receiver({
     ...base,
     deliveries,
@@ -84,5 +87,5 @@ export function assemble(options: ConsumerOptions): Parts {
     respondWithResult,
   });
 
-  return { ...base, options, ages, attempts, pruner, worker, backfills, duplicates, receiver };
+  return { ...base, options, ages, attempts, pruner, worker, backfills, duplicates, receiver, watchAlerts };
 }

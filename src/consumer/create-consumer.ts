@@ -55,14 +55,16 @@ export function createConsumer(options: ConsumerOptions): object {
   checkConsumerOptions(options);
   const parts = assemble(options);
   const { db, log, timeoutMs, ages, legacy, routes, observers } = parts;
-  const { attempts, receiver, duplicates, worker, pruner, backfills } = parts;
+  const { attempts, receiver, duplicates, worker, pruner, backfills, watchAlerts } = parts;
   const routeDefaults = { retry: overrideRetry(EVENT_RETRY, options.retry, log), timeoutMs, log };
   /** Calls that `stop` waits for. */
   const calls = new PendingSet();
 
   const methods = needingConnection(parts, '', {
-    once: (key: unknown, isolation: Isolation | undefined, work: Work) =>
-      calls.add(attempts.once(key, timeoutMs, isolation, work)),
+    once: (key: unknown, isolation: Isolation | undefined, work: Work) => {
+      watchAlerts();
+      return calls.add(attempts.once(key, timeoutMs, isolation, work));
+    },
 
     async handle(source: string, request: Request, given?: unknown) {
       return responseOf(await receiver.receive(source, incomingOf(request, given)));
@@ -71,6 +73,7 @@ export function createConsumer(options: ConsumerOptions): object {
     async migrate() {
       await migrate(db);
       for (const table of legacy.values()) await table.check(db);
+      watchAlerts();
     },
 
     async importLegacy(source: string) {
@@ -99,6 +102,7 @@ export function createConsumer(options: ConsumerOptions): object {
     },
 
     async stats(given = {}) {
+      watchAlerts();
       await duplicates.flush();
       return readStats(db, given);
     },

@@ -36,6 +36,8 @@ export interface Parts {
   readonly worker: Worker;
   readonly pruner: Pruner;
   readonly backfills: Backfills;
+  /** Has a consumer with `onAlert` look for stored alerts from now on, even if no delivery comes. */
+  readonly watchAlerts: () => void;
 }
 
 /**

@@ -13,9 +13,12 @@ import type { Database } from '../store/db/database.ts';
 import { groupAlerts } from './group-alerts.ts';
 import { periodicTask } from './periodic.ts';
 import type { Task } from './poller.ts';
+import { keepTrying } from './record-send.ts';
 
 const CONCURRENCY = 4;
 const CALL_MS = 10_000;
+/** With the call, this fits in the 45 s after which an alert comes due again. */
+const DELETE_RETRY_MS = 30_000;
 const LOG_BATCH = 500;
 const EXPIRE_EVERY_MS = 10 * 60_000;
 
@@ -25,8 +28,9 @@ const MAX_ATTEMPTS = 80;
 type OnAlert = (alert: Alert) => unknown;
 
 /**
- * Hands stored alerts to the log and to `onAlert`. An alert is repeated only if the call fails or the process dies.
- * Without `onAlert`, each alert is logged once and stays stored for a process that has one.
+ * Hands stored alerts to the log and to `onAlert`. An alert is repeated only if the call fails, the process dies,
+ * or the database stays out of reach. Without `onAlert`, each alert is logged once and stays stored for a
+ * process that has one.
  */
 export function alertTask(db: Database, log: Logger, onAlert: OnAlert | undefined): Task<StoredAlert> {
   /** Logs before the commit, so that a crash may repeat a line but cannot lose one. */
@@ -54,7 +58,7 @@ export function alertTask(db: Database, log: Logger, onAlert: OnAlert | undefine
       }
     },
 
-    async run({ id, attempts, alert }) {
+    async run({ id, attempts, alert }, { signal }) {
       try {
         await withDeadline(CALL_MS, `It did not return in ${CALL_MS} ms.`, () => onAlert?.(JSON.parse(alert)));
       } catch (error) {
@@ -62,7 +66,9 @@ export function alertTask(db: Database, log: Logger, onAlert: OnAlert | undefine
         log.error(errorFields(error), `onAlert failed. It will ${again ? '' : 'not '}be called again for this alert.`);
         if (again) return;
       }
-      await db.run(deleteAlert(id));
+      // An alert that stays stored is delivered again, so its delete goes ahead of waiting deliveries, and is retried.
+      const remove = () => db.run(deleteAlert(id), 'urgent');
+      await remove().catch((error) => keepTrying(remove, error, DELETE_RETRY_MS, signal));
     },
   };
 }

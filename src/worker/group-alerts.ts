@@ -2,6 +2,7 @@ import { randomUUID } from 'node:crypto';
 import {
   type Cause,
   deleteCountedAlerts,
+  deleteOldCauses,
   findRecentCauses,
   insertCount,
   lockGroupingIfCountsWait,
@@ -72,19 +73,21 @@ function failureOf({ id, attempts, alert: json }: UngroupedAlert): Failure[] {
 /** Resolves to the ids of the alerts that are now part of a count. */
 async function countRepeats(transaction: Transaction<unknown>, failures: readonly Failure[]): Promise<string[]> {
   const subjects = [...new Set(failures.map(({ subject }) => subject))];
+  // A receiver with no worker writes causes too, and nothing else would delete them.
+  await transaction.run(deleteOldCauses);
   const known = await transaction.run(findRecentCauses(subjects));
-  const seen = new Set<Cause>();
+  const seen: Cause[] = [];
   const counted = new Map<Cause, Counted>();
   for (const subject of subjects) {
     const isOwn = (one: Cause | Failure) => one.subject === subject;
     const causes = new FailureCauses(subject, known.filter(isOwn));
     for (const failure of failures.filter(isOwn)) {
       const { cause, isCounted } = causes.add(failure.alert.error);
-      seen.add(cause);
       if (isCounted) counted.set(cause, [...(counted.get(cause) ?? []), failure]);
     }
+    seen.push(...causes.seen);
   }
-  await transaction.run(saveCauses([...seen]));
+  await transaction.run(saveCauses(seen));
   if (counted.size > 0) await addToCounts(transaction, counted);
   return [...counted.values()].flat().map(({ id }) => id);
 }

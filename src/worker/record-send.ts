@@ -63,7 +63,12 @@ function write(db: Database, message: LeasedMessage, result: SendResult): Promis
 }
 
 /** Rejects with the last error when the time is up. A try that is under way is awaited, so that none outlives `stop()`. */
-async function keepTrying(work: () => Promise<unknown>, firstError: unknown, forMs: number, stop: AbortSignal) {
+export async function keepTrying(
+  work: () => Promise<unknown>,
+  firstError: unknown,
+  forMs: number,
+  stop: AbortSignal,
+): Promise<void> {
   let lastError = firstError;
   const timeUp = new AbortController();
   const timers: NodeJS.Timeout[] = [];

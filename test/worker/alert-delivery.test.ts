@@ -1,3 +1,4 @@
+import pg from 'pg';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { PermanentFailure } from '../../src/index.ts';
 import { missed, stripeOutage } from '../backfill/support.ts';
@@ -46,15 +47,55 @@ test('an idle receiver keeps looking for alerts, ever less often, until it is st
   const app = await createApp();
   const pauses = watchPauses();
   await app.deliver(invoicePaid());
-  for (let look = 0; look < 6; look++) await pauses.endLast();
+  for (let look = 0; look < 3; look++) await pauses.endLast();
   await failWithoutOnAlert(app);
   await pauses.endLast();
   await expect.poll(() => app.alerts).toMatchObject([{ kind: 'message_failed' }]);
   await app.hooks.stop();
   await pauses.endLast();
   // The last pause is shorter because a worker has been seen.
-  expect(pauses.all()).toEqual([2, 4, 8, 16, 32, 64, 128, 60]);
+  expect(pauses.all()).toEqual([15, 30, 60, 120, 60]);
 });
+
+test.each([
+  ['migrate()', (hooks) => hooks.migrate()],
+  ['once()', (hooks) => hooks.once(['key'], () => {})],
+  ['stats()', (hooks) => hooks.stats()],
+])('a receiver that has had no delivery looks for alerts after %s', async (_, use) => {
+  const app = await createApp();
+  await failWithoutOnAlert(app);
+  const restarted = app.twin();
+  const pauses = watchPauses();
+  await use(restarted.hooks);
+  await pauses.endLast();
+  expect(restarted.alerts).toMatchObject([{ kind: 'message_failed' }]);
+});
+
+test('a consumer that was stopped, or is on a host that freezes, starts no looks', async () => {
+  const app = await createApp();
+  const stopped = app.twin();
+  const pauses = watchPauses();
+  await stopped.hooks.stop().then(stopped.hooks.stats);
+  vi.stubEnv('VERCEL', '1');
+  onTestFinished(() => vi.unstubAllEnvs());
+  await app.twin().hooks.migrate();
+  expect(pauses.all()).toEqual([]);
+});
+
+test.runIf(databaseUrl)(
+  "a script that migrates leaves its pool's connections time to close, and may end the pool",
+  async () => {
+    const app = await createApp();
+    await failWithoutOnAlert(app);
+    const db = new pg.Pool({ connectionString: databaseUrl, idleTimeoutMillis: 90_000 });
+    const script = app.twin({ db });
+    const pauses = watchPauses();
+    await script.hooks.migrate().then(pauses.endLast);
+    await db.end().then(pauses.endLast);
+    expect(pauses.all()).toEqual([95, 95, 190]);
+    expect(script.logs.filter(({ level, alert }) => level !== 'debug' && !alert)).toEqual([]);
+  },
+);
 
 test('where nobody has onAlert, an alert is logged once, and deleted after a week', async () => {
   const app = await createApp({ onAlert: undefined });
@@ -107,6 +148,38 @@ test('a delivery that fails during stop() leaves all alerts for later', async ()
   expect(app.alerts).toEqual([]);
   await app.hooks.drain();
   expect(app.alerts).toHaveLength(21);
+});
+
+/** Makes the first `count` deletes of an alert fail. A sequence keeps its value when a transaction rolls back. */
+async function refuseDeletes({ sql, schema }, count) {
+  await sql(`CREATE SEQUENCE ${schema}.deletes`);
+  await sql(`CREATE FUNCTION ${schema}.refuse() RETURNS trigger LANGUAGE plpgsql AS
+             $$BEGIN IF nextval('${schema}.deletes') <= ${count} THEN RAISE 'refused'; END IF; RETURN OLD; END$$`);
+  await sql(`CREATE TRIGGER refuse BEFORE DELETE ON ${schema}.alerts FOR EACH ROW EXECUTE FUNCTION ${schema}.refuse()`);
+}
+
+test('an alert is not delivered again because its delete failed at first', async () => {
+  const app = await createApp();
+  await queue(app, 1);
+  await refuseDeletes(app, 2);
+  await app.hooks.drain();
+  await app.skipAhead().then(app.hooks.drain);
+  expect([app.alerts.length, await stored(app)]).toEqual([1, 0]);
+});
+
+test('stop() ends the tries to delete an alert, which stays stored', async () => {
+  const app = await createApp();
+  await queue(app, 1);
+  await refuseDeletes(app, 1e9);
+  await app.hooks.start();
+  await expect.poll(() => app.alerts).toHaveLength(1);
+  const pauses = vi.spyOn(globalThis, 'setTimeout');
+  onTestFinished(() => pauses.mockRestore());
+  const stopped = app.hooks.stop();
+  const lastEffort = await vi.waitUntil(() => pauses.mock.calls.find(([, ms]) => ms === 2000));
+  lastEffort[0]();
+  await stopped;
+  expect(await stored(app)).toBe(1);
 });
 
 describe.runIf(databaseUrl)('an onAlert that hangs', () => {

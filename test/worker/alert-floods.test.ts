@@ -68,6 +68,8 @@ test.each([
   ['a host', (n) => `connect ECONNREFUSED 10.0.${n}.1:25`, 'connect ETIMEDOUT 10.0.0.1:25'],
   ['an address', (n) => `Resend answered 422: ${name(n)}@example.com`, 'Resend answered 401: a@example.com'],
   ['a name', (n) => `Cannot bill X${name(n)}: the card was declined`, 'Cannot bill Xa: the card was stolen'],
+  ['a number in Chinese', (n) => `订单${n}尚未付款`, '订单7不存在'],
+  ['a number in a code', (n) => `ORDER_${n}_UNPAID`, 'ORDER_7_UNKNOWN'],
 ])('errors that differ in %s have one cause, and another among them gets its own alert', async (_, make, other) => {
   const app = await refusing();
   await app.store(numbered(1200, make).toSpliced(700, 0, other));
@@ -101,6 +103,53 @@ test('a started worker adds to a count until it is due, and forgets a cause afte
   await app.age('failure_causes', '1 hour');
   await app.store(['down']).then(() => app.hooks.drain());
   expect([singles(app.alerts).length, total(app.alerts)]).toEqual([6, 12]);
+});
+
+describe.each([
+  ['an address', (n) => `550 no such user u${n}@example.com`],
+  ['a name', (n) => `Cannot bill X${name(n)}: the card was declined`],
+])('errors that differ in %s', (_, make) => {
+  async function failEvery(interval, rounds, each) {
+    const app = await refusing();
+    for (let round = 0; round < rounds; round++) {
+      await app.store(numbered(each, (n) => make(round * each + n))).then(() => app.hooks.drain());
+      await app.age('failure_causes', interval);
+    }
+    return app;
+  }
+
+  test.each(['50 minutes', '6 minutes'])('get an alert each if they are %s apart', async (interval) => {
+    const { alerts } = await failEvery(interval, 8, 1);
+    expect(alerts).toMatchObject(Array(8).fill({ kind: 'message_failed' }));
+  });
+
+  test('get five alerts in a flood that lasts for over an hour', async () => {
+    const { alerts } = await failEvery('4 minutes', 18, 10);
+    expect([singles(alerts).length, total(alerts)]).toEqual([5, 180]);
+  });
+});
+
+test('a flood that follows a trickle has its first count as soon as any other', async () => {
+  const app = await refusing();
+  await app.store(['down']).then(() => app.hooks.drain());
+  await app.age('failure_causes', '50 minutes');
+  await app.store(Array(9).fill('down')).then(() => app.hooks.start());
+  const soon = `SELECT alert::json->>'count' AS count FROM ${app.schema}.alerts WHERE due_at <= now() + interval '15 s'`;
+  await expect.poll(() => app.sql(soon)).toEqual([{ count: '4' }]);
+});
+
+test("a receiver stores none of an error's text with its cause, and deletes old causes", async () => {
+  const app = await createApp();
+  app.on(({ event }) => refuse(event.id === 'evt_1' ? 'No account for Jane Doe of Elm Street' : 'other'));
+  const causes = () => app.sql(`TABLE ${app.schema}.failure_causes`);
+  await app.deliver(invoicePaid({ id: 'evt_1' }));
+  await expect.poll(causes).toHaveLength(1);
+  const [old] = await causes();
+  expect(JSON.stringify(old)).not.toMatch(/Jane|Elm/);
+  await app.age('failure_causes', '1 hour');
+  await app.deliver(invoicePaid({ id: 'evt_2' }));
+  await expect.poll(() => app.alerts).toHaveLength(2);
+  expect((await causes()).map(({ id }) => id === old.id)).toEqual([false]);
 });
 
 test('a count that onAlert could not take comes again unchanged, and later failures get another', async () => {

@@ -1,7 +1,11 @@
 import { fromNow, millisecondsSince, type Query, query, textArray } from '../db/query.ts';
 
-/** A cause with no failure for this long is forgotten, so its next failures get alerts of their own again. */
+/** A cause with no failure for this long is forgotten. */
 const IS_RECENT = `last_seen > now() - interval '1 hour'`;
+
+/** Each full gap of this length between a cause's failures allows one more alert, so a trickle is never counted. */
+const QUIET_MS = 5 * 60_000;
+const QUIET_PERIODS = `floor(greatest(0, extract(epoch FROM now() - c.last_seen)) * 1000 / ${QUIET_MS})::int`;
 
 /** Only a count is stored before it is due. Once a process has taken or logged it, its number must not change. */
 const IS_UNREPORTED = 'logged_at IS NULL AND attempts = 0';
@@ -43,18 +47,20 @@ export interface Cause {
   readonly id: string;
   /** The source and type, or the kind, that fails. */
   readonly subject: string;
-  /** The error's message, without what differs from one failure to the next. */
+  /** Hashes of the error's words, without what differs from one failure to the next. */
   readonly pattern: string;
-  /** How many failures have had an alert of their own. */
+  /** How many failures have had an alert of their own, less one for each quiet period since. */
   alerted: number;
+  /** How long failures have come with no quiet period. */
   readonly ageMs: number;
 }
 
 export function findRecentCauses(subjects: readonly string[]): Query<Cause[]> {
   return query(
-    `SELECT coalesce(json_agg(json_build_object('id', id, 'subject', subject, 'pattern', pattern, 'alerted', alerted,
-       'ageMs', ${millisecondsSince('first_seen')})), '[]')::text
-     FROM {schema}.failure_causes WHERE subject = ANY (${textArray('$1')}) AND ${IS_RECENT}`,
+    `SELECT coalesce(json_agg(json_build_object('id', id, 'subject', subject, 'pattern', pattern,
+       'alerted', greatest(0, alerted - ${QUIET_PERIODS}),
+       'ageMs', CASE WHEN ${QUIET_PERIODS} = 0 THEN ${millisecondsSince('first_seen')} ELSE 0 END)), '[]')::text
+     FROM {schema}.failure_causes c WHERE subject = ANY (${textArray('$1')}) AND ${IS_RECENT}`,
     JSON.stringify(subjects),
   );
 }
@@ -64,7 +70,7 @@ export function saveCauses(causes: readonly Cause[]): Query<null> {
     `INSERT INTO {schema}.failure_causes AS c (id, subject, pattern, alerted)
      SELECT * FROM json_to_recordset($1::text::json) AS seen(id text, subject text, pattern text, alerted integer)
      ON CONFLICT (id) DO UPDATE SET alerted = excluded.alerted, last_seen = excluded.last_seen,
-       first_seen = CASE WHEN c.${IS_RECENT} THEN c.first_seen ELSE excluded.first_seen END`,
+       first_seen = CASE WHEN ${QUIET_PERIODS} = 0 THEN c.first_seen ELSE excluded.first_seen END`,
     JSON.stringify(causes),
   );
 }
