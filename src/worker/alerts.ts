@@ -1,4 +1,5 @@
 import { withDeadline } from '../common/deadline.ts';
+import { keepTrying } from '../common/keep-trying.ts';
 import { errorFields, type Logger } from '../common/log.ts';
 import { deleteOldCauses } from '../store/admin/alert-groups.ts';
 import {
@@ -13,7 +14,6 @@ import type { Database } from '../store/db/database.ts';
 import { groupAlerts } from './group-alerts.ts';
 import { periodicTask } from './periodic.ts';
 import type { Task } from './poller.ts';
-import { keepTrying } from './record-send.ts';
 
 const CONCURRENCY = 4;
 const CALL_MS = 10_000;
@@ -74,9 +74,11 @@ export function alertTask(db: Database, log: Logger, onAlert: OnAlert | undefine
 }
 
 /** Keeps the tables small where no process has `onAlert`, or errors have many causes. */
-export function alertExpiryTask(db: Database): Task<true> {
+export function alertExpiryTask(db: Database, onAlert: OnAlert | undefined): Task<true> {
   return periodicTask('deleting old alerts', EXPIRE_EVERY_MS, async () => {
-    await db.withSlot((slot) => slot.transaction(({ commit }) => commit(deleteUntakenAlerts, deleteOldCauses)));
+    // A process with `onAlert` delivers old alerts instead of deleting them.
+    const alerts = onAlert ? [] : [deleteUntakenAlerts];
+    await db.withSlot((slot) => slot.transaction(({ commit }) => commit(deleteOldCauses, ...alerts)));
     return false;
   });
 }

@@ -80,7 +80,7 @@ export class Worker {
       heartbeat: poller(this.#heartbeat),
       messages: poller(messageTask(taskParts)),
       alerts: poller(alertTask(db, log, onAlert)),
-      alertExpiry: poller(alertExpiryTask(db)),
+      alertExpiry: poller(alertExpiryTask(db, onAlert)),
       unhandled: poller(unhandledTask(db, routes, onAlertStored)),
       unrunnable: poller(unrunnableTask(db, abilities, onAlertStored)),
       pruning: poller(pruning),

@@ -93,3 +93,17 @@ test('a started worker reports unhandled events by itself', async () => {
   await app.hooks.start();
   await expect.poll(() => app.alerts).toMatchObject([{ kind: 'unhandled_events' }]);
 });
+
+test('an alert that has been stored for weeks is delivered, not deleted, by a process with onAlert', async () => {
+  const app = await createApp({ onAlert: undefined, retry: { maxAttempts: 1 } });
+  app.on(() => fail());
+  await app.deliver(invoicePaid());
+  await app.hooks.drain();
+  await app.age('alerts', '3 weeks');
+  // Not due yet, so that only the deleting of old alerts can reach it in the first drain.
+  await app.sql(`UPDATE ${app.schema}.alerts SET due_at = now() + interval '1 hour'`);
+  const alerts = [];
+  const { hooks } = app.twin({ onAlert: (alert) => alerts.push(alert) });
+  await hooks.drain().then(app.skipAhead).then(hooks.drain);
+  expect(alerts).toMatchObject([{ kind: 'event_failed' }]);
+});
