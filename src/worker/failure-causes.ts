@@ -8,6 +8,9 @@ const SINGLE_ALERTS = 5;
 const MAX_CAUSES = 100;
 const ANY_OTHER_ERROR = '*';
 
+/** Each word costs a hash, and in some scripts each character is a word. */
+const MAX_WORDS = 100;
+
 const WORD = /[^\s"'`()<>[\]{},;:=]+/g;
 
 /** In scripts that put no spaces around a number, each character is taken as a word. */
@@ -30,6 +33,7 @@ const sha256 = (text: string) => createHash('sha256').update(text).digest('hex')
 function patternOf(error: string): string {
   const spaced = JOINED_WORDS.test(error) ? error.replace(/[-_.|]/g, ' ') : error;
   return wordsOf(spaced.replace(UNSPACED, ' $& '))
+    .slice(0, MAX_WORDS)
     .map((word) => sha256(word).slice(0, 8))
     .join(' ');
 }

@@ -25,7 +25,7 @@ export class Poller<Item> {
   readonly #task: Task<Item>;
   readonly #log: Logger;
   readonly #items = new Set<Item>();
-  readonly #runs = new Set<Promise<void>>();
+  readonly #runs = new Map<Promise<void>, RunContext>();
   readonly #sleepers = new Set<() => void>();
   #lastPoll: Promise<unknown> = Promise.resolve();
 
@@ -34,8 +34,9 @@ export class Poller<Item> {
     this.#log = log;
   }
 
-  get isBusy(): boolean {
-    return this.#runs.size > 0;
+  /** Whether work that was started under `context` is still running. */
+  isBusyFor(context: RunContext): boolean {
+    return [...this.#runs.values()].includes(context);
   }
 
   /** Polls now instead of at the next interval. */
@@ -65,10 +66,10 @@ export class Poller<Item> {
 
   /**
    * Works until nothing is running and nothing is due, or `context.signal` fires. Resolves to whether it found work.
-   * Given `isWorkerBusy`, it repeats a poll that got no connection: the server may allow fewer than the pool asks for,
-   * and the worker's own work may be using those.
+   * Given `isDrainBusy`, it repeats a poll that got no connection: the server may allow fewer than the pool asks for,
+   * and the drain's own work may be using those.
    */
-  async drain(context: RunContext, isWorkerBusy?: () => boolean): Promise<boolean> {
+  async drain(context: RunContext, isDrainBusy?: () => boolean): Promise<boolean> {
     let hadWork = false;
     let giveUpAt: number | undefined;
     try {
@@ -80,8 +81,8 @@ export class Poller<Item> {
           giveUpAt = undefined;
           return hasWork ? POLL_MS : undefined;
         } catch (error) {
-          if (!isWorkerBusy || !hasCode(error, 'database_unavailable')) throw error;
-          if (isWorkerBusy()) giveUpAt = undefined;
+          if (!isDrainBusy || !hasCode(error, 'database_unavailable')) throw error;
+          if (isDrainBusy()) giveUpAt = undefined;
           else if (performance.now() >= (giveUpAt as number)) throw error;
           return RECONNECT.everyMs;
         }
@@ -95,7 +96,7 @@ export class Poller<Item> {
   /** Resolves when the work that is under way now has ended. */
   async settled(): Promise<void> {
     await this.#lastPoll;
-    await Promise.all(this.#runs);
+    await Promise.all(this.#runs.keys());
   }
 
   /** Calls `poll` again at each wake-up, or after the milliseconds that it answers, until it answers `undefined`. */
@@ -149,6 +150,6 @@ export class Poller<Item> {
         this.#runs.delete(run);
         if (hasMadeRoom !== false || this.#runs.size === 0) this.wake();
       });
-    this.#runs.add(run);
+    this.#runs.set(run, context);
   }
 }

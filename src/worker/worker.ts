@@ -216,7 +216,7 @@ export class Worker {
   /** Runs all pollers at once. Events create messages and alerts, so repeat until a round finds no work. */
   async #drainPollers(context: RunContext): Promise<void> {
     const pollers = Object.values(this.#pollers);
-    const isBusy = () => pollers.some((poller) => poller.isBusy);
+    const isBusy = () => pollers.some((poller) => poller.isBusyFor(context));
     for (let hadWork = true; hadWork; ) {
       const rounds = pollers.map((poller) => poller.drain(context, isBusy));
       await Promise.allSettled(rounds);

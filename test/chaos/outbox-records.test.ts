@@ -46,6 +46,26 @@ test.runIf(databaseUrl)('a drain rejects if the database goes down while it runs
   await expect(worker.hooks.drain()).rejects.toMatchObject({ code: 'database_unavailable' });
 });
 
+test.runIf(databaseUrl)(
+  'a drain rejects in an outage, even while a started worker keeps trying to record',
+  async () => {
+    const [app, proxy, sending] = [await createApp(), await faultProxy(), barrier()];
+    const outbox = { receipt: sending.wait };
+    const { hooks } = app.twin({ backend: pgBackend({}, proxy.url), outbox, timeoutMs: 1000 });
+    await addMessages(app, 'receipt', 1).then(() => hooks.start());
+    await sending.reached;
+    const drained = hooks.drain();
+    // The drain's own report shows that it is past its first queries.
+    await expect.poll(() => app.sql(`SELECT FROM ${app.schema}.workers`)).toHaveLength(2);
+    proxy.set('down');
+    proxy.cutAll();
+    sending.open();
+    await expect(drained).rejects.toMatchObject({ code: 'database_unavailable' });
+    proxy.set('up');
+  },
+  30_000,
+);
+
 test('a drain with a budget waits out each short pause, and sends the refused messages too', async () => {
   let calls = 0;
   const receipt = () => [1, 20].includes(++calls) && Promise.reject(new RetryLater('429', { delayMs: 1000 }));

@@ -5,6 +5,12 @@ import { databaseUrl } from '../support/backends.ts';
 import { drainedApp, PENDING, slowApp } from '../support/replies.ts';
 import { invoicePaid } from '../support/stripe.ts';
 
+async function lockTable({ db, schema }, table) {
+  const client = await db.connect();
+  await client.query(`BEGIN; LOCK TABLE ${schema}.${table} IN SHARE MODE`);
+  return () => client.release(true);
+}
+
 describe.runIf(databaseUrl)('a store for a reply that is due', () => {
   test.each([
     ['failed', new PermanentFailure('no')],
@@ -25,6 +31,22 @@ describe.runIf(databaseUrl)('a store for a reply that is due', () => {
     slow.open();
     await held.then(app.hooks.stop);
     expect([before.status, await app.record(event)]).toEqual([status, before]);
+  });
+
+  test('does not revive an event whose failure is still being committed', async () => {
+    const app = await drainedApp({ after: () => Promise.reject(new PermanentFailure('no')) });
+    const release = await lockTable(app, 'alerts');
+    const event = invoicePaid();
+    app.gate.open();
+    const reply = app.deliver(event);
+    const waiting = `SELECT FROM pg_stat_activity WHERE wait_event_type = 'Lock' AND query LIKE '%${app.schema}".store_%'`;
+    await expect
+      .poll(() => app.sql(waiting))
+      .toHaveLength(1)
+      .finally(release);
+    expect((await reply).body).toEqual({ status: 'failed' });
+    await app.hooks.stop();
+    expect(await app.statusOf(event)).toBe('failed');
   });
 
   test('takes the connection of an acknowledged attempt, if the application holds the spare one', async () => {

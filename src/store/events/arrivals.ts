@@ -13,6 +13,8 @@ export interface Arrival {
   readonly event: RawEvent;
   /** `pending`, or `skipped`, which leaves an event that is on record already as it is. */
   readonly state: EventState;
+  /** When its delivery arrived, by `performance.now()`. */
+  readonly arrivedAt: number;
 }
 
 export interface Stored {
@@ -22,10 +24,25 @@ export interface Stored {
 }
 
 /**
+ * A store that has waited this long may come after its event has been stored for a reply that was due, or has run and
+ * failed. It must not then count as a redelivery, which would cut a backoff short or revive a failed event.
+ */
+const LATE_MS = 400;
+
+/**
  * Makes each unfinished event of one source `pending` and due, in the order given. With `leaseMs`, the worker leaves them
  * alone for that long. Answers `null` for an event that was new, and in place of the list if all were.
  */
 export function storeEvents(arrivals: readonly Arrival[], leaseMs?: number): Query<(Stored | null)[] | null> {
+  const now = performance.now();
+  if (arrivals.some(({ arrivedAt }) => now - arrivedAt > LATE_MS)) {
+    return query(
+      `SELECT {schema}.store_late_events($1::text, $2::text::int, $3::text::json, $4::bytea, $5::text::float8, $6::text::json)`,
+      ...packEvents(arrivals),
+      leaseMs,
+      JSON.stringify(arrivals.map(({ arrivedAt }) => now - arrivedAt)),
+    );
+  }
   return query(
     'SELECT {schema}.store_events($1::text, $2::text::int, $3::text::json, $4::bytea, $5::text::float8)',
     ...packEvents(arrivals),
@@ -39,18 +56,6 @@ type FinishedRow = [status: EventStatus, reason: SkipReason | null, result: stri
 export function findFinished(events: readonly EventKey[]): Query<(FinishedRow | null)[]> {
   const ids = events.map(({ id }) => storableName(id));
   return query('SELECT {schema}.find_finished($1::text, $2::text::json)', events[0]?.source, JSON.stringify(ids));
-}
-
-/** For events of one source: the status of each that has become `pending` or `failed` in its last `ageMs`, or `null`. */
-export function findChangedLately(events: readonly (EventKey & { ageMs: number })[]): Query<(EventStatus | null)[]> {
-  return query(
-    `SELECT json_agg((
-       SELECT status FROM {schema}.events e WHERE e.source = $1::text AND e.id = wanted.id
-         AND status IN ('pending', 'failed') AND updated_at > clock_timestamp() - "ageMs" * interval '1 millisecond'))::text
-     FROM json_to_recordset($2::text::json) AS wanted(id text, "ageMs" float8)`,
-    events[0]?.source,
-    JSON.stringify(events.map(({ id, ageMs }) => ({ id: storableName(id), ageMs }))),
-  );
 }
 
 /** Rows are locked in key order, so two processes that count at once cannot deadlock. */

@@ -1,6 +1,7 @@
 import type { Migration } from '../migration.ts';
 import { ALERTS } from './alerts.ts';
 import { COUNTS } from './counts.ts';
+import { LATE_STORES } from './late-stores.ts';
 import { LEASE_EVENTS } from './lease-events.ts';
 import { LEASE_MESSAGES } from './lease-messages.ts';
 import { WORKERS } from './workers.ts';
@@ -9,5 +10,5 @@ import { WORKERS } from './workers.ts';
 export const scheduling: Migration = {
   name: 'scheduling',
   breaking: false,
-  statements: [...LEASE_EVENTS, ...LEASE_MESSAGES, ...WORKERS, ...ALERTS, ...COUNTS],
+  statements: [...LEASE_EVENTS, ...LEASE_MESSAGES, ...WORKERS, ...ALERTS, ...COUNTS, ...LATE_STORES],
 };
