@@ -10,14 +10,19 @@ const LONG_NUMBER = new RegExp('\\d'.repeat(UNSAFE_DIGITS));
 
 /** `JSON.parse`, except that integers past 2^53 become decimal strings, and that nesting is limited. */
 export function parseExactJson(body: Uint8Array | string): unknown {
-  const text = typeof body === 'string' ? body : textOf(body);
   try {
-    return JSON.parse(isPlain(text) ? text : quoteUnsafeIntegers(text));
+    return JSON.parse(exactText(body));
   } catch (error) {
     if (error instanceof Refusal) throw error;
     // The parser's own message would quote the body.
     throw new Refusal('invalid_body', 'The body is not JSON. Check what the sender is set to send.');
   }
+}
+
+/** A function of its own, so that the original text can be collected while the quoted one is parsed. */
+function exactText(body: Uint8Array | string): string {
+  const text = typeof body === 'string' ? body : textOf(body);
+  return isPlain(text) ? text : quoteUnsafeIntegers(text);
 }
 
 /** Nearly every body has too few digits in a row, and too few brackets in all, to need a closer look. */

@@ -9,7 +9,7 @@ import type { Source } from './source.ts';
 const ADVICE = 'Send whole events, as the provider does.';
 
 export function parseBody({ quirks }: Source['definition'], body: Uint8Array): unknown {
-  return (quirks?.parse ?? parseExactJson)(textOf(body));
+  return quirks?.parse ? quirks.parse(textOf(body)) : parseExactJson(body);
 }
 
 export function unpack(source: Source, body: VerifiedBody, headers: Delivery['headers']): Contents {
@@ -49,13 +49,13 @@ export function describe({ definition, settings }: Source, event: ParsedEvent): 
     type: type === undefined ? 'unreadable' : action === undefined ? type : `${type}.${action}`,
     time: eventTimeOf(valueAt(definition.time, event)),
     otherMode: modeField ? fieldOf(payload, modeField) === !settings.livemode : false,
-    payload,
+    payload: isLarge(body) ? undefined : payload,
   };
   if (isLarge(body)) parseAtEachRead(description, definition, body);
   return { headers, body, description, problem };
 }
 
-/** Replaces the parsed `payload` with a getter. A function of its own, so that the getter's scope holds no parse. */
+/** Makes `payload` a getter. A function of its own, so that the getter's scope holds no parse. */
 function parseAtEachRead(description: Description, definition: Source['definition'], body: Uint8Array): void {
   Object.defineProperty(description, 'payload', { get: () => parseBody(definition, body) });
 }
