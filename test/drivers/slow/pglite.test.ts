@@ -1,11 +1,11 @@
 import { raw, sql } from '@electric-sql/pglite/template';
 import { afterAll, describe, expect, test } from 'vitest';
-import { pgliteDriver } from '../../src/drivers/index.ts';
-import { createApp } from '../support/app.ts';
-import { pgliteBackend } from '../support/backends.ts';
-import { invoicePaid } from '../support/stripe.ts';
-import { driverConformance } from './conformance.ts';
-import { ownTransactions } from './own-transactions.ts';
+import { pgliteDriver } from '../../../src/drivers/index.ts';
+import { createApp } from '../../support/app.ts';
+import { pgliteBackend } from '../../support/backends.ts';
+import { invoicePaid } from '../../support/stripe.ts';
+import { driverConformance } from '../conformance.ts';
+import { ownTransactions } from '../own-transactions.ts';
 
 describe('PGlite', () => {
   const spoil = () => 'spoiled';
