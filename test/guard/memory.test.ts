@@ -43,6 +43,7 @@ describe.runIf(databaseUrl)('a timer that a handler leaves behind', () => {
     expect((await app.deliver(invoicePaid())).status).toBe(status);
 
     // The timers do hold the context, or this would show nothing.
-    expect(await aliveIn(refs)).toEqual(['joining']);
+    // Polled, since V8 can hold a closure for a moment, as while it optimises that code on another thread.
+    await expect.poll(() => aliveIn(refs)).toEqual(['joining']);
   });
 });
