@@ -96,7 +96,9 @@ function findHistory(schema: string) {
 }
 
 function statementsAfter(applied: number): string[] {
-  return MIGRATIONS.slice(applied).flatMap(({ name, breaking, statements }, index) => [
+  return MIGRATIONS.slice(applied).flatMap(({ name, breaking, columns = [], indexes = [], statements }, index) => [
+    ...columns,
+    ...indexes.map(({ name, unique, on }) => `CREATE ${unique ? 'UNIQUE ' : ''}INDEX ${name} ON ${on}`),
     ...statements,
     `INSERT INTO {schema}.hookonce_migrations (version, name, breaking) VALUES (${applied + index + 1}, '${name}', ${breaking})`,
   ]);
