@@ -42,7 +42,13 @@ function toAttempt(parts: RecoveryParts, source: string, provider: Provider, { p
   // An integer past 2^53 is text by now, as it would be in the payload of a delivery.
   const delivery = { headers: {}, body: Buffer.from(JSON.stringify(payload)) };
   const description = describeStored(delivery, provider);
-  const routed = description && routeUnpacked(parts.routes, source, provider, { ...delivery, description });
+  const routed =
+    description &&
+    routeUnpacked(parts.routes, source, provider, {
+      ...delivery,
+      description,
+      tenant: provider.tenantOf(delivery, description),
+    });
   if (!routed?.event.occurredAt) {
     throw new HookonceError('provider_unavailable', 'The provider listed an event without an id, a type or a time.');
   }

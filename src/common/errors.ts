@@ -9,6 +9,8 @@ export type ErrorCode =
   | 'archive_failed'
   | 'backfill_refused'
   | 'not_migrated'
+  | 'outdated_setup'
+  | 'unknown_history'
   | 'incompatible_database'
   | 'database_unavailable'
   | 'provider_unavailable'

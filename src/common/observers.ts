@@ -15,6 +15,7 @@ export const DELIVERY_OUTCOMES = [
   'database_unavailable',
   'overloaded',
   'not_migrated',
+  'outdated_setup',
   'internal_error',
 ] as const;
 export const ATTEMPT_OUTCOMES = [

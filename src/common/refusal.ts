@@ -15,6 +15,8 @@ export const REFUSAL_CODES = [
   'body_too_large',
   'body_already_parsed',
   'invalid_secret',
+  'secret_unavailable',
+  'invalid_tenant',
 ] as const;
 
 export type RefusalCode = (typeof REFUSAL_CODES)[number];

@@ -68,11 +68,14 @@ export interface Consumer<
   /** The context of the handler that the calling code runs inside, or `undefined`. */
   current(): CurrentContext<Tx, Payloads> | undefined;
 
-  /** Answers one webhook request. Whatever goes wrong becomes a reply and a log line. `ip` is the caller's address. */
+  /**
+   * Answers one webhook request. Whatever goes wrong becomes a reply and a log line. `ip` is the caller's address.
+   * `tenant` is the one that the route names, for a source whose `secret` is a function.
+   */
   handle(
     source: NameOf<Shapes>,
     request: Request,
-    options?: { readonly ip?: string | null | undefined },
+    options?: { readonly ip?: string | null | undefined; readonly tenant?: string | undefined },
   ): Promise<Response>;
 
   /** Creates or updates hookonce's tables. Safe from many processes at once. Nothing else runs DDL. */

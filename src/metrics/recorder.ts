@@ -25,6 +25,7 @@ export interface Instruments {
 const OTHER = '_OTHER';
 
 const SOURCE_REFUSALS = [...REFUSAL_CODES.filter((code) => code !== 'unknown_source'), 'internal_error'];
+const REFUSALS_WITHOUT_TENANTS = SOURCE_REFUSALS.filter((code) => code !== 'invalid_tenant');
 
 /** Makes the instruments once, and returns what makes each consumer's observer of them. */
 export function recorder(instruments: Instruments): (observed: Parts, consumer: string) => Observer {
@@ -44,10 +45,11 @@ export function recorder(instruments: Instruments): (observed: Parts, consumer: 
 
     // Every counter starts at 0, or `increase` would miss the first failure.
     refusals({ consumer, source: OTHER, reason: 'unknown_source' }, 0);
-    for (const source of observed.sources.keys()) {
+    for (const [source, { tenancy }] of observed.sources) {
       duplicates({ consumer, source, type: OTHER }, 0);
       for (const outcome of DELIVERY_OUTCOMES) deliveries({ consumer, source, outcome }, 0);
-      for (const reason of SOURCE_REFUSALS) refusals({ consumer, source, reason }, 0);
+      const reasons = tenancy === 'none' ? REFUSALS_WITHOUT_TENANTS : SOURCE_REFUSALS;
+      for (const reason of reasons) refusals({ consumer, source, reason }, 0);
     }
     for (const kind of observed.outboxKinds) {
       for (const outcome of SEND_OUTCOMES) sends({ consumer, kind, outcome }, 0);

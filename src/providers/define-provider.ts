@@ -1,13 +1,16 @@
 import { errorFields } from '../common/log.ts';
 import { Refusal, type RefusalCode } from '../common/refusal.ts';
+import { DEFAULT_TENANT } from '../common/tenant.ts';
 import { checkDefinition, type FullDefinition, type ProviderDefinition } from './definition.ts';
 import { headersAt } from './field-source.ts';
 import { type ProviderOptions, settingsOf } from './options.ts';
 import type { Fields } from './outline.ts';
+import { payloadTenantOf } from './payload-tenant.ts';
 import type { Provider, VerifiedBody } from './provider.ts';
 import { sign } from './sign.ts';
 import { schemeOf } from './signatures/format.ts';
-import { describe, parseBody, unpack } from './unpack.ts';
+import type { Source } from './source.ts';
+import { describe, earlierIdsOf, parseBody, unpack } from './unpack.ts';
 import { verify } from './verify.ts';
 
 /**
@@ -19,7 +22,9 @@ export type ProviderFactory<
   TypeField extends string = never,
   Options = ProviderOptions,
   Backfill = never,
-> = <Event = Default>(options: Options) => NoInfer<Provider<ShapeOf<Event, TypeField>, Backfill>>;
+> = <Event = Default>(
+  options: Omit<Options, 'tenant'> & Pick<ProviderOptions<NoInfer<Event>>, 'tenant'>,
+) => NoInfer<Provider<ShapeOf<Event, TypeField>, Backfill>>;
 
 type ShapeOf<Event, TypeField extends string> = Event extends unknown
   ? { readonly type: TypeIn<Event[TypeField & keyof Event]>; readonly payload: Event }
@@ -47,14 +52,29 @@ export function defineProvider(definition: FullDefinition): (options: ProviderOp
   const { name, signature, id, type, action, time, quirks = {} } = definition;
   const scheme = 'verify' in signature ? signature : schemeOf(signature);
   const parse = (bytes: Uint8Array) => parseBody(definition, bytes);
+  const { earlierIdRules = {} } = quirks;
+  const idChanges = Object.keys(earlierIdRules);
+  const signingOf = (source: Source): Pick<Provider, 'verify' | 'sign'> => ({
+    verify({ headers, body: bytes, url }, nowMs) {
+      const body = parsedOnce(bytes, parse);
+      refusing('invalid_signature', () => verify(source, { headers, body, url }, nowMs));
+      return body;
+    },
+    sign: (draft, nowMs) => sign(source, draft, nowMs),
+  });
 
   return (options) => {
     const settings = settingsOf(name, options, quirks);
     const source = { definition, scheme, settings };
+    const secretFunction = typeof options.secret === 'function' ? options.secret : undefined;
     return {
       '~types': undefined,
       name,
-      hasSecret: settings.secrets.length > 0,
+      hasSecret: settings.secrets.length > 0 || secretFunction !== undefined,
+      secretFunction,
+      fixedSecrets: () => settings.secrets,
+      tenancy: settings.tenant ? 'payload' : secretFunction ? 'route' : 'none',
+      idChanges,
       maxBodyBytes: settings.maxBodyBytes,
       allowedIps: options.allowedIps,
       rateLimit: options.rateLimit,
@@ -65,18 +85,20 @@ export function defineProvider(definition: FullDefinition): (options: ProviderOp
       badSignatureStatus: quirks.badSignatureStatus ?? 400,
       acknowledgement: definition.acknowledgement,
       signatureHeaders: scheme.headers,
-      eventHeaders: [id, type, action, time].flatMap(headersAt),
+      eventHeaders: [id, type, action, time, ...Object.values(earlierIdRules)].flatMap(headersAt),
       history: quirks.history,
       precedes: quirks.precedes,
-      verify({ headers, body: bytes, url }, nowMs) {
-        const body = parsedOnce(bytes, parse);
-        refusing('invalid_signature', () => verify(source, { headers, body, url }, nowMs));
-        return body;
-      },
-      unpack: (body, headers) => refusing('invalid_body', () => unpack(source, body, headers)),
+      ...signingOf(source),
+      withSecrets: (secrets) =>
+        signingOf({ ...source, settings: { ...settings, secrets }, refusesAll: secrets.length === 0 }),
+      unpack: (body, headers, routeTenant = DEFAULT_TENANT) =>
+        refusing('invalid_body', () => unpack(source, body, headers, routeTenant)),
+      tenantOf: ({ headers, body }, description) =>
+        settings.tenant ? payloadTenantOf(source, { headers, body, payload: description.payload }) : DEFAULT_TENANT,
+      earlierIds: (event) =>
+        idChanges.length === 0 ? [] : refusing('invalid_body', () => earlierIdsOf(source, event)),
       describe: ({ headers, body }) =>
         refusing('invalid_body', () => describe(source, { headers, body, payload: parse(body) }).description),
-      sign: (draft, nowMs) => sign(source, draft, nowMs),
     };
   };
 }

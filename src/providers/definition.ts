@@ -46,6 +46,8 @@ export interface FullDefinition<Payload = unknown> extends Omit<ProviderDefiniti
 interface Quirks extends OptionQuirks {
   readonly badSignatureStatus?: number;
   readonly history?: History;
+  /** For each change of the id rule, by a name such as `'id 2'`: the rule that applied before it. */
+  readonly earlierIdRules?: Readonly<Record<string, FieldSource>>;
   readonly precedes?: (first: EventShape, second: EventShape) => boolean;
   /** Reads a body that may be something other than JSON. */
   readonly parse?: (text: string) => unknown;

@@ -14,6 +14,11 @@ export function eventTypeOf(value: unknown): string | undefined {
   return typeof value === 'string' && value !== '' ? value : undefined;
 }
 
+export function fullTypeOf(type: unknown, action: unknown): string | undefined {
+  const main = eventTypeOf(type);
+  return main === undefined || eventTypeOf(action) === undefined ? main : `${main}.${action}`;
+}
+
 /**
  * Reads Unix seconds, Unix milliseconds or RFC 3339 text, as nanoseconds.
  * A time that makes no sense is left out, to keep the event.

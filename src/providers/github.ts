@@ -56,7 +56,7 @@ const create = defineProvider({
  * Only the body is signed: use `once`.
  */
 export function github<Events = { readonly name: string; readonly payload: GitHubEvent }>(
-  options: ProviderOptions,
+  options: ProviderOptions<NoInfer<ShapesOf<Events>['payload']>>,
 ): NoInfer<Provider<ShapesOf<Events>, GitHubBackfillOptions>> {
-  return create(options) as Provider as Provider<ShapesOf<Events>, GitHubBackfillOptions>;
+  return create(options as ProviderOptions) as Provider as Provider<ShapesOf<Events>, GitHubBackfillOptions>;
 }

@@ -1,5 +1,5 @@
 import { addressRanges } from '../common/addresses.ts';
-import { aBoolean, anObject, aWholeNumber, checkOptions, isUnset, type Rule } from '../common/check.ts';
+import { aBoolean, aFunction, anObject, aWholeNumber, checkOptions, isUnset, type Rule } from '../common/check.ts';
 
 export type AllowedIps = readonly string[] | (() => Promise<readonly string[]>);
 
@@ -10,12 +10,33 @@ export interface RateLimit {
   readonly windowMs?: number;
 }
 
-export interface ProviderOptions {
+type Secrets = string | null | undefined | readonly (string | null | undefined)[];
+
+type SecretAnswer = Secrets | { readonly secret: Secrets; readonly tenant: string | undefined };
+
+/** `tenant` is the one that the route names, which nothing has verified yet. */
+export type SecretFunction = (request: {
+  readonly tenant: string | undefined;
+}) => SecretAnswer | PromiseLike<SecretAnswer>;
+
+/** The signed parts of an event. Reading `id` or `type` throws if the provider does not sign it. */
+export interface SignedEvent<Payload = unknown> {
+  readonly id: string;
+  readonly type: string;
+  readonly payload: Payload;
+}
+
+export interface ProviderOptions<Payload = unknown> {
   /**
    * The endpoint's signing secret, or several while you rotate it. A missing secret fails at the first delivery and
    * not here, so that a build without environment variables survives.
+   *
+   * A function is asked for each delivery. No secret gets the reply of a bad signature, and a throw or a hang gets 503.
+   * `{ secret, tenant }` gives the tenant's canonical name.
    */
-  readonly secret: string | undefined | readonly (string | undefined)[];
+  readonly secret: string | undefined | readonly (string | undefined)[] | SecretFunction;
+  /** Finds the event's tenant in what is signed. It must give the same answer for every copy of the event. */
+  readonly tenant?: (event: SignedEvent<Payload>) => string | number | null | undefined;
   /**
    * The endpoint's public address, exactly as the provider has it, for those that sign it (Square, Twilio). Unless it
    * has a query string, the request's is appended. Default: the request's own address, which a proxy may have changed.
@@ -34,6 +55,7 @@ export interface ProviderOptions {
 export interface ProviderSettings {
   /** Trimmed, and without the empty ones. */
   readonly secrets: readonly string[];
+  readonly tenant: ProviderOptions['tenant'];
   readonly url: string | undefined;
   readonly toleranceMs: number;
   readonly maxBodyBytes: number;
@@ -51,9 +73,12 @@ const RATE_LIMIT_RULES: Record<keyof RateLimit, Rule> = { maxFailures: aWholeNum
 
 const RULES: Record<keyof ProviderOptions, Rule> = {
   secret: {
-    test: (value) => [value].flat().every((secret) => secret === undefined || typeof secret === 'string'),
-    expected: 'a string or a list of strings',
+    test: (value) =>
+      typeof value === 'function' ||
+      [value].flat().every((secret) => secret === undefined || typeof secret === 'string'),
+    expected: 'a string, a list of strings or a function',
   },
+  tenant: aFunction,
   url: aUrl,
   toleranceMs: {
     test: (value) => typeof value === 'number' && value > 0,
@@ -75,6 +100,10 @@ export interface OptionQuirks {
   readonly livemodeField?: string;
 }
 
+export function secretsIn(given: readonly (string | null | undefined)[]): string[] {
+  return given.map((one) => one?.trim() ?? '').filter((one) => !isUnset(one));
+}
+
 export function settingsOf(
   provider: string,
   options: ProviderOptions & { readonly livemode?: boolean },
@@ -83,10 +112,8 @@ export function settingsOf(
   checkOptions(provider, options, livemodeField ? { ...RULES, livemode: aBoolean } : RULES);
   checkOptions(provider, options.rateLimit ?? {}, RATE_LIMIT_RULES, 'rateLimit');
   return {
-    secrets: [options.secret]
-      .flat()
-      .map((one) => one?.trim() ?? '')
-      .filter((one) => !isUnset(one)),
+    secrets: typeof options.secret === 'function' ? [] : secretsIn([options.secret].flat()),
+    tenant: options.tenant,
     url: options.url?.trim() || undefined,
     toleranceMs: options.toleranceMs ?? defaults?.toleranceMs ?? 5 * 60_000,
     maxBodyBytes: options.maxBodyBytes ?? defaults?.maxBodyBytes ?? 10 * MIB,

@@ -1,5 +1,5 @@
 import type { History } from './history/history.ts';
-import type { AllowedIps, RateLimit } from './options.ts';
+import type { AllowedIps, RateLimit, SecretFunction } from './options.ts';
 
 /** A request as a provider sees it. Header names are in lower case. */
 export interface Delivery {
@@ -36,12 +36,13 @@ export interface ReplyBody {
 
 /** An event as it is to be stored, and what `describe` will say about it. */
 export interface UnpackedEvent<Shape extends EventShape = EventShape> extends Delivery {
+  readonly tenant: string;
   readonly description: Description<Shape>;
   /** For the log: what a member of a batch lacked. It has a stand-in, so that neither it nor the others are lost. */
   readonly problem?: string;
 }
 
-/** What an authentic delivery holds. No two of its events have the same id. */
+/** What an authentic delivery holds. No two of its events have the same tenant and id. */
 export type Contents<Shape extends EventShape = EventShape> =
   | { readonly kind: 'handshake'; readonly reply: ReplyBody }
   | { readonly kind: 'events'; readonly events: readonly UnpackedEvent<Shape>[] };
@@ -75,7 +76,16 @@ export interface Provider<Shape extends EventShape = EventShape, Backfill = unkn
 export interface Provider<Shape extends EventShape> {
   /** Its definition's, whatever the source is called. */
   readonly name: string;
+  /** A function counts as one. */
   readonly hasSecret: boolean;
+  /** The option `secret`, if it is a function. `verify` and `sign` then work only on the result of `withSecrets`. */
+  readonly secretFunction: SecretFunction | undefined;
+  /** The option `secret`, unless it is a function. A method, so that logging a provider prints no secret. */
+  fixedSecrets(): readonly string[];
+  /** Where its events' tenants come from: `'payload'` with the option `tenant`, or else `'route'` with a `secret` function. */
+  readonly tenancy: 'none' | 'payload' | 'route';
+  /** The names of the changes that its id rule has had. */
+  readonly idChanges: readonly string[];
   readonly maxBodyBytes: number;
   readonly allowedIps: AllowedIps | undefined;
   readonly rateLimit: RateLimit | undefined;
@@ -101,10 +111,19 @@ export interface Provider<Shape extends EventShape> {
   precedes?(first: EventShape, second: EventShape): boolean;
   /** Throws a `Refusal` unless the delivery is authentic and fresh. `url` is absolute, or only a path and query. */
   verify(delivery: Delivery & { readonly url?: string | undefined }, nowMs: number): VerifiedBody;
-  /** Throws a `Refusal` unless the body can be read. `headers` are those that are safe to store. */
-  unpack(body: VerifiedBody, headers: Delivery['headers']): Contents<Shape>;
+  /**
+   * Throws a `Refusal` unless the body can be read. `headers` are those that are safe to store. `routeTenant` is the
+   * tenant whose secret verified the body.
+   */
+  unpack(body: VerifiedBody, headers: Delivery['headers'], routeTenant?: string): Contents<Shape>;
+  /** What the option `tenant` says of an event, or the default tenant without one. Throws a `Refusal` for a bad answer. */
+  tenantOf(event: Delivery, description: Description): string;
+  /** The ids that the event had under earlier rules. Throws a `Refusal` if there are rules and it cannot be read. */
+  earlierIds(event: Delivery): string[];
   /** Reads one event as `unpack` gave it, and so without its signature. Throws a `Refusal` if it cannot. */
   describe(event: Delivery): Description<Shape>;
   /** The request that the provider would send, under the first secret. For a public key, that must be the private one. */
   sign(draft: Draft, nowMs: number): SignedRequest;
+  /** Verifies and signs with these secrets. With none, every signature is wrong. */
+  withSecrets(secrets: readonly string[]): Pick<Provider, 'verify' | 'sign'>;
 }

@@ -7,4 +7,6 @@ export interface Source {
   readonly definition: FullDefinition;
   readonly scheme: Scheme;
   readonly settings: ProviderSettings;
+  /** Set where a `secret` function was asked, and had no secret. */
+  readonly refusesAll?: boolean;
 }

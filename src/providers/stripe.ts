@@ -13,6 +13,8 @@ type SnapshotEvent = Entity & {
   readonly type: string;
   readonly created: number;
   readonly livemode: boolean;
+  /** The connected account, on an event from Connect. */
+  readonly account?: string;
   readonly data: { readonly object: Entity };
 };
 

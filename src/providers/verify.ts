@@ -10,8 +10,9 @@ type Received = Omit<Claim, 'url'> & { readonly url: string | undefined };
 export function verify(source: Source, { headers, body, url: requested }: Received, nowMs: number): void {
   const { scheme, settings } = source;
   const url = scheme.signsUrl ? publicUrlOf(settings.url, requested, headers.host ?? headers[':authority']) : '';
-  const { genuine, signedAt } = scheme.verify({ headers, body, url }, usableSecrets(source));
-  if (!genuine) throw mismatch(source);
+  // The request is read even with no secret, so that its reply is the one that a wrong secret would get.
+  const { genuine, signedAt } = scheme.verify({ headers, body, url }, source.refusesAll ? [] : usableSecrets(source));
+  if (!genuine || source.refusesAll) throw mismatch(source);
   if (signedAt !== undefined) checkFreshness(signedAt, nowMs, settings.toleranceMs);
 }
 

@@ -1,13 +1,23 @@
 import type { Logger } from '../common/log.ts';
 import { Refusal } from '../common/refusal.ts';
-import type { Contents, Provider } from '../providers/provider.ts';
+import { DEFAULT_TENANT, isTenant, TENANT_FORM } from '../common/tenant.ts';
+import type { Contents, Provider, VerifiedBody } from '../providers/provider.ts';
+import type { TenantSecrets } from '../providers/secret-function.ts';
 import { AllowList } from './allow-list.ts';
+import { askSecret, secretDeadlineOf } from './ask-secret.ts';
 import { FailureLimit } from './failure-limit.ts';
 import { withoutSecrets } from './headers.ts';
 import type { Incoming } from './incoming.ts';
 import { readBody } from './read-body.ts';
+import { routeTenantOf, unverifiedTenantField } from './route-tenant.ts';
+import type { SecretOwners } from './secret-owners.ts';
 
 type FindAddress = (incoming: Incoming) => string | undefined;
+type Verifier = Pick<Provider, 'verify'>;
+type Received = Parameters<Provider['verify']>[0];
+
+const NO_SECRET = 'The option "secret" gave no secret, so the request is refused like a bad signature.';
+const BAD_NAME = `The route's tenant is not ${TENANT_FORM}, so the request is refused like a bad signature.`;
 
 /** All that one source checks before any database work, cheapest first. */
 export class Endpoint {
@@ -15,12 +25,16 @@ export class Endpoint {
   readonly #findAddress: FindAddress;
   readonly #allowList: AllowList | undefined;
   readonly #failures: FailureLimit | undefined;
+  readonly #owners: SecretOwners | undefined;
 
-  constructor(provider: Provider, findAddress: FindAddress, log: Logger) {
+  /** `owners` is given if any source of the consumer takes its tenant from the route. */
+  constructor(provider: Provider, findAddress: FindAddress, log: Logger, owners?: SecretOwners) {
     this.provider = provider;
     this.#findAddress = findAddress;
     this.#allowList = provider.allowedIps && new AllowList(provider.allowedIps, log);
     this.#failures = provider.rateLimit && new FailureLimit(provider.rateLimit);
+    // A payload that names its tenant cannot be copied to another, so those tenants may share a secret.
+    this.#owners = provider.tenancy === 'payload' ? undefined : owners;
   }
 
   /** Resolves to what an authentic request holds, or throws a `Refusal`. */
@@ -32,13 +46,72 @@ export class Endpoint {
     if (address) this.#failures?.check(address);
     if (method !== 'POST') throw new Refusal('method_not_allowed', 'Webhooks must be sent with POST.');
 
-    const body = await readBody(incoming, provider.maxBodyBytes);
+    const named = routeTenantOf(incoming, provider);
     try {
-      return provider.unpack(provider.verify({ headers, body, url }, Date.now()), withoutSecrets(headers, provider));
+      const received = { headers, body: await readBody(incoming, provider.maxBodyBytes), url };
+      if (provider.secretFunction || this.#owners) return await this.#openForTenant(received, named, address);
+      return provider.unpack(this.#verify(provider, received, Date.now(), address), withoutSecrets(headers, provider));
+    } catch (error) {
+      if (named === undefined || !(error instanceof Refusal)) throw error;
+      throw new Refusal(error.code, error.message, { ...unverifiedTenantField(named), ...error.fields });
+    }
+  }
+
+  async #openForTenant(received: Received, named: string | undefined, address: string | undefined): Promise<Contents> {
+    const { provider } = this;
+    const deadline = secretDeadlineOf(provider);
+    const { tenant, secrets } = await this.#secretsFor(named, deadline);
+    const nowMs = Date.now();
+    let body: VerifiedBody;
+    try {
+      body = this.#verify(provider.secretFunction ? provider.withSecrets(secrets) : provider, received, nowMs, address);
+    } catch (error) {
+      if (!provider.secretFunction || secrets.length > 0 || !(error instanceof Refusal)) throw error;
+      throw new Refusal(error.code, named === undefined || isTenant(named) ? NO_SECRET : BAD_NAME);
+    }
+    if (this.#owners) {
+      const claimant = { tenant, secretFunction: provider.secretFunction, asked: named };
+      for (const secret of secretsThatSigned(provider, secrets, received, nowMs)) {
+        await this.#owners.claim(secret, claimant, deadline);
+      }
+    }
+    return provider.unpack(body, withoutSecrets(received.headers, provider), tenant);
+  }
+
+  #secretsFor(named: string | undefined, deadline: number): TenantSecrets | Promise<TenantSecrets> {
+    const { secretFunction, fixedSecrets } = this.provider;
+    if (!secretFunction) return { tenant: DEFAULT_TENANT, secrets: fixedSecrets() };
+    if (named !== undefined && !isTenant(named)) return { tenant: DEFAULT_TENANT, secrets: [] };
+    return askSecret(secretFunction, named, deadline);
+  }
+
+  #verify(verifier: Verifier, received: Received, nowMs: number, address: string | undefined): VerifiedBody {
+    try {
+      return verifier.verify(received, nowMs);
     } catch (error) {
       const isForged = error instanceof Refusal && /^(?:missing|invalid)_signature$/.test(error.code);
       if (isForged && address) this.#failures?.count(address);
       throw error;
     }
   }
+}
+
+/** During a rotation a request has several signatures, and any one of them could pass under another tenant. */
+function secretsThatSigned(
+  provider: Provider,
+  secrets: readonly string[],
+  received: Received,
+  nowMs: number,
+): readonly string[] {
+  if (secrets.length === 1) return secrets;
+  const signers = secrets.filter((secret) => {
+    try {
+      provider.withSecrets([secret]).verify(received, nowMs);
+      return true;
+    } catch {
+      return false;
+    }
+  });
+  // Adyen signs each item apart, so it may have taken several secrets to verify one request.
+  return signers.length > 0 ? signers : secrets;
 }

@@ -13,12 +13,13 @@ const aRequest: Rule = {
 export function incomingOf(request: Request, options: unknown): Incoming {
   checkValue('handle', 'request', request, aRequest);
   // Frameworks pass their own context here, or an address that may be null, so nothing else is refused.
-  const { ip } = Object(options);
+  const { ip, tenant } = Object(options);
   const consumed = request.bodyUsed || request.body?.locked;
   return {
     method: request.method,
     url: request.url,
     ip: typeof ip === 'string' ? ip : undefined,
+    routeTenant: tenant === undefined ? undefined : () => tenant,
     headers: Object.fromEntries(request.headers),
     body: consumed ? { consumed: fixFor(request) } : chunksOf(request.body ?? []),
   };

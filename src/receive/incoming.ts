@@ -19,6 +19,8 @@ export interface Incoming {
   readonly headers: Readonly<Record<string, string>>;
   /** The body's chunks, or, if something has already consumed it, how to stop that, and what it made of it. */
   readonly body: Chunks | { readonly consumed: string; readonly parsed?: unknown };
+  /** Set if the route names a tenant. It may be the user's function, so it may throw or return anything. */
+  readonly routeTenant?: (() => unknown) | undefined;
   /** The host stops the process once it has replied, so nothing may be left to a timer. */
   readonly freezesAfterReply?: boolean;
 }

@@ -13,6 +13,7 @@ import type { DuplicateCounter } from './duplicate-counter.ts';
 import { Endpoint } from './endpoint.ts';
 import type { Incoming, Reply } from './incoming.ts';
 import { deliveryOutcome, errorReply, failureCode, okReply, outcomesReply, refusalReply } from './replies.ts';
+import { SecretOwners } from './secret-owners.ts';
 import { senderAddressFinder } from './sender-address.ts';
 import type { StallWatch } from './stall-watch.ts';
 import { aboutAll, TimelyReply, type TimelyReplyParts, type VerifiedRequest } from './timely-replies.ts';
@@ -55,9 +56,12 @@ export class Receiver {
 
   constructor(parts: ReceiverParts) {
     const findAddress = senderAddressFinder(parts.trustedProxies);
+    const owners = [...parts.sources.values()].some(({ tenancy }) => tenancy === 'route')
+      ? new SecretOwners()
+      : undefined;
     this.#parts = parts;
     this.#endpoints = new Map(
-      [...parts.sources].map(([source, provider]) => [source, new Endpoint(provider, findAddress, parts.log)]),
+      [...parts.sources].map(([source, provider]) => [source, new Endpoint(provider, findAddress, parts.log, owners)]),
     );
   }
 
@@ -114,7 +118,9 @@ export class Receiver {
       return errorReply('internal_error');
     }
     const reply = refusalReply(error, provider);
-    log[reply.status >= 500 ? 'error' : 'warn']({ source, code: error.code, ...error.fields }, error.message);
+    const isLost = provider?.retries === false && ['secret_unavailable', 'invalid_tenant'].includes(error.code);
+    const message = isLost ? `${error.message} This provider does not retry: have the event resent.` : error.message;
+    log[reply.status >= 500 ? 'error' : 'warn']({ source, code: error.code, ...error.fields }, message);
     return reply;
   }
 

@@ -13,6 +13,7 @@ type ReplyCode =
   | 'handler_failed'
   | 'retry_later'
   | 'not_migrated'
+  | 'outdated_setup'
   | 'internal_error'
   | 'database_unavailable';
 
@@ -34,10 +35,13 @@ const ERRORS: Record<ReplyCode, [status: number, headers?: Record<string, string
   retry_later: [500],
   body_already_parsed: [500],
   invalid_secret: [500],
+  invalid_tenant: [500],
   not_migrated: [500],
   internal_error: [500],
   database_unavailable: [503, { 'retry-after': '5' }],
   allowed_ips_unavailable: [503, { 'retry-after': '5' }],
+  secret_unavailable: [503, { 'retry-after': '5' }],
+  outdated_setup: [503, { 'retry-after': '5' }],
   overloaded: [503, { 'retry-after': '5' }],
 };
 
@@ -58,6 +62,7 @@ export function refusalReply({ code, fields: { retryAfterMs } }: Refusal, provid
 /** The error to reply with for an event whose fate could not be stored, or is unknown. */
 export function failureCode(error: unknown): ReplyCode & DeliveryOutcome {
   if (hasCode(error, 'not_migrated')) return 'not_migrated';
+  if (hasCode(error, 'outdated_setup')) return 'outdated_setup';
   if (hasCode(error, 'overloaded')) return 'overloaded';
   // A server that turns our own SQL down is full, read-only or starting up.
   return hasCode(error, 'database_unavailable') || sqlState(error) ? 'database_unavailable' : 'internal_error';

@@ -33,7 +33,24 @@ export const adyenItems: Scheme = {
     }
     return { body: JSON.stringify(notification) };
   },
+  signedPartOf(item) {
+    // From the signed text, in which an empty field is the same as a missing one, and `true` the same as `'true'`.
+    const textAt = (path: string) => String(fieldOf(item, path) ?? '') || undefined;
+    const value = textAt('amount.value');
+    const amount = throwingForOtherFields({ value: value && Number(value), currency: textAt('amount.currency') });
+    const plain = SIGNED_FIELDS.filter((path) => !path.includes('.')).map((name) => [name, textAt(name)]);
+    return throwingForOtherFields({ ...Object.fromEntries(plain), amount });
+  },
 };
+
+function throwingForOtherFields(fields: object): object {
+  return new Proxy(fields, {
+    get(target, name) {
+      if (name in target || typeof name === 'symbol' || name === 'toJSON') return Reflect.get(target, name);
+      throw new Error(`adyen does not sign the field "${name}". It signs only ${SIGNED_FIELDS.join(', ')}.`);
+    },
+  });
+}
 
 export function itemsOf(notification: unknown): unknown[] | undefined {
   const wrappers = fieldOf(notification, 'notificationItems');

@@ -51,6 +51,12 @@ export function schemeOf(format: SignatureFormat): Scheme {
   return {
     headers: Object.entries(layout).flatMap(([name, form]) => (form.includes('{signature}') ? headerNames(name) : [])),
     signsUrl: signs.includes('{url}'),
+    signedHeadersOf(headers) {
+      const wholeValues = Object.keys(layout).filter((names) => /^\{(?:id|timestamp)\}$/.test(layout[names] ?? ''));
+      // Of a header's names, only the first that is present was verified.
+      const verified = wholeValues.flatMap((names) => headerNames(names).find((name) => headers[name]) ?? []);
+      return Object.fromEntries(verified.map((name) => [name, headers[name] as string]));
+    },
     verify({ headers, body, url }, secrets) {
       const found = readLayout(headers);
       const [timestamp] = found.timestamp;

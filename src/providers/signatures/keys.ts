@@ -10,13 +10,23 @@ const DER_READERS: ((key: Buffer) => KeyObject)[] = [
   (key) => createPrivateKey({ key, format: 'der', type: 'sec1' }),
 ];
 
-/** Reading a key costs more than using it. Only secrets from options come here, so there are few. */
+/** A `secret` function can give any number of secrets. Past this, the one that was read first is forgotten. */
+const MAX_KNOWN = 1000;
+
+/** Reading a key costs more than using it. */
 const known = new Map<string, KeyObject | undefined>();
 
 /** Reads a key as PEM or as bare base64. A private key verifies too, so a test can sign and verify with one secret. */
 export function keyOf(secret: string): KeyObject | undefined {
-  if (!known.has(secret)) known.set(secret, readDer(Buffer.from(secret.replace(WRAPPING, ''), 'base64')));
+  if (!known.has(secret)) {
+    if (known.size === MAX_KNOWN) known.delete(known.keys().next().value as string);
+    known.set(secret, readDer(Buffer.from(unwrapped(secret), 'base64')));
+  }
   return known.get(secret);
+}
+
+export function unwrapped(secret: string): string {
+  return secret.replace(WRAPPING, '');
 }
 
 export function forSigning(key: KeyObject | undefined): KeyObject {

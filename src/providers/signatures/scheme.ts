@@ -37,6 +37,10 @@ export interface Scheme {
   /** Throws a `Refusal` if there is no signature to check. */
   verify(claim: Claim, secrets: readonly string[]): Verdict;
   sign(request: Unsigned, secret: string): Signed;
+  /** The headers whose whole value is signed. Default: none. */
+  signedHeadersOf?(headers: Delivery['headers']): Delivery['headers'];
+  /** Where only some fields of a payload are signed: those. Reading any other throws. */
+  signedPartOf?(payload: unknown): unknown;
 }
 
 export function requiredHeader(headers: Delivery['headers'], names: string): string {

@@ -1,0 +1,37 @@
+import { isRecord, kindOf } from '../common/check.ts';
+import { Refusal } from '../common/refusal.ts';
+import { DEFAULT_TENANT, isTenant, TENANT_FORM } from '../common/tenant.ts';
+import { secretsIn } from './options.ts';
+import { describeBadTenant } from './payload-tenant.ts';
+
+/** What a `secret` function said. With no secrets, it does not know the tenant. */
+export interface TenantSecrets {
+  /** The canonical name. */
+  readonly tenant: string;
+  readonly secrets: readonly string[];
+}
+
+export function isThenable(value: unknown): value is PromiseLike<unknown> {
+  return typeof Object(value).then === 'function';
+}
+
+/** Throws a `Refusal` for an answer of the wrong form. `asked` is the tenant that the route names. */
+export function readSecretAnswer(answer: unknown, asked: string | undefined): TenantSecrets {
+  const isNamed = isRecord(answer);
+  // A lookup in a plain object finds a function for a made-up tenant such as "constructor".
+  const given = isNamed ? answer.secret : typeof answer === 'function' ? undefined : answer;
+  const list: unknown[] = [given].flat();
+  const stray = list.find((one) => one !== undefined && one !== null && typeof one !== 'string');
+  if (stray !== undefined) {
+    const kind = typeof stray === 'number' ? 'a number' : kindOf(stray);
+    throw new Refusal('invalid_secret', `The option "secret" returned ${kind} as a secret. A secret is a string.`);
+  }
+
+  const secrets = secretsIn(list as (string | undefined)[]);
+  if (!isNamed || secrets.length === 0) return { tenant: asked ?? DEFAULT_TENANT, secrets };
+  const tenant = Number.isSafeInteger(answer.tenant) ? String(answer.tenant) : answer.tenant;
+  if (isTenant(tenant)) return { tenant, secrets };
+  if (asked === undefined && tenant === undefined) return { tenant: DEFAULT_TENANT, secrets };
+  const problem = `The option "secret" returned an object whose "tenant" is ${describeBadTenant(tenant)}.`;
+  throw new Refusal('invalid_tenant', `${problem} It must be ${TENANT_FORM}.`);
+}
