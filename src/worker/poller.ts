@@ -28,10 +28,16 @@ export class Poller<Item> {
   readonly #runs = new Map<Promise<void>, RunContext>();
   readonly #sleepers = new Set<() => void>();
   #lastPoll: Promise<unknown> = Promise.resolve();
+  #failures = 0;
 
   constructor(task: Task<Item>, log: Logger) {
     this.#task = task;
     this.#log = log;
+  }
+
+  /** How many runs have rejected. Their items are unfinished, but not due until their leases end. */
+  get failures(): number {
+    return this.#failures;
   }
 
   /** Whether work that was started under `context` is still running. */
@@ -143,6 +149,7 @@ export class Poller<Item> {
     const run = this.#task
       .run(item, context)
       .catch((error: unknown) => {
+        this.#failures++;
         this.#log.error(errorFields(error), `The worker failed at ${this.#task.name}, and will try again.`);
       })
       .then((hasMadeRoom) => {

@@ -112,6 +112,7 @@ export class Worker {
   async drain({ budgetMs, ...options }: DrainOptions, ready: Promise<void>): Promise<boolean> {
     const { db, senders } = this.#parts;
     const local = performance.now();
+    const failuresBefore = this.#failures();
     const end = this.#newEnd();
     const budget = budgetMs === undefined ? undefined : setTimeout(() => end.abort(), budgetMs);
     try {
@@ -134,7 +135,7 @@ export class Worker {
           }
         }
         if (await closeCounts(db)) await this.#pollers.alerts.drain(context);
-        return isDone && !end.signal.aborted;
+        return isDone && !end.signal.aborted && this.#failures() === failuresBefore;
       }
     } finally {
       clearTimeout(budget);
@@ -222,6 +223,11 @@ export class Worker {
       await Promise.allSettled(rounds);
       hadWork = (await Promise.all(rounds)).includes(true);
     }
+  }
+
+  /** Upkeep does not count, or a broken archive would keep every drain from being done. */
+  #failures(): number {
+    return this.#pollers.events.failures + this.#pollers.messages.failures;
   }
 
   #newEnd(): AbortController {

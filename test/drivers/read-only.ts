@@ -4,6 +4,7 @@ import { pgBackend } from '../support/backends.ts';
 import { faultProxy } from '../support/proxy.ts';
 import { findPostgres, startPostgres } from '../support/servers.ts';
 import { invoicePaid } from '../support/stripe.ts';
+import { closingLate } from './late-close.ts';
 
 const POOL = 10;
 
@@ -37,7 +38,8 @@ export function readOnlyConformance(backends) {
     await app.deliver(earlier);
     await app.hooks.drain();
 
-    const proxy = await faultProxy(primary.url.replace('postgres@', 'app@'));
+    // So a lock that is taken on a read-only connection, and left for its closing to end, blocks the next one.
+    const proxy = await faultProxy(await closingLate(primary.url.replace('postgres@', 'app@')));
     const makeWritable = await CAUSES[cause](proxy);
     const db = backend.connect(POOL, proxy.url);
     await db.ready;

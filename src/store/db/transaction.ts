@@ -107,6 +107,9 @@ async function runOnOneConnection<Tx, T>(
   }
 
   async function inTransaction(open: DriverTransaction<Tx>): Promise<T> {
+    // Before a read-only connection is closed: the server notices that a moment late, and our next try would meet its locks.
+    const releaseLocks = () => open.run(statementsOf(RELEASE_SESSION_LOCKS), false).catch(ignore);
+
     async function send<A>(queries: Query<unknown>[], last: boolean): Promise<A> {
       const before = opening;
       opening = [];
@@ -114,10 +117,14 @@ async function runOnOneConnection<Tx, T>(
       try {
         const answers = await open.run(statementsOf([...before, ...queries]), last);
         hasBegun = true;
-        if (runsHandler && before.length > 0 && answers[0] === 'true') throw closeReadOnly();
+        if (runsHandler && before.length > 0 && answers[0] === 'true') {
+          await releaseLocks();
+          throw closeReadOnly();
+        }
         if (before.length > 1) extraRead?.onAnswer(JSON.parse(answers[1] ?? 'null'));
         return JSON.parse(answers[before.length] ?? 'null');
       } catch (error) {
+        if (isReadOnlyRefusal(error) && guards.length === 0) await releaseLocks();
         // Later in a transaction, these codes could come from the user's own triggers.
         throw before.length > 0 && NOT_MIGRATED.has(sqlState(error)) ? notMigrated(schema, error) : classify(error);
       }
