@@ -1,6 +1,6 @@
 import { aWholeNumber, checkOptions } from '../common/check.ts';
 import { MIGRATIONS } from '../store/migrations/index.ts';
-import { migrationScript } from '../store/migrations/migrate.ts';
+import { migrationScript } from '../store/migrations/script.ts';
 import { aSchema, DEFAULT_SCHEMA } from './options.ts';
 
 export interface MigrationSqlOptions {
@@ -10,7 +10,7 @@ export interface MigrationSqlOptions {
   readonly after?: number;
 }
 
-/** The SQL that `migrate()` would run, for your own migration tool. Run it in one transaction. */
+/** What `migrate()` would do, as SQL for your own migration tool. Run it in one transaction, which blocks deliveries. */
 export function migrationSql(options: MigrationSqlOptions = {}): string {
   checkOptions('migrationSql', options, { schema: aSchema, after: aWholeNumber(0, MIGRATIONS.length) });
   return migrationScript(options.schema ?? DEFAULT_SCHEMA, options.after ?? 0);

@@ -36,6 +36,8 @@ export interface Driver<Tx> {
    * server. When the driver finds its connection dead, it fires `abort`.
    */
   transaction<T>(work: Work<Tx, T>, abort: AbortController, isolation: Isolation): Promise<T>;
+  /** Only for a library that takes a connection back at COMMIT. See without-transaction.ts. */
+  runWithoutTransaction?: ((text: string) => Promise<unknown>) | undefined;
 }
 
 export type Work<Tx, T> = (transaction: DriverTransaction<Tx>) => Promise<T>;

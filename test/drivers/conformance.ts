@@ -10,6 +10,7 @@ import { joiningConformance } from './joining/index.ts';
 import { nestedConformance } from './nested.ts';
 import { expectRevoked } from './revoked.ts';
 import { timelyReplyConformance } from './timely-replies.ts';
+import { upgradeConformance } from './upgrade.ts';
 
 /** What every driver must do. `backend` is described in support/backends.ts. */
 export function driverConformance(backend) {
@@ -322,5 +323,6 @@ export function conformanceCases(backend) {
   nestedConformance(backend);
   batchConformance(backend);
   timelyReplyConformance(backend);
+  upgradeConformance(backend);
   if (backend.concurrent) concurrencyConformance(backend);
 }

@@ -7,10 +7,14 @@ export interface Sent {
   readonly lastCommand: string;
 }
 
+/** pg-native has no wire to write to, and a client in pipeline mode refuses custom queries. */
+export function sendsInOneRoundTrip(client: PoolClient): boolean {
+  return Boolean(client.connection) && !Object(client).pipeline;
+}
+
 /** Runs our statements in order, stopping at the first error, without the pool's type parsers. */
 export function sendStatements(client: PoolClient, statements: readonly Statement[]): Promise<Sent> {
-  // pg-native has no wire to write to, and a client in pipeline mode refuses custom queries.
-  if (!client.connection || Object(client).pipeline) return sendOneByOne(client, statements);
+  if (!sendsInOneRoundTrip(client)) return sendOneByOne(client, statements);
   return new Promise((resolve, reject) => {
     client.query(new RoundTrip(statements, (error, sent) => (sent ? resolve(sent) : reject(error))));
   });

@@ -31,6 +31,7 @@ export function driverOnPostgresJs(sql: object, where: string): Driver<unknown> 
   const driver: Driver<unknown> = {
     connections: Number(instance.sql.options.max),
     instances: () => [sql],
+    runWithoutTransaction: async (text) => await instance.sql.unsafe(text, []),
     transaction: (work, abort, isolation) =>
       runInOrmTransaction(work, abort, (body) =>
         inTransaction(instance, abort, isolation, (connection) =>

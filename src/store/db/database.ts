@@ -1,10 +1,11 @@
 import type { Driver } from '../../drivers/driver.ts';
 import { currentContext } from '../../guard/context.ts';
 import type { Joinable } from '../../guard/joining.ts';
-import type { Query } from './query.ts';
+import { inSchema, type Query } from './query.ts';
 import { type Priority, Semaphore } from './semaphore.ts';
 import { type Limits, runTransaction, type Transaction } from './transaction.ts';
 import { beginUnmigrated, beginWork } from './transaction-settings.ts';
+import { runWithDeadline } from './without-transaction.ts';
 
 /** The right to use one connection, for one transaction after another. */
 export interface Slot<Tx> {
@@ -85,6 +86,11 @@ export class Database<Tx = unknown> {
 
   run<T>(query: Query<T>, priority?: Priority): Promise<T> {
     return this.withSlot((slot) => slot.run(query), priority);
+  }
+
+  /** For a statement that PostgreSQL refuses in a transaction. */
+  runWithoutTransaction(text: string, maxMs: number): Promise<void> {
+    return this.withSlot(() => runWithDeadline(this.#driver, inSchema(text, this.schema), maxMs));
   }
 
   /** Runs a query that reads, and needs none of our functions. */

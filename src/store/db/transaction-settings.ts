@@ -12,12 +12,16 @@ export const beginWork: TransactionSettings = (deadlineMs) => query('SELECT {sch
 export const beginShared: TransactionSettings = (deadlineMs) =>
   query(`SELECT concat({schema}.begin_work($1::text), set_config('lock_timeout', '50', true))`, deadlineMs);
 
-/** For when our functions may not exist. PGlite is left alone, as `begin_work` leaves it. */
+/**
+ * For when our functions may not exist. PGlite is left alone, as `begin_work` leaves it. RDS Proxy pins a connection
+ * on which it sees a setting made, so they are made inside a block.
+ */
 export const beginUnmigrated: TransactionSettings = (deadlineMs) =>
   query(
-    `SELECT string_agg(set_config(name, CASE name WHEN 'synchronous_commit' THEN replace(setting, 'off', 'on')
-       ELSE least($1::text::int, nullif(setting::int, 0))::text END, true), '')
-     FROM pg_catalog.pg_settings WHERE version() NOT LIKE '%wasm%'
-       AND name IN ('statement_timeout', 'idle_in_transaction_session_timeout', 'synchronous_commit')`,
-    deadlineMs,
+    `DO $$ BEGIN
+       PERFORM set_config(name, CASE name WHEN 'synchronous_commit' THEN replace(setting, 'off', 'on')
+         ELSE least(${Math.ceil(deadlineMs)}, nullif(setting::int, 0))::text END, true)
+       FROM pg_catalog.pg_settings WHERE version() NOT LIKE '%wasm%'
+         AND name IN ('statement_timeout', 'idle_in_transaction_session_timeout', 'synchronous_commit');
+     END $$`,
   );

@@ -220,7 +220,7 @@ function isOutage(error: unknown, signal: AbortSignal): boolean {
   return signal.aborted || !isBug;
 }
 
-function unavailable(cause: unknown): HookonceError {
+export function unavailable(cause: unknown): HookonceError {
   const problem = 'The database cannot be reached (check that PostgreSQL is up, and the connection settings)';
   return new HookonceError('database_unavailable', problem, { cause });
 }

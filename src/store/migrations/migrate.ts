@@ -1,87 +1,134 @@
-import { HookonceError } from '../../common/errors.ts';
-import { sqlState } from '../../common/sql-state.ts';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { HookonceError, hasCode } from '../../common/errors.ts';
+import { isConflict, isLockTimeout, sqlState } from '../../common/sql-state.ts';
 import type { Database } from '../db/database.ts';
-import { inSchema, query } from '../db/query.ts';
-import { notMigrated } from '../db/transaction.ts';
-import { beginUnmigrated } from '../db/transaction-settings.ts';
+import { query } from '../db/query.ts';
+import { notMigrated, type Transaction } from '../db/transaction.ts';
+import type { TransactionSettings } from '../db/transaction-settings.ts';
+import { CREATE_HISTORY, nameClash, readVersions, refuseNewerSchema } from './history.ts';
 import { MIGRATIONS } from './index.ts';
+import { createIndex } from './indexes.ts';
+import type { Index, Migration } from './migration.ts';
+import { statementsAfter } from './script.ts';
+import { findBlockers, gaveUp } from './table-locks.ts';
+import { type Step, takeUpgradeStep } from './upgrade.ts';
 
-/** Each statement's deadline, which includes waiting for another process that is migrating. */
-const STEP_MS = 10 * 60_000;
+/** How long each step may take, which includes waiting for other sessions. */
+const MAX_STEP_MS = 10 * 60_000;
+
+/** Longer than any one statement, apart from an index's build, waits for its locks. */
+const STATEMENT_MS = 2 * 60_000;
+
+const POLL_MS = 50;
 
 const DUPLICATE_TABLE = '42P07';
+const QUERY_CANCELED = '57014';
 
-// Named after us, so that a user's own `migrations` table in the same schema is never taken for it.
-const createHistory = query(`
-CREATE TABLE {schema}.hookonce_migrations (
-  version    integer PRIMARY KEY CHECK (version > 0),
-  name       text NOT NULL,
-  breaking   boolean NOT NULL,
-  applied_at timestamptz NOT NULL DEFAULT now()
-)`);
+// Unlike a delivery, a migration replaces a stricter timeout. Some libraries would print each notice.
+const beginMigration: TransactionSettings = (deadlineMs) =>
+  query(`DO $$ BEGIN
+    SET LOCAL client_min_messages = error;
+    IF strpos(version(), 'wasm') > 0 THEN RETURN; END IF;
+    SET LOCAL statement_timeout = ${deadlineMs};
+    SET LOCAL idle_in_transaction_session_timeout = ${deadlineMs};
+    IF current_setting('synchronous_commit') = 'off' THEN SET LOCAL synchronous_commit = on; END IF;
+  END $$`);
 
-interface Versions {
-  readonly applied: number;
-  /** The newest breaking migration: code that does not know it must not run. */
-  readonly required: number;
-}
+// Never waited for: a waiting statement has a snapshot, for which the holder's index would wait in turn.
+const tryMigratorsLock = query<boolean>(
+  `SELECT pg_try_advisory_xact_lock(hashtextextended('migrate {schema}', 0))::text`,
+);
 
-const readVersions = query<Versions>(`
-  SELECT json_build_object(
-    'applied', coalesce(max(version), 0),
-    'required', coalesce(max(version) FILTER (WHERE breaking), 0))::text
-  FROM {schema}.hookonce_migrations`);
+/**
+ * Applies what is missing. Each step starts from what the catalog says, so any number of processes may run this, and
+ * any may die. An up-to-date database gets no DDL, so any role may call this.
+ */
+export async function migrate(
+  db: Database,
+  migrations: readonly Migration[] = MIGRATIONS,
+  maxStepMs: number = MAX_STEP_MS,
+): Promise<void> {
+  // Only a database known to be there is given the long deadlines.
+  const { isPglite } = await checkServer(db);
+  let current = { name: 'take over from another process that is migrating', since: performance.now() };
+  for (;;) {
+    const step = await db
+      .withSlot((slot) =>
+        slot.transaction((transaction) => takeStep(transaction, db.schema, migrations, isPglite), {
+          stepMs: STATEMENT_MS,
+          settings: beginMigration,
+        }),
+      )
+      .catch((error: unknown) => {
+        throw sqlState(error) === DUPLICATE_TABLE ? nameClash(db.schema, error) : error;
+      });
+    if (step === 'done') return;
+    if (step !== 'locked' && step.name !== current.name) current = { name: step.name, since: performance.now() };
+    else if (performance.now() - current.since >= maxStepMs) throw await giveUp(db, current.name, maxStepMs);
 
-/** Applies what is missing, all or nothing. An up-to-date database gets no DDL, so any role may call this. */
-export async function migrate(db: Database): Promise<void> {
-  // Only a database known to be there is given the long deadline.
-  await checkEncoding(db);
-  try {
-    await db.withSlot((slot) =>
-      slot.transaction(
-        async ({ run }) => {
-          await run(query(`SELECT NULL::text FROM pg_advisory_xact_lock(hashtextextended('migrate {schema}', 0))`));
-          const found = await run(findHistory(db.schema));
-          if (!found) await run(query('CREATE SCHEMA {schema}'));
-          if (!found?.hasHistory) await run(createHistory);
-
-          const versions = await run(readVersions);
-          refuseNewerSchema(db.schema, versions);
-          for (const statement of statementsAfter(versions.applied)) await run(query(statement));
-        },
-        { stepMs: STEP_MS, settings: beginUnmigrated },
-      ),
-    );
-  } catch (cause) {
-    if (sqlState(cause) !== DUPLICATE_TABLE) throw cause;
-    const problem = `The schema "${db.schema}" has a table of yours with a name that hookonce needs.`;
-    throw new HookonceError('incompatible_database', `${problem} Set the option "schema" to an unused one`, { cause });
+    if (step === 'locked' || step.mustWait) await sleep(POLL_MS);
+    else if (step.build && !(await buildIndex(db, step.build, maxStepMs))) throw await giveUp(db, step.name, maxStepMs);
   }
-}
-
-/** What `migrate` runs on a database of version `applied`, as text. */
-export function migrationScript(schema: string, applied: number): string {
-  const opening = applied === 0 ? ['CREATE SCHEMA IF NOT EXISTS {schema}', createHistory.text] : [];
-  return [...opening, ...statementsAfter(applied)].map((text) => `${inSchema(text, schema).trim()};\n`).join('\n');
 }
 
 /** Throws unless this release can work with the schema as it stands. */
 export async function checkMigrated(db: Database): Promise<void> {
   const versions = await db.inspect(readVersions);
-  refuseNewerSchema(db.schema, versions);
+  refuseNewerSchema(db.schema, versions, MIGRATIONS.length);
   if (versions.applied < MIGRATIONS.length) throw notMigrated(db.schema);
 }
 
-function refuseNewerSchema(schema: string, { required }: Versions): void {
-  if (required <= MIGRATIONS.length) return;
-  const problem = `The schema "${schema}" was migrated by a newer hookonce, to a form that this one cannot use.`;
-  throw new HookonceError('incompatible_database', `${problem} Upgrade hookonce.`);
+async function takeStep(
+  transaction: Transaction<unknown>,
+  schema: string,
+  migrations: readonly Migration[],
+  isPglite: boolean,
+): Promise<Step | 'done' | 'locked'> {
+  const { run } = transaction;
+  const isOurTurn = await run(tryMigratorsLock);
+  const found = await run(findHistory(schema));
+  const versions = found?.hasHistory ? await run(readVersions) : { applied: 0, required: 0 };
+  refuseNewerSchema(schema, versions, migrations.length);
+  const next = migrations[versions.applied];
+  if (!next) return 'done';
+  if (!isOurTurn) return 'locked';
+  if (versions.applied > 0 && !isPglite) return takeUpgradeStep(transaction, schema, versions.applied + 1, next);
+
+  // No other connection can be using these tables.
+  if (!found) await run(query('CREATE SCHEMA {schema}'));
+  if (!found?.hasHistory) await run(query(CREATE_HISTORY));
+  for (const statement of statementsAfter(versions.applied, migrations)) await run(query(statement));
+  return 'done';
+}
+
+/** Resolves to false if the time ran out. The server then goes on with the build. */
+async function buildIndex(db: Database, index: Index, maxMs: number): Promise<boolean> {
+  try {
+    await db.runWithoutTransaction(createIndex(index, 'INDEX CONCURRENTLY'), maxMs);
+  } catch (cause) {
+    if (hasCode(cause, 'timeout')) return false;
+    if (sqlState(cause) === QUERY_CANCELED || isLockTimeout(cause)) {
+      const problem = `The build of the index ${index.name} was cancelled, by hand or by statement_timeout or lock_timeout.`;
+      const fix = 'Run `npx hookonce migrate`, which lifts those timeouts, or migrate() on a connection without them';
+      throw new HookonceError('timeout', `${problem} ${fix}`, { cause });
+    }
+    // Our reservation ran out and another process began the same build. The next step sees what became of it.
+    if (sqlState(cause) !== DUPLICATE_TABLE && !isConflict(cause)) throw cause;
+  }
+  return true;
+}
+
+async function giveUp(db: Database, step: string, waitedMs: number): Promise<HookonceError> {
+  return gaveUp(step, waitedMs, await db.inspect(findBlockers).catch(() => null));
 }
 
 /** In any other encoding, one emoji in a result or an error would fail our write on every delivery. */
-async function checkEncoding(db: Database): Promise<void> {
-  const encoding = await db.inspect(query<string>(`SELECT to_json(current_setting('server_encoding'))::text`));
-  if (encoding === 'UTF8' || encoding === 'SQL_ASCII') return;
+async function checkServer(db: Database): Promise<{ isPglite: boolean }> {
+  const { encoding, isPglite } = await db.inspect(
+    query<{ encoding: string; isPglite: boolean }>(`SELECT json_build_object(
+      'encoding', current_setting('server_encoding'), 'isPglite', strpos(version(), 'wasm') > 0)::text`),
+  );
+  if (encoding === 'UTF8' || encoding === 'SQL_ASCII') return { isPglite };
   const problem = `The database's encoding is ${encoding}, which cannot hold all text.`;
   throw new HookonceError('incompatible_database', `${problem} Use a database created with ENCODING 'UTF8'.`);
 }
@@ -93,13 +140,4 @@ function findHistory(schema: string) {
      FROM pg_namespace n WHERE nspname = $1::text`,
     schema,
   );
-}
-
-function statementsAfter(applied: number): string[] {
-  return MIGRATIONS.slice(applied).flatMap(({ name, breaking, columns = [], indexes = [], statements }, index) => [
-    ...columns,
-    ...indexes.map(({ name, unique, on }) => `CREATE ${unique ? 'UNIQUE ' : ''}INDEX ${name} ON ${on}`),
-    ...statements,
-    `INSERT INTO {schema}.hookonce_migrations (version, name, breaking) VALUES (${applied + index + 1}, '${name}', ${breaking})`,
-  ]);
 }

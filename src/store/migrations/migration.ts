@@ -19,6 +19,6 @@ export interface Migration {
   readonly indexes?: readonly Index[];
   /** Step 3: one transaction, with the row in the history. Deliveries wait for it, so it must not scan a table. */
   readonly statements: readonly string[];
-  /** The existing tables that steps 1 and 3 alter, by their bare names. */
+  /** The existing tables that steps 1 and 3 alter, by their bare names, in the order that a delivery uses them. */
   readonly lockedTables?: readonly string[];
 }

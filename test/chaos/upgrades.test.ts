@@ -1,0 +1,185 @@
+import { readFileSync } from 'node:fs';
+import postgres from 'postgres';
+import { describe, expect, onTestFinished, test } from 'vitest';
+import { postgresJsDriver } from '../../src/drivers/index.ts';
+import { MIGRATIONS } from '../../src/store/migrations/index.ts';
+import { migrationScript } from '../../src/store/migrations/script.ts';
+import { FORMATS } from '../released/formats.ts';
+import { SCHEMA } from '../released/shop.ts';
+import { newSchema, times } from '../support/app.ts';
+import { databaseUrl, defaultBackend, pgBackend, poolerUrl } from '../support/backends.ts';
+import { faultProxy } from '../support/proxy.ts';
+import { findPostgres, findProgram, startPgBouncer, startPostgres } from '../support/servers.ts';
+import {
+  catalogOf,
+  freshCatalog,
+  migrateWith,
+  oldSchema,
+  openTransaction,
+  SAMPLE,
+  schemaBeforeBuild,
+  skipWaits,
+  waiterFor,
+} from '../support/upgrades.ts';
+
+const { sql, script, connect } = defaultBackend;
+
+async function restoreFormat1() {
+  const schema = newSchema();
+  await script(readFileSync(`${FORMATS[0].folder}/dump.sql`, 'utf8').replaceAll(SCHEMA, schema));
+  return schema;
+}
+
+describe.runIf(databaseUrl)('the upgrade from format 1', () => {
+  test.each([['directly', databaseUrl], ...(poolerUrl ? [['through PgBouncer', poolerUrl]] : [])])(
+    'is run by ten processes at once, %s, and builds each index once',
+    async (_, url) => {
+      const [schema, proxy] = [await restoreFormat1(), await faultProxy(url)];
+      await times(10, () => migrateWith(pgBackend({}, proxy.url).connect(1), schema, MIGRATIONS));
+      expect(await catalogOf(schema)).toEqual(await freshCatalog(MIGRATIONS));
+      const indexes = MIGRATIONS.flatMap((migration) => migration.indexes ?? []);
+      expect(proxy.requests.filter((request) => request.includes('CONCURRENTLY'))).toHaveLength(indexes.length);
+    },
+  );
+
+  // A connection that dies anywhere else in a transaction leaves what one that dies just before its COMMIT does.
+  test.each([
+    ['cut', 'migrate()', (schema, db) => migrateWith(db, schema, MIGRATIONS)],
+    ['lose-reply', 'migrate()', (schema, db) => migrateWith(db, schema, MIGRATIONS)],
+    ['cut', 'migrationSql', (schema) => script(migrationScript(schema, 1))],
+  ])('after the fault "%s" at each COMMIT, is finished by %s', async (fault, _, finish) => {
+    const [expected, proxy, db] = [await freshCatalog(MIGRATIONS), await faultProxy(), connect(1)];
+    let commitsLeft;
+    const dying = pgBackend({}, proxy.url).connect(1);
+    dying.on('connect', (client) => {
+      const query = client.query.bind(client);
+      client.query = (request, ...rest) => {
+        if (/(?:^|; )COMMIT\b/.test(request.text) && commitsLeft-- === 0) proxy.at('COMMIT', fault);
+        return query(request, ...rest);
+      };
+    });
+    for (let commits = 0; ; commits++) {
+      const schema = await restoreFormat1();
+      commitsLeft = commits;
+      const error = await migrateWith(dying, schema, MIGRATIONS).catch((thrown) => thrown);
+      if (!error) return expect(commits).toBeGreaterThan(2);
+      expect(error).toMatchObject({ code: 'database_unavailable' });
+      await skipWaits(schema);
+      const [{ applied }] = await sql(`SELECT max(version) AS applied FROM ${schema}.hookonce_migrations`);
+      await (applied === 1 ? finish(schema, db) : migrateWith(db, schema, MIGRATIONS));
+      expect(await catalogOf(schema), `after COMMIT ${commits}`).toEqual(expected);
+    }
+  });
+});
+
+describe
+  .runIf(databaseUrl)
+  .each([['a sample', SAMPLE], ...(MIGRATIONS[1].lockedTables ? [['format 2', MIGRATIONS]] : [])])(
+  'while a long transaction blocks the upgrade to %s',
+  (_, migrations) => {
+    const tables = migrations[1].lockedTables;
+    const write = (schema, table) => `LOCK TABLE ${schema}.${table} IN ROW EXCLUSIVE MODE`;
+
+    test.each([tables[0], tables.at(-1)])(
+      'on %s, no write waits a second, with ten processes trying',
+      async (table) => {
+        const schema = await oldSchema(migrations);
+        const slow = await openTransaction(write(schema, table));
+        const migrated = times(10, () => migrateWith(connect(1), schema, migrations));
+        for (const _try of [1, 2]) {
+          await waiterFor(slow);
+          await script(`SET LOCAL lock_timeout = '1 s'; ${tables.map((each) => write(schema, each)).join('; ')}`);
+          expect(await sql(`SELECT FROM ${schema}.hookonce_upgrade WHERE paused_until > now()`)).toHaveLength(1);
+        }
+        await slow.end();
+        await migrated;
+        expect(await catalogOf(schema)).toEqual(await freshCatalog(migrations));
+      },
+    );
+
+    test('a transaction that takes the tables in the other order loses no deadlock', async () => {
+      const schema = await oldSchema(migrations);
+      const slow = await openTransaction(write(schema, tables.at(-1)));
+      const migrated = migrateWith(connect(1), schema, migrations);
+      await waiterFor(slow);
+      await slow.query(`SET LOCAL lock_timeout = '1 s'; ${write(schema, tables[0])}`);
+      await slow.end();
+      await expect(migrated).resolves.toBeUndefined();
+    });
+
+    test('migrate() gives up in the end, and names the session', async () => {
+      const schema = await oldSchema(migrations);
+      const slow = await openTransaction(write(schema, tables[0]));
+      await expect(migrateWith(connect(1), schema, migrations, 1)).rejects.toMatchObject({
+        code: 'timeout',
+        message: expect.stringMatching(`pid ${slow.pid} \\("slow handler"\\), in a transaction for \\d+ s`),
+      });
+    });
+  },
+);
+
+describe.runIf(databaseUrl)('a build that waits', () => {
+  const TIMEOUTS = { statement_timeout: '300ms', lock_timeout: '200ms', exit_on_error: 'off' };
+  const pgbouncer = findProgram('pgbouncer', '/usr/sbin');
+
+  test('is given up in the end, and a later migrate() takes what the server went on to build', async () => {
+    const { schema, writer } = await schemaBeforeBuild();
+    await expect(migrateWith(connect(1), schema, SAMPLE, 500)).rejects.toThrow(`pid ${writer.pid} `);
+    await writer.end();
+    await migrateWith(connect(1), schema, SAMPLE);
+    expect(await catalogOf(schema)).toEqual(await freshCatalog(SAMPLE));
+  });
+
+  test.runIf(pgbouncer).each(['ends', 'is cancelled'])(
+    "outlasts a session's timeouts, and PgBouncer's next client still has them after it %s",
+    async (outcome) => {
+      const { schema, writer } = await schemaBeforeBuild();
+      const role = schema;
+      await script(`CREATE ROLE ${role} LOGIN SUPERUSER PASSWORD '${role}';
+        ALTER ROLE ${role} SET statement_timeout = 300; ALTER ROLE ${role} SET lock_timeout = 200`);
+      onTestFinished(() => script(`DROP OWNED BY ${role}; DROP ROLE ${role}`));
+      const url = Object.assign(new URL(databaseUrl), { username: role, password: role }).href;
+      const pooler = await startPgBouncer(pgbouncer, url, ['default_pool_size = 1']);
+      onTestFinished(pooler.remove);
+      const pool = pgBackend({}, pooler.url).connect(1);
+
+      const ended = migrateWith(pool, schema, SAMPLE).catch((error) => error);
+      const builder = await waiterFor(writer, 'CONCURRENTLY');
+      const isOverdue = `SELECT FROM pg_stat_activity WHERE pid = $1 AND state = 'active' AND query_start < now() - interval '0.5 s'`;
+      await expect.poll(() => sql(isOverdue, [builder])).toHaveLength(1);
+      await (outcome === 'ends' ? writer.end() : sql('SELECT pg_cancel_backend($1)', [builder]));
+      expect((await ended)?.code).toBe(outcome === 'ends' ? undefined : 'timeout');
+      const settings = Object.keys(TIMEOUTS).map((name) => `current_setting('${name}') AS ${name}`);
+      expect((await pool.query(`SELECT ${settings}`)).rows).toEqual([TIMEOUTS]);
+      if (outcome !== 'ends') await writer.end();
+    },
+  );
+
+  test('on a library that cannot lift statement_timeout, fails with the fix', async () => {
+    const { schema } = await schemaBeforeBuild();
+    const instance = postgres(databaseUrl, { max: 1, connection: { statement_timeout: 300 } });
+    onTestFinished(() => instance.end());
+    await expect(migrateWith(postgresJsDriver(instance), schema, SAMPLE)).rejects.toThrow(
+      /statement_timeout.*hookonce migrate/,
+    );
+  });
+});
+
+test.runIf(findPostgres())(
+  'an upgrade has the server cancel an autovacuum that would hold the table for hours',
+  async () => {
+    const settings = ['autovacuum_naptime=1'];
+    const server = await startPostgres(findPostgres(), { settings });
+    onTestFinished(server.remove);
+    const backend = pgBackend({}, server.url);
+    const pool = backend.connect(1);
+    await migrateWith(pool, 'hookonce', SAMPLE.slice(0, 1));
+    await pool.query(
+      'ALTER TABLE hookonce.events SET (autovacuum_vacuum_cost_delay = 100, autovacuum_vacuum_cost_limit = 1)',
+    );
+    await pool.query('INSERT INTO hookonce.events SELECT generate_series(1, 100000)');
+    const vacuums = `SELECT FROM pg_stat_activity WHERE query LIKE 'autovacuum:%hookonce.events%'`;
+    await expect.poll(async () => (await pool.query(vacuums)).rowCount).toBe(1);
+    await expect(migrateWith(pool, 'hookonce', SAMPLE, 20_000)).resolves.toBeUndefined();
+  },
+);
