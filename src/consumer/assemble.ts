@@ -62,7 +62,7 @@ export function assemble(options: ConsumerOptions): Parts {
   });
   const deliveries = new Deliveries({ ...base, attempts });
 
-  const pruner = new Pruner(db, retention.archive && archiveRowsWith(retention.archive, sources), timeoutMs);
+  const pruner = new Pruner(db, log, retention.archive && archiveRowsWith(retention.archive, sources), timeoutMs);
   const retry = overrideRetry(MESSAGE_RETRY, options.retry, log);
   const worker: Worker = new Worker({ ...base, attempts, senders, retry, pruning: pruner.task(ages), onAlert });
   const backfills = new Backfills({

@@ -4,6 +4,7 @@ import { runNestedOnce } from '../attempt/nested-once.ts';
 import { runningHandler, type Work } from '../attempt/run-handler.ts';
 import type { BackfillOptions } from '../backfill/options.ts';
 import { aFunction, checkOptions, checkValue, invalidOption, oneOf } from '../common/check.ts';
+import { ignore } from '../common/errors.ts';
 import type { Message, Sender } from '../common/message.ts';
 import { PendingSet } from '../common/pending-set.ts';
 import { EVENT_RETRY, overrideRetry } from '../common/retry.ts';
@@ -72,6 +73,7 @@ export function createConsumer(options: ConsumerOptions): object {
 
     async migrate() {
       await migrate(db);
+      await pruner.recordArchiveOption();
       for (const table of legacy.values()) await table.check(db);
       watchAlerts();
     },
@@ -89,6 +91,8 @@ export function createConsumer(options: ConsumerOptions): object {
     async start(given = {}) {
       checkOptions('start', given, WORKER_RULES);
       await worker.start(given);
+      // Each round of pruning does this again, and reports a failure.
+      if (worker.isRunning) await calls.add(pruner.recordArchiveOption()).catch(ignore);
     },
 
     async stop() {

@@ -9,7 +9,8 @@ import { type ArchivedRow, eventRecordOf, messageRecordOf } from './records.ts';
 export type Archive = (rows: ArchivedRow[], context: { readonly signal: AbortSignal }) => unknown;
 
 export interface RetentionOptions extends Partial<Ages> {
-  readonly archive?: Archive;
+  /** Once a process has had an archive, one without this option does not prune. `false` ends that, and prunes without one. */
+  readonly archive?: Archive | false;
 }
 
 export const DEFAULT_AGES: Ages = { payloadMs: 30 * 24 * 3_600_000, idMs: Number.POSITIVE_INFINITY };
@@ -19,10 +20,12 @@ const anAge: Rule = {
   expected: `${aDelay.expected}, or Infinity`,
 };
 
+const anArchive: Rule = { test: (value) => value === false || aFunction.test(value), expected: 'a function, or false' };
+
 export const AGE_RULES: Record<keyof Ages, Rule> = { payloadMs: anAge, idMs: anAge };
 
 export function checkRetention(where: string, retention: unknown): void {
-  checkOptions(where, retention, { ...AGE_RULES, archive: aFunction }, 'retention');
+  checkOptions(where, retention, { ...AGE_RULES, archive: anArchive }, 'retention');
 }
 
 export function overrideAges(base: Ages, given: Partial<Ages> = {}): Ages {

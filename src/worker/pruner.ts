@@ -1,7 +1,16 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { invalidOption } from '../common/check.ts';
 import { withDeadline } from '../common/deadline.ts';
 import { HookonceError, ignore } from '../common/errors.ts';
-import { acquireNamedLease, releaseNamedLease } from '../store/admin/marks.ts';
+import type { Logger } from '../common/log.ts';
+import {
+  ARCHIVE_LEASE,
+  acquireNamedLease,
+  isArchiveRequired,
+  releaseNamedLease,
+  requireArchive,
+  waiveArchive,
+} from '../store/admin/marks.ts';
 import {
   type Cutoff,
   deleteOldRows,
@@ -41,27 +50,40 @@ export type ArchiveRows = (table: Prunable['name'], rows: readonly RowVersion[],
 
 const MIN_EVERY_MS = 1000;
 const MAX_EVERY_MS = 60_000;
-const ARCHIVE_LEASE = 'archive';
 const LEASE_MARGIN_MS = 15_000;
 const LEASE_POLL_MS = 200;
 
-type Batch = { readonly table: Prunable['name']; readonly of: keyof PruneCounts; readonly count: number } | 'busy';
+const LACKS_ARCHIVE =
+  'Another process was set up to archive these payloads, and this one has no "retention.archive", so it does not prune. ' +
+  'Give it the same archive, or set "retention.archive" to false to prune without one.';
+
+/** `busy`: another process is archiving. `refused`: an archive is required, and this process has none. */
+type Batch =
+  { readonly table: Prunable['name']; readonly of: keyof PruneCounts; readonly count: number } | 'busy' | 'refused';
 
 /** Removes old payloads and ids, one small batch in each transaction. A crash loses nothing: it may archive a row twice. */
 export class Pruner {
   readonly #db: Database;
-  readonly #archive: ArchiveRows | undefined;
+  readonly #log: Logger;
+  readonly #archive: ArchiveRows | false | undefined;
   readonly #timeoutMs: number;
 
-  constructor(db: Database, archive: ArchiveRows | undefined, timeoutMs: number) {
+  constructor(db: Database, log: Logger, archive: ArchiveRows | false | undefined, timeoutMs: number) {
     this.#db = db;
+    this.#log = log;
     this.#archive = archive;
     this.#timeoutMs = timeoutMs;
+  }
+
+  /** Tells other processes whether payloads must be archived. Without the option, this process has no say. */
+  async recordArchiveOption(): Promise<void> {
+    if (this.#archive !== undefined) await this.#db.run(this.#archive ? requireArchive : waiveArchive);
   }
 
   async prune(ages: Ages): Promise<Pruned> {
     const pruned = { events: { payloads: 0, ids: 0 }, messages: { payloads: 0, ids: 0 } };
     for await (const batch of this.#batches(ages)) {
+      if (batch === 'refused') throw invalidOption('prune', LACKS_ARCHIVE);
       if (batch === 'busy') await sleep(LEASE_POLL_MS);
       else pruned[batch.table][batch.of] += batch.count;
     }
@@ -72,25 +94,33 @@ export class Pruner {
   task(ages: Ages): Task<true> {
     const everyMs = Math.max(MIN_EVERY_MS, Math.min(ages.payloadMs, ages.idMs, MAX_EVERY_MS));
     let round: AsyncGenerator<Batch> | undefined;
+    let hasWarned = false;
     return periodicTask('pruning', everyMs, async () => {
       const current = round ?? this.#batches(ages);
       round = undefined;
       const { done, value } = await current.next();
-      if (!done && value !== 'busy') round = current;
+      if (value === 'refused' && !hasWarned) this.#log.warn({}, LACKS_ARCHIVE);
+      hasWarned ||= value === 'refused';
+      if (!done && typeof value === 'object') round = current;
       return round !== undefined;
     });
   }
 
   /** Ages count from the start, so that this ends however fast events arrive. */
   async *#batches({ payloadMs, idMs }: Ages): AsyncGenerator<Batch> {
+    await this.recordArchiveOption();
+    const archive = this.#archive;
     const payloadAgeMs = Math.min(payloadMs, idMs);
     if (payloadAgeMs === Number.POSITIVE_INFINITY) return;
     const from = await this.#db.run(databaseTime);
     for (const table of [PRUNABLE_EVENTS, PRUNABLE_MESSAGES]) {
       for (;;) {
-        const count = await this.#dropPayloads(table, { from, ageMs: payloadAgeMs });
+        const cutoff = { from, ageMs: payloadAgeMs };
+        const count = await (archive
+          ? this.#archiveAndDrop(archive, table, cutoff)
+          : this.#dropUnarchived(table, cutoff));
         if (count === 'none') break;
-        yield count === 'busy' ? count : { table: table.name, of: 'payloads', count };
+        yield typeof count === 'string' ? count : { table: table.name, of: 'payloads', count };
       }
       while (idMs !== Number.POSITIVE_INFINITY) {
         const count = await this.#db.run(deleteOldRows(table, { from, ageMs: idMs }));
@@ -100,20 +130,30 @@ export class Pruner {
     }
   }
 
-  async #dropPayloads(table: Prunable, cutoff: Cutoff): Promise<number | 'none' | 'busy'> {
+  async #archiveAndDrop(archive: ArchiveRows, table: Prunable, cutoff: Cutoff): Promise<number | 'none' | 'busy'> {
     const db = this.#db;
-    const archive = this.#archive;
     // One process at a time, or each would archive the same rows.
-    const lease = archive && (await db.run(acquireNamedLease(ARCHIVE_LEASE, this.#timeoutMs + LEASE_MARGIN_MS)));
+    const lease = await db.run(acquireNamedLease(ARCHIVE_LEASE, this.#timeoutMs + LEASE_MARGIN_MS));
     if (lease === null) return 'busy';
     try {
-      const rows = await db.run(findOldPayloads(table, cutoff, archive !== undefined));
+      const rows = await db.run(findOldPayloads(table, cutoff, true));
       if (rows.length === 0) return 'none';
-      if (archive) await this.#handOver((signal) => archive(table.name, rows, signal));
+      await this.#handOver((signal) => archive(table.name, rows, signal));
       return await db.run(dropPayloadsIfUnchanged(table, rows));
     } finally {
-      if (lease) await db.run(releaseNamedLease(ARCHIVE_LEASE, lease)).catch(ignore);
+      await db.run(releaseNamedLease(ARCHIVE_LEASE, lease)).catch(ignore);
     }
+  }
+
+  /** Asks for each batch, since a process with an archive can appear in the middle of a round. */
+  #dropUnarchived(table: Prunable, cutoff: Cutoff): Promise<number | 'none' | 'refused'> {
+    return this.#db.withSlot((slot) =>
+      slot.transaction(async ({ run, commit }) => {
+        const rows = await run(findOldPayloads(table, cutoff, false));
+        if (this.#archive !== false && (await run(isArchiveRequired))) return 'refused';
+        return rows.length === 0 ? 'none' : commit(dropPayloadsIfUnchanged(table, rows));
+      }),
+    );
   }
 
   async #handOver(archive: (signal: AbortSignal) => unknown): Promise<void> {

@@ -4,6 +4,7 @@ import { gunzipSync } from 'node:zlib';
 import { expect, test } from 'vitest';
 import { gzipArchive, readArchive } from '../../src/archive/index.ts';
 import { PermanentFailure, Skip } from '../../src/index.ts';
+import { cli, configOf, expectOneLine } from '../cli/support.ts';
 import { barrier, createApp, fail, forever } from '../support/app.ts';
 import { scratchFolder } from '../support/processes.ts';
 import { invoiceEvent, invoicePaid, objectId } from '../support/stripe.ts';
@@ -143,6 +144,55 @@ test('processes take turns at archiving, and a row that changes meanwhile keeps 
   expect([await first, await second]).toEqual([pruned([1, 0], [0, 0]), pruned([0, 0], [0, 0])]);
   expect(archived).toEqual(['kept', 'pruned']);
   expect((await app.record({ id: 'kept' })).payload).toBeDefined();
+});
+
+const payloadCount = async ({ sql, schema }) =>
+  (await sql(`SELECT FROM ${schema}.events WHERE body IS NOT NULL`)).length;
+const LACKS_ARCHIVE = /no "retention.archive".*same archive, or .* false/;
+
+test.each(['migrate', 'start', 'drain', 'prune'])(
+  'after %s with an archive, a process without one keeps payloads',
+  async (method) => {
+    const app = await createApp({ retention: { idMs: 0 } });
+    await app.twin({ retention: { payloadMs: Number.POSITIVE_INFINITY, archive() {} } }).hooks[method]();
+    await fill(app, 1);
+    expect([await app.hooks.drain(), await app.hooks.drain()]).toEqual([{ done: true }, { done: true }]);
+    expect(app.logs).toEqual([{ level: 'warn', message: expect.stringMatching(LACKS_ARCHIVE) }]);
+    await expect(app.hooks.prune()).rejects.toMatchObject({
+      code: 'invalid_option',
+      message: expect.stringMatching(LACKS_ARCHIVE),
+    });
+    expect(await payloadCount(app)).toBe(1);
+  },
+);
+
+test('archive: false prunes without archiving, and lets the others do so, until there is an archive again', async () => {
+  const app = await createApp({ retention: { ...NOW, archive() {} } });
+  const [plain, waiving] = [undefined, false].map((archive) => app.twin({ retention: { ...NOW, archive } }).hooks);
+  await fill(app, 1);
+  await expect(plain.prune()).rejects.toThrow(LACKS_ARCHIVE);
+  expect(await waiving.prune()).toEqual(pruned([1, 0], [0, 0]));
+  await app.deliver(invoicePaid());
+  expect(await plain.prune()).toEqual(pruned([1, 0], [0, 0]));
+  await app.hooks.drain();
+  await expect(plain.prune()).rejects.toThrow(LACKS_ARCHIVE);
+});
+
+test("an archive that appears between two batches stops the second, even if it is only release 0.1's lease", async () => {
+  const app = await createApp();
+  const { sql, schema } = app;
+  await fill(app, 501);
+  await sql(`CREATE FUNCTION ${schema}.archive() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
+               INSERT INTO ${schema}.marks (name, at) VALUES ('archive', now()) ON CONFLICT DO NOTHING; RETURN NULL;
+             END $$`);
+  await sql(`CREATE TRIGGER archive AFTER UPDATE ON ${schema}.events EXECUTE FUNCTION ${schema}.archive()`);
+  await expect(app.hooks.prune(NOW)).rejects.toThrow(LACKS_ARCHIVE);
+  expect(await payloadCount(app)).toBe(1);
+});
+
+test('hookonce prune says why it does not prune', async () => {
+  const app = await createApp({ retention: { archive() {} } });
+  expectOneLine(await cli(['prune', ...configOf(app.twin({ retention: {} }).hooks)]), 2, LACKS_ARCHIVE);
 });
 
 test('gzipArchive writes JSON lines that readArchive gives back, bytes and all', async () => {

@@ -1,5 +1,20 @@
 import { fromNow, type Query, query } from '../db/query.ts';
 
+/** The lease under which rows are archived. Its row outlasts the lease, and means that no payload may go unarchived. */
+export const ARCHIVE_LEASE = 'archive';
+
+export const requireArchive: Query<null> = query(
+  `INSERT INTO {schema}.marks (name, at) VALUES ($1::text, 'epoch') ON CONFLICT (name) DO NOTHING`,
+  ARCHIVE_LEASE,
+);
+
+export const waiveArchive: Query<null> = query('DELETE FROM {schema}.marks WHERE name = $1::text', ARCHIVE_LEASE);
+
+export const isArchiveRequired: Query<boolean> = query(
+  'SELECT EXISTS (SELECT FROM {schema}.marks WHERE name = $1::text)::text',
+  ARCHIVE_LEASE,
+);
+
 /** Keeps all other callers from `name` for `ms`. Answers the lease's end, or `null` if someone else holds it. */
 export function acquireNamedLease(name: string, ms: number): Query<string | null> {
   return query(
