@@ -1,7 +1,7 @@
 import { isUtf8 } from 'node:buffer';
 import type { HasSource } from '../consumer/parts.ts';
 import { arrivalOf, isV2, type LambdaEvent } from './lambda-event.ts';
-import { type FetchHandler, targetOf } from './target.ts';
+import { type AdapterOptions, type FetchHandler, type Params, targetOf } from './target.ts';
 
 interface LambdaResult {
   statusCode: number;
@@ -21,13 +21,18 @@ export function toLambdaHandler<Source extends string>(
   hooks: HasSource<NoInfer<Source>>,
   source: Source,
 ): LambdaHandler;
+/** With the tenant from the route, as in `event.pathParameters`. Annotate `event` to have your gateway's own type. */
+export function toLambdaHandler<
+  Source extends string,
+  HostEvent = LambdaEvent & { readonly pathParameters?: Params | null },
+>(hooks: HasSource<NoInfer<Source>>, source: Source, options: AdapterOptions<HostEvent>): LambdaHandler;
 /** Serves a Fetch handler, such as the dashboard, from AWS Lambda. */
 export function toLambdaHandler(handler: FetchHandler): LambdaHandler;
-export function toLambdaHandler(target: unknown, source?: string): LambdaHandler {
-  const serve = targetOf('toLambdaHandler', target, source);
+export function toLambdaHandler(target: unknown, source?: string, options?: unknown): LambdaHandler {
+  const serve = targetOf('toLambdaHandler', target, source, options);
   return async (event) => {
     const arrival = arrivalOf(event);
-    const { status, headers, cookies = [], body } = await serve(arrival);
+    const { status, headers, cookies = [], body } = await serve(arrival, event);
     const bytes = Buffer.from(arrival.method === 'HEAD' ? '' : body);
     // Text stays text, since a REST API decodes base64 only for the media types that it has been told of.
     const isBase64Encoded = !isUtf8(bytes);

@@ -4,7 +4,7 @@ import type { HasSource } from '../consumer/parts.ts';
 import type { Arrival } from './fetch-request.ts';
 import { headersOf } from './headers.ts';
 import { bodyOf, discardRest, type Parsed } from './stream-body.ts';
-import { type FetchHandler, targetOf } from './target.ts';
+import { type AdapterOptions, type FetchHandler, type Params, targetOf } from './target.ts';
 
 type NodeHandler = (request: IncomingMessage, response: ServerResponse) => Promise<void>;
 
@@ -32,12 +32,17 @@ const FIXES = {
  * that a parser left in `body` or `rawBody`. It always replies, and its promise never rejects.
  */
 export function toNodeHandler<Source extends string>(hooks: HasSource<NoInfer<Source>>, source: Source): NodeHandler;
+/** With the tenant from the route. `params` is Express's; annotate `request` to have another framework's type. */
+export function toNodeHandler<
+  Source extends string,
+  HostRequest extends IncomingMessage = IncomingMessage & { readonly params: Params },
+>(hooks: HasSource<NoInfer<Source>>, source: Source, options: AdapterOptions<HostRequest>): NodeHandler;
 /** Serves a Fetch handler, such as the dashboard, from `node:http` or Express. */
 export function toNodeHandler(handler: FetchHandler): NodeHandler;
-export function toNodeHandler(target: unknown, source?: string): NodeHandler {
-  const serve = targetOf('toNodeHandler', target, source);
+export function toNodeHandler(target: unknown, source?: string, options?: unknown): NodeHandler {
+  const serve = targetOf('toNodeHandler', target, source, options);
   return async (request, response) => {
-    const { status, headers, cookies = [], body } = await serve(arrivalOf(request));
+    const { status, headers, cookies = [], body } = await serve(arrivalOf(request), request);
     // A timeout in the application may have answered meanwhile.
     if (!response.headersSent) {
       // Without writeHead, Node adds the length, and knows which replies must have none.

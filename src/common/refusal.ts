@@ -1,3 +1,4 @@
+import { describeError } from './describe-error.ts';
 import type { LogFields } from './log.ts';
 
 export const REFUSAL_CODES = [
@@ -27,9 +28,15 @@ export class Refusal extends Error {
   readonly code: RefusalCode;
   readonly fields: LogFields;
 
-  constructor(code: RefusalCode, message: string, fields: LogFields = {}) {
-    super(message);
+  constructor(code: RefusalCode, message: string, fields: LogFields = {}, options?: ErrorOptions) {
+    super(message, options);
     this.code = code;
     this.fields = fields;
   }
+}
+
+/** For a function in the user's options that threw. */
+export function refusalForThrow(code: RefusalCode, message: string, cause: unknown): Refusal {
+  const { message: error, stack } = describeError(cause);
+  return new Refusal(code, message, { error, stack }, { cause });
 }

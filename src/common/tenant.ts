@@ -17,6 +17,9 @@ export function isTenant(value: unknown): value is string {
   return value.trim() !== '' && value.isWellFormed() && !/\p{Cc}/u.test(value);
 }
 
+/** For a route, which names the default tenant by naming none. */
+export const aNamedTenant: Rule = { test: isTenant, expected: TENANT_FORM };
+
 export const aTenant: Rule = {
   test: (value) => value === null || isTenant(value),
   expected: `${TENANT_FORM}, or null for the default tenant`,

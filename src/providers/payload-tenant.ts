@@ -1,7 +1,6 @@
 import { kindOf } from '../common/check.ts';
-import { describeError } from '../common/describe-error.ts';
 import { ignore } from '../common/errors.ts';
-import { Refusal } from '../common/refusal.ts';
+import { Refusal, refusalForThrow } from '../common/refusal.ts';
 import { DEFAULT_TENANT, isTenant, TENANT_FORM } from '../common/tenant.ts';
 import { type ParsedEvent, valueAt } from './field-source.ts';
 import { eventIdOf, fullTypeOf } from './fields.ts';
@@ -16,8 +15,7 @@ export function payloadTenantOf(source: Source, event: ParsedEvent): string {
   try {
     answer = tenant(signedEventOf(source, event));
   } catch (thrown) {
-    const { message: error, stack } = describeError(thrown);
-    throw new Refusal('invalid_tenant', 'The option "tenant" threw. Make it answer for every event.', { error, stack });
+    throw refusalForThrow('invalid_tenant', 'The option "tenant" threw. Make it answer for every event.', thrown);
   }
   if (answer === undefined || answer === null) return DEFAULT_TENANT;
   const name = Number.isSafeInteger(answer) ? String(answer) : answer;

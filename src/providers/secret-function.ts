@@ -3,6 +3,7 @@ import { Refusal } from '../common/refusal.ts';
 import { DEFAULT_TENANT, isTenant, TENANT_FORM } from '../common/tenant.ts';
 import { secretsIn } from './options.ts';
 import { describeBadTenant } from './payload-tenant.ts';
+import type { Provider } from './provider.ts';
 
 /** What a `secret` function said. With no secrets, it does not know the tenant. */
 export interface TenantSecrets {
@@ -13,6 +14,19 @@ export interface TenantSecrets {
 
 export function isThenable(value: unknown): value is PromiseLike<unknown> {
   return typeof Object(value).then === 'function';
+}
+
+/** For those who send test events: the provider as it is for one tenant. Throws if that tenant has no secret. */
+export function signerWith(
+  provider: Provider,
+  { secrets }: TenantSecrets,
+  asked: string | undefined,
+  option: string,
+): Provider {
+  if (secrets.length > 0) return { ...provider, ...provider.withSecrets(secrets) };
+  const problem =
+    asked === undefined ? `no secret. If it needs a tenant, give ${option}` : `no secret for that ${option}`;
+  throw new Refusal('invalid_secret', `The source's option "secret" gave ${problem}.`);
 }
 
 /** Throws a `Refusal` for an answer of the wrong form. `asked` is the tenant that the route names. */

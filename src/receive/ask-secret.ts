@@ -1,6 +1,5 @@
 import { within } from '../common/deadline.ts';
-import { describeError } from '../common/describe-error.ts';
-import { Refusal } from '../common/refusal.ts';
+import { Refusal, refusalForThrow } from '../common/refusal.ts';
 import type { SecretFunction } from '../providers/options.ts';
 import type { Provider } from '../providers/provider.ts';
 import { isThenable, readSecretAnswer, type TenantSecrets } from '../providers/secret-function.ts';
@@ -29,8 +28,7 @@ export async function askSecret(
         )
       : { answer: given };
   } catch (thrown) {
-    const { message: error, stack } = describeError(thrown);
-    throw new Refusal('secret_unavailable', 'The option "secret" threw.', { error, stack });
+    throw refusalForThrow('secret_unavailable', 'The option "secret" threw.', thrown);
   }
   if (answered) return readSecretAnswer(answered.answer, tenant);
   throw new Refusal('secret_unavailable', 'The option "secret" did not answer in time. Have it cache secrets.', {

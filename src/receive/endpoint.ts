@@ -47,20 +47,28 @@ export class Endpoint {
     if (method !== 'POST') throw new Refusal('method_not_allowed', 'Webhooks must be sent with POST.');
 
     const named = routeTenantOf(incoming, provider);
-    try {
+    if (!provider.secretFunction && !this.#owners) {
       const received = { headers, body: await readBody(incoming, provider.maxBodyBytes), url };
-      if (provider.secretFunction || this.#owners) return await this.#openForTenant(received, named, address);
       return provider.unpack(this.#verify(provider, received, Date.now(), address), withoutSecrets(headers, provider));
+    }
+    try {
+      return await this.#openForTenant(incoming, named, address);
     } catch (error) {
       if (named === undefined || !(error instanceof Refusal)) throw error;
       throw new Refusal(error.code, error.message, { ...unverifiedTenantField(named), ...error.fields });
     }
   }
 
-  async #openForTenant(received: Received, named: string | undefined, address: string | undefined): Promise<Contents> {
+  async #openForTenant(incoming: Incoming, named: string | undefined, address: string | undefined): Promise<Contents> {
     const { provider } = this;
     const deadline = secretDeadlineOf(provider);
+    // Before the body is read, so that requests which wait for a slow function hold no bodies.
     const { tenant, secrets } = await this.#secretsFor(named, deadline);
+    const received = {
+      headers: incoming.headers,
+      body: await readBody(incoming, provider.maxBodyBytes),
+      url: incoming.url,
+    };
     const nowMs = Date.now();
     let body: VerifiedBody;
     try {

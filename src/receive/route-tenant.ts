@@ -1,6 +1,5 @@
-import { describeError } from '../common/describe-error.ts';
 import { type LogFields, printable } from '../common/log.ts';
-import { Refusal } from '../common/refusal.ts';
+import { Refusal, refusalForThrow } from '../common/refusal.ts';
 import { MAX_TENANT_LENGTH } from '../common/tenant.ts';
 import { describeBadTenant } from '../providers/payload-tenant.ts';
 import type { Provider } from '../providers/provider.ts';
@@ -18,11 +17,7 @@ export function routeTenantOf({ routeTenant }: Incoming, provider: Provider): st
   try {
     named = routeTenant();
   } catch (thrown) {
-    const { message: error, stack } = describeError(thrown);
-    throw new Refusal('invalid_tenant', 'The route\'s option "tenant" threw. Make it return a string.', {
-      error,
-      stack,
-    });
+    throw refusalForThrow('invalid_tenant', 'The route\'s option "tenant" threw. Make it return a string.', thrown);
   }
   if (typeof named === 'string') return named;
   const problem = `The route's option "tenant" gave ${describeBadTenant(named)}.`;

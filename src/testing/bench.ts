@@ -22,6 +22,10 @@ export interface BenchParts {
   readonly copy: (interceptor: Interceptor) => Copy;
 }
 
+interface RecordReader {
+  get(source: string, id: string, options: { tenant: string | null }): Promise<EventRecord | undefined>;
+}
+
 /** Replies that speak of the event, whose record says the rest. Any other error means that it never ran. */
 const ABOUT_THE_EVENT = /"(?:handler_failed|retry_later|in_progress)"/;
 
@@ -30,6 +34,7 @@ export class Bench {
   readonly hooks: Copy;
   readonly pool: Pool;
   readonly sources: Record<string, Provider>;
+  readonly sandbox: Sandbox;
   /** Stands for a second process, since copies of an event that reach one consumer share an attempt. */
   readonly #twin: Copy;
   readonly #parts: BenchParts;
@@ -47,6 +52,7 @@ export class Bench {
     this.#twin = parts.copy(intercept);
     this.pool = parts.database.pool;
     this.sources = parts.sources;
+    this.sandbox = parts.sandbox;
     this.#parts = parts;
   }
 
@@ -68,7 +74,9 @@ export class Bench {
   /** Sends copies of an event at the same moment, and runs whatever that leaves to the worker. */
   async deliver(event: Repeatable, copies = 1): Promise<void> {
     const receivers = Array.from({ length: copies }, (_, index) => (index % 2 ? this.#twin : this.hooks));
-    const replies = await Promise.all(receivers.map((hooks) => hooks.handle(event.source, event.request())));
+    const request = await event.request();
+    const options = { tenant: event.routeTenant };
+    const replies = await Promise.all(receivers.map((hooks) => hooks.handle(event.source, request.clone(), options)));
     for (const reply of replies) {
       const body = await reply.text();
       if (reply.ok || ABOUT_THE_EVENT.test(body)) continue;
@@ -104,10 +112,11 @@ export class Bench {
     }
   }
 
-  async records(events: readonly Repeatable[]): Promise<EventRecord[]> {
-    const reads = events.flatMap(({ source, ids, label }) =>
-      ids.map(async (id) => {
-        const record = await this.hooks.events.get(source, id);
+  async records(delivered: readonly Repeatable[]): Promise<EventRecord[]> {
+    const events: RecordReader = this.hooks.events;
+    const reads = delivered.flatMap(({ source, members, label }) =>
+      members.map(async ({ tenant, id }) => {
+        const record = await events.get(source, id, { tenant: tenant || null });
         if (!record) throw new Error(`${label} was delivered, and has no record. Its id must be the same each time.`);
         return record;
       }),

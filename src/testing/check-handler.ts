@@ -46,7 +46,7 @@ const SCENARIOS: readonly Scenario[] = [
 
 export async function checkHandler(bench: Bench, check: HandlerCheck): Promise<void> {
   checkOptions('checkHandler', check, { event: { ...anObject, required: true }, ...TRIAL_RULES });
-  const trial = new Trial('checkHandler', bench, [check.event], check);
+  const trial = await Trial.of('checkHandler', bench, [check.event], check);
   const event = trial.events[0] as Repeatable;
   const expected = await trial.baseline();
   for (const { name, play, likelyCause } of SCENARIOS) {

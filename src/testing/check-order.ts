@@ -34,7 +34,7 @@ If only the messages differ, and rightly so, pass "outbox: false".`;
 export async function checkOrder(bench: Bench, check: OrderCheck): Promise<void> {
   checkOptions('checkOrder', check, RULES);
   const { events, maxOrders = 24, seed = 1 } = check;
-  const trial = new Trial('checkOrder', bench, events, check);
+  const trial = await Trial.of('checkOrder', bench, events, check);
   const eventAt = (index: number) => trial.events[index] as Repeatable;
   const expected = await trial.baseline();
   for (const order of otherOrders(events.length, maxOrders, seed)) {

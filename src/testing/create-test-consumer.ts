@@ -136,7 +136,7 @@ function testConsumerOn(bench: Bench, discard: () => Promise<void>): TestConsume
     pool: bench.pool,
     async deliver(given) {
       checkIsFree('deliver');
-      const event = repeatable('deliver', bench.sources, given);
+      const event = await repeatable('deliver', bench, given);
       await bench.deliver(event);
       return (await bench.records([event]))[0] as EventRecord;
     },

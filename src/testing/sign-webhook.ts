@@ -1,13 +1,21 @@
 import { randomUUID } from 'node:crypto';
 import { anObject, aString, checkOptions, invalidOption, type Rule } from '../common/check.ts';
+import { describeError } from '../common/describe-error.ts';
+import { ignore } from '../common/errors.ts';
+import { aNamedTenant } from '../common/tenant.ts';
 import type { AnyConsumer } from '../consumer/parts.ts';
 import { partsOf } from '../consumer/parts.ts';
 import type { Draft, Provider } from '../providers/provider.ts';
+import { isThenable, readSecretAnswer, signerWith } from '../providers/secret-function.ts';
+import { askSecret, secretDeadlineOf } from '../receive/ask-secret.ts';
+import type { Sandbox } from './sandbox.ts';
 
 /** An event that a test sends. */
 export interface TestEvent extends Draft {
   /** Needed if the consumer has several. */
   readonly source?: string;
+  /** The tenant that the route names. The source's `secret` function is asked for its secret. */
+  readonly tenant?: string;
   /** Added after signing, so they replace the provider's own. */
   readonly headers?: Readonly<Record<string, string>>;
 }
@@ -26,15 +34,17 @@ export interface SignedWebhook {
 /** One event, to be sent any number of times. */
 export interface Repeatable {
   readonly source: string;
+  readonly routeTenant: string | undefined;
   /** More than one for a batch, and none for a handshake. */
-  readonly ids: readonly string[];
+  readonly members: readonly { readonly tenant: string; readonly id: string }[];
   readonly label: string;
-  request(): Request;
+  request(): Promise<Request>;
 }
 
 const RULES: Record<keyof TestEvent, Rule> = {
   payload: { test: (value) => value !== undefined, expected: 'the body of the event', required: true },
   source: aString,
+  tenant: aNamedTenant,
   id: aString,
   type: aString,
   url: aString,
@@ -47,25 +57,43 @@ const ORIGIN = 'http://localhost';
 export function signWebhook(from: Provider | AnyConsumer, event: TestEvent): SignedWebhook {
   const where = 'signWebhook';
   checkOptions(where, event, RULES);
-  if ('sign' in Object(from)) return sign(from as Provider, event, Date.now());
-  return sign(sourceOf(where, partsOf(where, from).options.sources, event).provider, event, Date.now());
+  const provider =
+    'sign' in Object(from) ? (from as Provider) : sourceOf(where, partsOf(where, from).options.sources, event).provider;
+  const tenant = routeTenantIn(where, provider, event);
+  if (!provider.secretFunction) return sign(provider, event, Date.now());
+  const answer = provider.secretFunction({ tenant });
+  if (isThenable(answer)) {
+    answer.then(ignore, ignore);
+    const fix = 'Pass a provider that has the secret itself, as in signWebhook(stripe({ secret }), { payload }).';
+    throw invalidOption(where, `the source's option "secret" is async, and signing cannot wait. ${fix}`);
+  }
+  return sign(signerWith(provider, readSecretAnswer(answer, tenant), tenant, '"tenant"'), event, Date.now());
 }
 
-/** Throws if the provider would refuse the event. `atMs` is its time where a header carries that. */
-export function repeatable(
+/** Rejects if the provider would refuse the event. `atMs` is its time where a header carries that. */
+export async function repeatable(
   where: string,
-  sources: Record<string, Provider>,
+  bench: { readonly sources: Record<string, Provider>; readonly sandbox: Sandbox },
   event: TestEvent,
   atMs: number = Date.now(),
-): Repeatable {
+): Promise<Repeatable> {
   checkOptions(where, event, RULES);
-  const { source, provider } = sourceOf(where, sources, event);
+  const { source, provider } = sourceOf(where, bench.sources, event);
+  const routeTenant = routeTenantIn(where, provider, event);
   const draft = { ...event, id: event.id ?? randomUUID() };
+  // Asked for each copy, since a reset may bring new secrets. In the sandbox, its queries go to the test's database.
+  const findSigner = async () => {
+    const { secretFunction: ask } = provider;
+    if (!ask) return { signer: provider, tenant: event.tenant };
+    const found = await bench.sandbox.run(() => askSecret(ask, routeTenant, secretDeadlineOf(provider)));
+    return { signer: signerWith(provider, found, routeTenant, '"tenant"'), tenant: found.tenant };
+  };
   try {
-    const first = sign(provider, draft, atMs);
+    const { signer, tenant } = await findSigner();
+    const first = sign(signer, draft, atMs);
     const delivery = { headers: first.headers, body: Buffer.from(first.body), url: first.toRequest().url };
-    const contents = provider.unpack(provider.verify(delivery, atMs), first.headers);
-    const events = contents.kind === 'events' ? contents.events.map(({ description }) => description) : [];
+    const contents = provider.unpack(signer.verify(delivery, atMs), first.headers, tenant);
+    const events = contents.kind === 'events' ? contents.events : [];
     if (events.length === 0) throw new Error('It is a handshake or an empty batch, which reaches no handler.');
 
     // Each copy gets a fresh signature, and must still be the same event with the same time.
@@ -75,14 +103,28 @@ export function repeatable(
     const copy = { ...draft, headers: { ...Object.fromEntries(kept), ...event.headers } };
     return {
       source,
-      ids: events.map(({ id }) => id),
-      label: events.map(({ type, id }) => `${type} ${id}`).join(' + '),
-      request: () => sign(provider, copy, Date.now()).toRequest(),
+      routeTenant,
+      members: events.map(({ tenant, description }) => ({ tenant, id: description.id })),
+      label: events.map(({ description: { type, id } }) => `${type} ${id}`).join(' + '),
+      request: async () => sign((await findSigner()).signer, copy, Date.now()).toRequest(),
     };
   } catch (cause) {
     const hint = provider.hasSecret ? '' : ' In a test, give createTestConsumer "sources" with any secret.';
-    throw new Error(`${where}: "${source}" refused the event. ${Object(cause).message}${hint}`, { cause });
+    throw new Error(`${where}: "${source}" refused the event. ${describeError(cause).message}${hint}`, { cause });
   }
+}
+
+/** Where only the payload can name the tenant, the route names none. */
+function routeTenantIn(
+  where: string,
+  { secretFunction, tenancy }: Provider,
+  { tenant }: TestEvent,
+): string | undefined {
+  if (tenant === undefined || tenancy !== 'none') return secretFunction && tenant;
+  throw invalidOption(
+    where,
+    'the event has a "tenant", so its source needs a "secret" function or the option "tenant".',
+  );
 }
 
 function sourceOf(where: string, sources: Record<string, Provider>, event: TestEvent) {

@@ -30,22 +30,40 @@ export class Trial {
   readonly #given: readonly Repeatable[];
   #start: Snapshot | undefined;
 
-  constructor(where: string, bench: Bench, events: readonly TestEvent[], { given = [], ...compared }: TrialOptions) {
+  static async of(
+    where: string,
+    bench: Bench,
+    events: readonly TestEvent[],
+    { given = [], ...compared }: TrialOptions,
+  ): Promise<Trial> {
     if (compared.probe === undefined && compared.outbox === false) {
       throw invalidOption(where, 'with "outbox: false" and no "probe", there is nothing to compare.');
     }
-    this.#where = where;
-    this.#bench = bench;
-    this.#compared = compared;
-
     // A second apart, so that where a header carries the time, the list's order is the true one.
     const all = [...given, ...events];
     const firstMs = Date.now() - all.length * 1000;
-    const signed = all.map((event, index) => repeatable(where, bench.sources, event, firstMs + index * 1000));
-    this.#given = signed.slice(0, given.length);
-    this.events = signed.slice(given.length);
+    const signed: Repeatable[] = [];
+    for (const [index, event] of all.entries())
+      signed.push(await repeatable(where, bench, event, firstMs + index * 1000));
+    return new Trial(where, bench, signed.slice(0, given.length), signed.slice(given.length), compared);
+  }
 
-    const names = signed.flatMap(({ source, ids }) => ids.map((id) => `the ${source} id ${id}`));
+  private constructor(
+    where: string,
+    bench: Bench,
+    given: readonly Repeatable[],
+    events: readonly Repeatable[],
+    compared: Compared,
+  ) {
+    this.#where = where;
+    this.#bench = bench;
+    this.#compared = compared;
+    this.#given = given;
+    this.events = events;
+
+    const names = [...given, ...events].flatMap(({ source, members }) =>
+      members.map(({ tenant, id }) => `the ${source} id ${id}${tenant && ` of the tenant ${tenant}`}`),
+    );
     const repeated = names.find((name, index) => names.indexOf(name) !== index);
     if (repeated) throw this.#cannotTell(`two events have ${repeated}, so the second is only a duplicate.`);
   }

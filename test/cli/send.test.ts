@@ -84,3 +84,22 @@ test('a mistake is named, and nothing is stored', async () => {
   expect(unheard).toMatchObject({ code: 1, err: expect.stringMatching(/^hookonce: No reply.*ECONNREFUSED.*\n$/) });
   expect(await app.stored()).toEqual([]);
 });
+
+test("--tenant signs with that tenant's secret, and serve has a route for it", async () => {
+  const asked = [];
+  const secret = async ({ tenant }) => asked.push(tenant) && { 'a/é %': 'whsec_own' }[tenant];
+  const app = await receiver({ own: providers.stripe({ secret }) });
+  const send = (...args) => cli(['send', ...args, ...configOf(app.hooks)]);
+  expect(await send('own', '--tenant', 'a/é %')).toMatchObject({ code: 0, out: expect.stringContaining('/own/a%2F') });
+  expect(asked).toEqual(['a/é %', 'a/é %']);
+  expectOneLine(await send('own'), 1, /no secret. If it needs a tenant, give --tenant/);
+  expectOneLine(await send('own', '--tenant', 'other'), 1, /no secret for that --tenant/);
+  expectOneLine(await send('own', '--tenant', ''), 2, /--tenant must be text/);
+  expectOneLine(await send('stripe', '--tenant', 'acme'), 2, /"secret" is a function/);
+
+  const signing = ['--provider', 'stripe', '--secret', 'whsec_own'];
+  const at = async (path) =>
+    (await cli(['send', ...signing, '--url', `http://127.0.0.1:${process.env.PORT}/webhooks/${path}`])).out;
+  expect(await at('own/%E0')).toContain('400 {"error":"invalid_signature"}');
+  expect(await at('stripe/acme')).toContain('404 {"error":"unknown_source"}');
+});

@@ -5,6 +5,7 @@ import type { IEvents } from '@paddle/paddle-node-sdk';
 import { createConsumer } from 'hookonce';
 import { adyen, defineProvider, github, gocardless, linear, paddle, slack, stripe, svix } from 'hookonce/providers';
 import type { Pool } from 'pg';
+import type Stripe from 'stripe';
 import { expectTypeOf } from 'vitest';
 
 declare const db: Pool;
@@ -73,3 +74,36 @@ hooks.on('slack', 'app_mention', ({ event }) => expectTypeOf(event.payload.event
 stripe({ secret, livemode: true });
 // @ts-expect-error: only Stripe has it
 paddle({ secret, livemode: true });
+
+declare function findAccount(name: string | undefined): Promise<{ slug: string; secrets: string[] } | undefined>;
+
+const platform = createConsumer({
+  db,
+  sources: {
+    connect: stripe({ secret, livemode: true, tenant: (event) => event.payload.account }),
+    typed: stripe<Stripe.Event>({ secret, tenant: ({ payload }) => payload.account }),
+    github: github({ secret, tenant: ({ payload }) => payload.repository?.id }),
+    schema: github<EventPayloadMap>({
+      secret,
+      tenant: ({ payload }) => ('sender' in payload ? payload.sender?.login : null),
+    }),
+    slack: slack({ secret, tenant: ({ payload }) => payload.team_id }),
+    own: paddle({ secret: ({ tenant }) => process.env[`SECRET_${tenant}`] }),
+    named: acme({
+      async secret({ tenant }) {
+        expectTypeOf(tenant).toEqualTypeOf<string | undefined>();
+        const account = await findAccount(tenant);
+        return account && { secret: account.secrets, tenant: account.slug };
+      },
+    }),
+  },
+});
+platform.on('typed', 'invoice.paid', ({ event }) => expectTypeOf(event.payload.data.object.amount_paid).toBeNumber());
+platform.on('slack', 'app_mention', ({ event }) => expectTypeOf(event.payload.team_id).toBeString());
+platform.handle('own', new Request('http://localhost/'), { tenant: 'acme' });
+// @ts-expect-error: headers are not signed
+slack({ secret, tenant: (event) => event.headers['x-team'] });
+// @ts-expect-error: it cannot be async
+slack({ secret, tenant: async ({ payload }) => payload.team_id });
+// @ts-expect-error: an object must name the tenant
+slack({ secret: () => ({ secret }) });

@@ -24,7 +24,7 @@ export function receive(provider, { headers, body, url }, nowMs = NOW) {
     return { events: contents.events.map(({ description, ...stored }) => ({ ...description, stored })) };
   } catch (error) {
     if (!(error instanceof Refusal)) throw error;
-    return { refused: error.code, message: error.message };
+    return { refused: error.code, message: error.message, ...(error.cause && { thrown: error.fields.error }) };
   }
 }
 

@@ -17,10 +17,25 @@ test("a consumer's source signs too, into parts", () => {
   expect(() => signWebhook(hooks, { payload: {}, source: 'other' })).toThrow('must be one of stripe');
 });
 
-test('copies of an event keep the id and the time that its headers carry', () => {
-  const { request, ids } = repeatable('test', { shop: sampleOf('shopify').signer }, { type: 'a/b', payload: {} }, 5000);
-  expect(Object.fromEntries(request().headers)).toMatchObject({
-    'x-shopify-webhook-id': ids[0],
+test('copies of an event keep the id and the time that its headers carry', async () => {
+  const { request, members } = await repeatable(
+    'test',
+    { sources: { shop: sampleOf('shopify').signer } },
+    { type: 'a/b', payload: {} },
+    5000,
+  );
+  expect(Object.fromEntries((await request()).headers)).toMatchObject({
+    'x-shopify-webhook-id': members[0].id,
     'x-shopify-triggered-at': '1970-01-01T00:00:05.000Z',
   });
+});
+
+test("a secret function is asked for the tenant's secret, unless it is async", () => {
+  const { make, draft } = sampleOf('stripe');
+  const provider = make({ secret: ({ tenant }) => tenant && `whsec_${tenant}` });
+  const signed = signWebhook(provider, { ...draft, tenant: 'acme' });
+  expect(receive(make({ secret: 'whsec_acme' }), signed, Date.now()).events).toHaveLength(1);
+  expect(() => signWebhook(provider, draft)).toThrow('give "tenant"');
+  expect(() => signWebhook(make({ secret: () => Promise.reject(new Error()) }), draft)).toThrow('is async');
+  expect(() => signWebhook(make(), { ...draft, tenant: 'acme' })).toThrow('needs a "secret" function');
 });

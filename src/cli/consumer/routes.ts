@@ -1,4 +1,4 @@
-import type { RequestListener, ServerResponse } from 'node:http';
+import type { IncomingMessage, RequestListener, ServerResponse } from 'node:http';
 import { toNodeHandler } from '../../adapters/node.ts';
 import { within } from '../../common/deadline.ts';
 import { codeOf } from '../failure.ts';
@@ -13,14 +13,36 @@ const HEALTH_MS = 3000;
 /** All that `serve` answers. */
 export function createRoutes(config: Config, dashboard?: RequestListener): RequestListener {
   const routes = new Map<string, RequestListener>([[HEALTH_PATH, healthRoute(config)]]);
-  for (const source of config.sources.keys()) routes.set(pathOf(source), toNodeHandler(config.hooks, source));
+  /** By the path that comes before the tenant. */
+  const tenantRoutes = new Map<string, RequestListener>();
+  for (const [source, { secretFunction }] of config.sources) {
+    routes.set(pathOf(source), toNodeHandler(config.hooks, source));
+    if (secretFunction) tenantRoutes.set(pathOf(source), toNodeHandler(config.hooks, source, { tenant: tenantIn }));
+  }
 
   return (request, response) => {
-    const path = (request.url ?? '').replace(/\/?(?:\?.*)?$/, '');
-    const route = `${path}/`.startsWith(`${DASHBOARD_PATH}/`) ? dashboard : routes.get(path);
+    const path = pathIn(request);
+    const parent = path.slice(0, path.lastIndexOf('/'));
+    const route = `${path}/`.startsWith(`${DASHBOARD_PATH}/`)
+      ? dashboard
+      : (routes.get(path) ?? tenantRoutes.get(parent));
     if (route) route(request, response);
     else reply(response, 404, { error: path.startsWith(pathOf('')) ? 'unknown_source' : 'not_found' });
   };
+}
+
+function pathIn({ url = '' }: IncomingMessage): string {
+  return url.replace(/\/?(?:\?.*)?$/, '');
+}
+
+function tenantIn(request: IncomingMessage): string {
+  const path = pathIn(request);
+  try {
+    return decodeURIComponent(path.slice(path.lastIndexOf('/') + 1));
+  } catch {
+    // No tenant is empty, so this gets the reply of an unknown one.
+    return '';
+  }
 }
 
 function healthRoute({ check }: Config): RequestListener {

@@ -21,7 +21,12 @@ export function serve(terminal: Terminal, flags: ServeFlags): Promise<void> {
     const { origin, close } = await listen(flags.host, flags.port, createRoutes(config, dashboard));
     try {
       printFacts(terminal, {
-        ...Object.fromEntries([...config.sources.keys()].map((source) => [`POST ${source}`, origin + pathOf(source)])),
+        ...Object.fromEntries(
+          [...config.sources].map(([source, { secretFunction }]) => [
+            `POST ${source}`,
+            origin + pathOf(source) + (secretFunction ? '[/TENANT]' : ''),
+          ]),
+        ),
         Health: origin + HEALTH_PATH,
         Dashboard: dashboard ? origin + DASHBOARD_PATH : 'off, until HOOKONCE_DASHBOARD_TOKEN is set',
       });

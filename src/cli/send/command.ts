@@ -15,6 +15,7 @@ export function addSendCommand(program: Command, terminal: Terminal): void {
     .option('--secret <secret>', 'sign with this secret, and load no config')
     .option('--url <url>', 'where to post (default: where `hookonce serve` listens)', parseHttpUrl)
     .option('--public-url <url>', 'the address to sign, for Square and Twilio (default: --url, as https)', parseHttpUrl)
+    .option('--tenant <name>', "post to this tenant's route, and sign with its secret")
     .option('--payload <file>', 'send this file instead of a sample; - reads stdin')
     .option('--type <type>', "the event's type (default: the sample's)")
     .option('--id <id>', "the event's id (default: a new one)")

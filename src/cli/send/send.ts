@@ -1,4 +1,7 @@
+import { isTenant, TENANT_FORM } from '../../common/tenant.ts';
 import type { Provider, SignedRequest } from '../../providers/provider.ts';
+import { signerWith } from '../../providers/secret-function.ts';
+import { askSecret, secretDeadlineOf } from '../../receive/ask-secret.ts';
 import { DEFAULT_HOST, DEFAULT_PORT, pathOf } from '../consumer/address.ts';
 import { type ConfigFlags, findConfig, loadConfig, providerOf } from '../consumer/config.ts';
 import { Failure, usage } from '../failure.ts';
@@ -11,6 +14,7 @@ import { FACTORIES, type SignFlags, sign } from './sign.ts';
 interface SendFlags extends ConfigFlags, SignFlags {
   readonly provider?: string;
   readonly url?: string;
+  readonly tenant?: string;
   readonly payload?: string;
   readonly repeat: number;
 }
@@ -20,8 +24,11 @@ const MAX_TEXT = 200;
 const WHERE_TO_LOOK = "The receiver's log has the cause, or `hookonce events show` if its handler ran.";
 
 export async function send(terminal: Terminal, named: string | undefined, flags: SendFlags): Promise<void> {
+  if (flags.tenant !== undefined && !isTenant(flags.tenant)) throw usage(`--tenant must be ${TENANT_FORM}.`);
   const { source, provider } = await signerOf(named, flags);
-  const url = new URL(flags.url ?? `http://${DEFAULT_HOST}:${process.env.PORT || DEFAULT_PORT}${pathOf(source)}`);
+  const url = new URL(
+    flags.url ?? `http://${DEFAULT_HOST}:${process.env.PORT || DEFAULT_PORT}${pathOf(source, flags.tenant)}`,
+  );
   const text = flags.payload === undefined ? undefined : await readPayload(flags.payload, terminal.input);
   const request = sign(provider, url, text, flags);
   // Twilio adds the hash of a JSON body to the address.
@@ -53,11 +60,20 @@ async function signerOf(source: string | undefined, flags: SendFlags): Promise<{
     const sources = [...config.sources.keys()];
     const chosen = source ?? (sources.length === 1 ? sources[0] : undefined);
     if (chosen === undefined) throw usage(`Name a source: ${sources.join(', ')}.`);
-    return { source: chosen, provider: providerOf(config, chosen) };
+    return { source: chosen, provider: await forTenant(providerOf(config, chosen), flags.tenant) };
   }
   if (secret === undefined || provider === undefined) throw usage('--provider and --secret go together.');
   const name = providerNamed(provider);
   return { source: source ?? name, provider: FACTORIES[name]({ secret }) };
+}
+
+async function forTenant(provider: Provider, tenant: string | undefined): Promise<Provider> {
+  if (!provider.secretFunction) {
+    if (tenant === undefined) return provider;
+    throw usage('--tenant needs a source whose "secret" is a function. A tenant from the payload goes in --payload.');
+  }
+  const found = await askSecret(provider.secretFunction, tenant, secretDeadlineOf(provider));
+  return signerWith(provider, found, tenant, '--tenant');
 }
 
 async function post(url: URL, request: SignedRequest) {
