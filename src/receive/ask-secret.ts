@@ -7,8 +7,8 @@ import { isThenable, readSecretAnswer, type TenantSecrets } from '../providers/s
 const MAX_WAIT_MS = 5000;
 
 /** When a request that starts asking now gives up, by `performance.now()`. The event needs the rest of the reply limit. */
-export function secretDeadlineOf({ replyTimeoutMs }: Provider): number {
-  return performance.now() + Math.min(MAX_WAIT_MS, replyTimeoutMs / 2);
+export function secretDeadlineOf(provider: Provider): number {
+  return performance.now() + Math.min(MAX_WAIT_MS, provider.replyTimeoutMs / 2);
 }
 
 /** Rejects with a `Refusal` if the function throws, is late or answers in the wrong form. */

@@ -5,6 +5,7 @@ import { Endpoint } from '../../src/receive/endpoint.ts';
 import { incomingOf } from '../../src/receive/fetch.ts';
 import { errorReply, failureCode } from '../../src/receive/replies.ts';
 import { SecretOwners } from '../../src/receive/secret-owners.ts';
+import { scraped } from '../metrics/support.ts';
 import { SAMPLES } from '../providers/support.ts';
 import { barrier, consumer, createApp, fail, forever } from '../support/app.ts';
 import { invoicePaid, read, SECRET, signed } from '../support/stripe.ts';
@@ -278,6 +279,18 @@ test('a tenant function that throws gets 500, and the log names the option', asy
   const app = refusing(stripe({ secret: SECRET, tenant: () => fail('no such customer') }));
   expect(await app.send(under(SECRET))).toMatchObject(refusal(500, 'invalid_tenant'));
   expect(app.logs).toMatchObject([{ error: 'no such customer', message: expect.stringContaining('option "tenant"') }]);
+});
+
+test('metrics name no tenant, and have the word only for a source that can have tenants', async () => {
+  const db = { connections: 1, transaction: fail };
+  const { hooks } = consumer({
+    db,
+    sources: { fixed: stripe({ secret: SECRET }), own: stripe({ secret: ownSecret }) },
+  });
+  const { series } = scraped(hooks);
+  await hooks.handle('own', requestOf(under(SECRET)), { tenant: 'acme' });
+  const labels = (await series()).map((one) => one.labels).filter((one) => /tenant|acme/.test(JSON.stringify(one)));
+  expect(labels).toMatchObject([{ source: 'own', reason: 'invalid_tenant' }]);
 });
 
 test('a set-up that a cut-over has outdated gets 503', () => {
