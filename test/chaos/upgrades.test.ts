@@ -30,25 +30,28 @@ async function restoreFormat1() {
   return schema;
 }
 
-describe.runIf(databaseUrl)('the upgrade from format 1', () => {
+describe.runIf(databaseUrl).each([
+  ['a sample', SAMPLE, () => oldSchema(SAMPLE)],
+  ['format 1', MIGRATIONS, restoreFormat1],
+])('the upgrade of %s', (_name, migrations, newOldSchema) => {
   test.each([['directly', databaseUrl], ...(poolerUrl ? [['through PgBouncer', poolerUrl]] : [])])(
     'is run by ten processes at once, %s, and builds each index once',
     async (_, url) => {
-      const [schema, proxy] = [await restoreFormat1(), await faultProxy(url)];
-      await times(10, () => migrateWith(pgBackend({}, proxy.url).connect(1), schema, MIGRATIONS));
-      expect(await catalogOf(schema)).toEqual(await freshCatalog(MIGRATIONS));
-      const indexes = MIGRATIONS.flatMap((migration) => migration.indexes ?? []);
+      const [schema, proxy] = [await newOldSchema(), await faultProxy(url)];
+      await times(10, () => migrateWith(pgBackend({}, proxy.url).connect(1), schema, migrations));
+      expect(await catalogOf(schema)).toEqual(await freshCatalog(migrations));
+      const indexes = migrations.flatMap((migration) => migration.indexes ?? []);
       expect(proxy.requests.filter((request) => request.includes('CONCURRENTLY'))).toHaveLength(indexes.length);
     },
   );
 
   // A connection that dies anywhere else in a transaction leaves what one that dies just before its COMMIT does.
   test.each([
-    ['cut', 'migrate()', (schema, db) => migrateWith(db, schema, MIGRATIONS)],
-    ['lose-reply', 'migrate()', (schema, db) => migrateWith(db, schema, MIGRATIONS)],
-    ['cut', 'migrationSql', (schema) => script(migrationScript(schema, 1))],
+    ['cut', 'migrate()', (schema, db) => migrateWith(db, schema, migrations)],
+    ['lose-reply', 'migrate()', (schema, db) => migrateWith(db, schema, migrations)],
+    ['cut', 'migrationSql', (schema) => script(migrationScript(schema, 1, migrations))],
   ])('after the fault "%s" at each COMMIT, is finished by %s', async (fault, _, finish) => {
-    const [expected, proxy, db] = [await freshCatalog(MIGRATIONS), await faultProxy(), connect(1)];
+    const [expected, proxy, db] = [await freshCatalog(migrations), await faultProxy(), connect(1)];
     let commitsLeft;
     const dying = pgBackend({}, proxy.url).connect(1);
     dying.on('connect', (client) => {
@@ -59,14 +62,14 @@ describe.runIf(databaseUrl)('the upgrade from format 1', () => {
       };
     });
     for (let commits = 0; ; commits++) {
-      const schema = await restoreFormat1();
+      const schema = await newOldSchema();
       commitsLeft = commits;
-      const error = await migrateWith(dying, schema, MIGRATIONS).catch((thrown) => thrown);
+      const error = await migrateWith(dying, schema, migrations).catch((thrown) => thrown);
       if (!error) return expect(commits).toBeGreaterThan(2);
       expect(error).toMatchObject({ code: 'database_unavailable' });
       await skipWaits(schema);
       const [{ applied }] = await sql(`SELECT max(version) AS applied FROM ${schema}.hookonce_migrations`);
-      await (applied === 1 ? finish(schema, db) : migrateWith(db, schema, MIGRATIONS));
+      await (applied === 1 ? finish(schema, db) : migrateWith(db, schema, migrations));
       expect(await catalogOf(schema), `after COMMIT ${commits}`).toEqual(expected);
     }
   });
@@ -89,7 +92,9 @@ describe
         for (const _try of [1, 2]) {
           await waiterFor(slow);
           await script(`SET LOCAL lock_timeout = '1 s'; ${tables.map((each) => write(schema, each)).join('; ')}`);
-          expect(await sql(`SELECT FROM ${schema}.hookonce_upgrade WHERE paused_until > now()`)).toHaveLength(1);
+          await expect
+            .poll(() => sql(`SELECT FROM ${schema}.hookonce_upgrade WHERE paused_until > now()`))
+            .toHaveLength(1);
         }
         await slow.end();
         await migrated;
