@@ -3,49 +3,12 @@ import { driverOf } from '../../src/drivers/driver-of.ts';
 import { stripe } from '../../src/providers/index.ts';
 import { Database } from '../../src/store/db/database.ts';
 import { findTable } from '../../src/store/events/legacy.ts';
-import { barrier, consumer, createApp, fail, times } from '../support/app.ts';
+import { barrier, consumer, fail } from '../support/app.ts';
 import { databaseUrl } from '../support/backends.ts';
 import { invoiceEvent, invoicePaid, objectId, SECRET } from '../support/stripe.ts';
-
-const TEXTBOOK = `(
-  event_id text PRIMARY KEY, provider text NOT NULL, event_type text NOT NULL, status text NOT NULL,
-  response_body jsonb, received_at timestamptz NOT NULL DEFAULT now(), completed_at timestamptz)`;
+import { oldCode, switching, TEXTBOOK } from './old-table.ts';
 
 const NONE = { provider: false, type: false, status: false, response: false, receivedAt: false, completedAt: false };
-
-/** An app that has an old table, and a consumer with the option `legacy` that pays. */
-async function switching({ shape = TEXTBOOK, name = 'processed_webhooks', handler = {}, ...legacy } = {}) {
-  const base = await createApp();
-  const table = `${base.schema}.${name}`;
-  await base.sql(`CREATE TYPE ${base.schema}.state AS ENUM ('OK', 'ERROR')`);
-  if (shape) await base.sql(`CREATE TABLE ${table} ${shape.replace('$state', `${base.schema}.state`)}`);
-  const sources = { stripe: stripe({ secret: SECRET }), other: stripe({ secret: SECRET }) };
-  const app = { ...base, ...base.twin({ sources, legacy: { source: 'stripe', table, ...legacy } }) };
-  for (const source of Object.keys(sources)) {
-    app.hooks.on(source, '*', handler, (context) => (context.event.id === 'breaks' ? fail() : base.pay(context)));
-  }
-  const insert = (id, status, provider = 'stripe') =>
-    base.sql(`INSERT INTO ${table} VALUES ($1, $2, 'invoice.paid', $3, NULL, '2026-01-01Z')`, [id, provider, status]);
-  return { ...app, base, table, insert, rows: () => base.sql(`SELECT * FROM ${table}`) };
-}
-
-/** The textbook handler. `meanwhile` runs inside its transaction. */
-async function oldCode({ base, table }, { id }, meanwhile) {
-  const client = await base.db.connect();
-  try {
-    await client.query('BEGIN');
-    await client.query(`INSERT INTO ${table} VALUES ($1, 'stripe', 'invoice.paid', 'processing')`, [id]);
-    await meanwhile?.();
-    await base.credit(client, 2);
-    await client.query(`UPDATE ${table} SET status = 'completed' WHERE event_id = $1`, [id]);
-    await client.query('COMMIT');
-  } catch (error) {
-    await client.query('ROLLBACK');
-    if (error.code !== '23505' && error.message !== 'the handler broke') throw error;
-  } finally {
-    client.release();
-  }
-}
 
 test("a handler's commit writes the old table too, for that source alone", async () => {
   const app = await switching();
@@ -217,23 +180,6 @@ describe.runIf(databaseUrl)('beside old code', () => {
     running.open();
     expect((await Promise.all([reply, old]))[0].body).toEqual({ status: 'completed' });
     expect([await app.balance(1), await app.balance(2)]).toEqual(balances);
-  });
-
-  test('old code and hookonce, each getting copies of the same 1,000 events at once, credit each once', async () => {
-    const app = await switching();
-    const events = Array.from({ length: 1000 }, () => invoicePaid());
-    const waiting = [...events];
-    await times(8, async () => {
-      for (let event = waiting.pop(); event; event = waiting.pop()) {
-        // Old code is quicker off the mark, so for half of the events it starts a round trip late.
-        const start = waiting.length % 2 ? undefined : app.sql('SELECT');
-        await times(2, () => Promise.all([app.deliver(event), Promise.resolve(start).then(() => oldCode(app, event))]));
-      }
-    });
-    const [ours, theirs] = [await app.balance(1), await app.balance(2)];
-    expect(ours + theirs).toBe(5_000_000);
-    expect(Math.min(ours, theirs)).toBeGreaterThan(0);
-    expect((await app.hooks.stats()).totals).toMatchObject({ completed: 1000, failedAttempts: 0 });
   });
 });
 

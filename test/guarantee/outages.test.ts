@@ -2,11 +2,16 @@ import { setImmediate as nextTurn } from 'node:timers/promises';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { barrier, consumer, createApp, fail, times } from '../support/app.ts';
 import { databaseUrl, pgBackend } from '../support/backends.ts';
-import { faultProxy } from '../support/proxy.ts';
 import { findPostgres, freePort, startPostgres } from '../support/servers.ts';
 import { invoicePaid } from '../support/stripe.ts';
-
-const UNAVAILABLE = { status: 503, text: '{"error":"database_unavailable"}' };
+import {
+  expectErrorKept,
+  expectNoTraceInPool,
+  expectNothingKept,
+  expectOneCreditAfterRedelivery,
+  open,
+  UNAVAILABLE,
+} from './faulty-network.ts';
 
 test('with nothing listening, a valid event gets 503, and the log has the cause but not the password', async () => {
   const backend = pgBackend({}, `postgres://user:hunter2@127.0.0.1:${await freePort()}/none`);
@@ -19,38 +24,15 @@ test('with nothing listening, a valid event gets 503, and the log has the cause 
   await expect(app.hooks.drain()).rejects.toMatchObject({ code: 'database_unavailable' });
 });
 
+// The faults that take a deadline to notice are in test/chaos/database-deadlines.test.ts.
 describe.runIf(databaseUrl)('through a faulty network', () => {
-  async function open(options) {
-    const proxy = await faultProxy();
-    const app = await createApp({ backend: pgBackend({ connectionString: proxy.url }), connections: 1, ...options });
-    // Registered last, so that it runs first: the pool cannot end while a connection hangs.
-    onTestFinished(proxy.cutAll);
-    return { app, proxy, event: invoicePaid() };
-  }
-
-  async function expectOneCreditAfterRedelivery(app, event, replayed = false) {
-    expect(await app.deliver(event)).toMatchObject({ status: 200, body: { status: 'completed' }, replayed });
-    expect(await app.balance()).toBe(5000);
-    expect(await app.messages()).toHaveLength(1);
-  }
-
   test.each([
     ['cut', 'BEGIN'],
     ['lose-reply', 'BEGIN'],
     ['cut', 'balance + 5000'],
     ['lose-reply', 'balance + 5000'],
     ['cut', 'finish_event'],
-    ['freeze', 'BEGIN'],
-    ['freeze', 'finish_event'],
-    ['freeze-midway', 'finish_event'],
-  ])('%s at %s: 503, nothing kept, and the next delivery works', async (fault, text) => {
-    const { app, proxy, event } = await open({ timeoutMs: 2000 });
-    app.on(app.pay);
-    proxy.at(text, fault);
-    expect(await app.deliver(event)).toMatchObject(UNAVAILABLE);
-    expect(await app.balance()).toBe(0);
-    await expectOneCreditAfterRedelivery(app, event);
-  });
+  ])('%s at %s: 503, nothing kept, and the next delivery works', expectNothingKept);
 
   test('the reply to COMMIT is lost: 503, and the retry is a duplicate', async () => {
     const { app, proxy, event } = await open({ retry: { maxAttempts: 1 } });
@@ -61,65 +43,7 @@ describe.runIf(databaseUrl)('through a faulty network', () => {
     expect(app.alerts).toEqual([]);
   });
 
-  test('a connection that goes silent in the handler is ended from outside, so the next delivery works', async () => {
-    const { app, proxy, event } = await open({ timeoutMs: 1000 });
-    app.on((context) => app.pay(context).then(() => context.tx.query('SELECT 42')));
-    proxy.at('SELECT 42', 'freeze');
-    expect((await app.deliver(event)).status).toBe(500);
-    await expectOneCreditAfterRedelivery(app, event);
-  });
-
-  test('a client that can no longer reach the database loses its locks to the server timeout', async () => {
-    const { app, proxy, event } = await open({ timeoutMs: 1000 });
-    app.on((context) => app.pay(context).then(() => context.event.payload.cutOff && proxy.set('down')));
-    proxy.at('finish_event', 'freeze');
-    expect(await app.deliver({ ...event, cutOff: true })).toMatchObject(UNAVAILABLE);
-    await app.sql(`SELECT FROM ${app.accounts} FOR UPDATE`);
-    proxy.set('up');
-    await expectOneCreditAfterRedelivery(app, event);
-  });
-
-  test('a deferred check that waits for a lock is ended at its deadline', async () => {
-    const { app, event } = await open({ timeoutMs: 1000 });
-    const lines = `${app.schema}.lines`;
-    await app.sql(`CREATE TABLE ${lines} (account int REFERENCES ${app.accounts} DEFERRABLE INITIALLY DEFERRED)`);
-    const blocker = await pgBackend().connect().connect();
-    onTestFinished(() => blocker.release(true));
-    await blocker.query(`BEGIN; SELECT FROM ${app.accounts} WHERE id = 2 FOR UPDATE`);
-    app.on(({ tx }) => tx.query(`INSERT INTO ${lines} VALUES (2)`));
-    expect(await app.deliver(event)).toMatchObject(UNAVAILABLE);
-    expect(await app.sql(`SELECT FROM pg_locks WHERE relation = '${lines}'::regclass`)).toEqual([]);
-  });
-
-  test('a COMMIT that outlasts its deadline is left to end, and the retry is a duplicate', async () => {
-    const { app, event } = await open({ timeoutMs: 1000 });
-    const key = `'${app.accounts}'::regclass::bigint`;
-    const blocker = await pgBackend().connect().connect();
-    await blocker.query(`SELECT pg_advisory_lock(${key})`);
-    // Such a cursor's query is run by COMMIT.
-    const stall = `DECLARE stall CURSOR WITH HOLD FOR SELECT pg_advisory_xact_lock(${key})`;
-    app.on((context) => app.pay(context).then(() => context.tx.query(stall)));
-    const reply = app.deliver(event);
-    const recording = `SELECT FROM pg_stat_activity WHERE wait_event = 'transactionid' AND query LIKE '%${app.schema}%'`;
-    await expect
-      .poll(() => app.sql(recording))
-      .toHaveLength(1)
-      .finally(() => blocker.release(true));
-    expect(await reply).toMatchObject(UNAVAILABLE);
-    await expectOneCreditAfterRedelivery(app, event, true);
-  });
-
-  test.each(['cut', 'freeze'])(
-    "%s at ROLLBACK: the connection is destroyed and the handler's error is kept",
-    async (fault) => {
-      const { app, proxy, event } = await open({ timeoutMs: 2000 });
-      app.on((context) => app.pay(context).then(() => context.attempt === 1 && fail()));
-      proxy.at('ROLLBACK', fault);
-      expect((await app.deliver(event)).status).toBe(500);
-      expect((await app.record(event)).errors).toMatchObject([{ message: 'the handler broke' }]);
-      await expectOneCreditAfterRedelivery(app, event);
-    },
-  );
+  test("cut at ROLLBACK: the connection is destroyed and the handler's error is kept", () => expectErrorKept('cut'));
 
   test('a failure that cannot be stored gets 503, and both errors are logged', async () => {
     const { app, proxy, event } = await open({ retry: { maxAttempts: 1 } });
@@ -130,30 +54,7 @@ describe.runIf(databaseUrl)('through a faulty network', () => {
     expect(app.logs).toMatchObject([{ error: 'the handler broke' }, { code: 'database_unavailable' }]);
   });
 
-  test.each(['silent', 'dying'])(
-    'while new connections are %s: 503, and they leave no trace in the pool',
-    async (state) => {
-      const { app, proxy, event } = await open({ timeoutMs: 2000 });
-      app.on(app.pay);
-      proxy.set(state);
-      proxy.cutAll();
-      await expect.poll(() => app.db.totalCount).toBe(0);
-      expect(await app.deliver(event)).toMatchObject(UNAVAILABLE);
-      proxy.set('up');
-      await expectOneCreditAfterRedelivery(app, event);
-    },
-  );
-
-  test('while the application holds the whole pool: 503, and no request is left in its queue', async () => {
-    const { app, event } = await open({ timeoutMs: 2000 });
-    app.on(app.pay);
-    const held = await app.db.connect();
-    const reply = await app.deliver(event);
-    const waiting = app.db.waitingCount;
-    held.release();
-    expect([reply, waiting]).toMatchObject([UNAVAILABLE, 0]);
-    await expectOneCreditAfterRedelivery(app, event);
-  });
+  test('while new connections are dying: 503, and they leave no trace in the pool', () => expectNoTraceInPool('dying'));
 
   test("a hung connect that could be the application's is ended only after a grace period", async () => {
     const { app, proxy, event } = await open({ timeoutMs: 2000, connections: 2 });
