@@ -40,7 +40,7 @@ const PAGES = {
 };
 
 const insertEvents = (schema) => `
-  INSERT INTO ${schema}.events (source, id, type, status, reason, attempts, duplicates, received_at, updated_at, due_at, headers, body)
+  INSERT INTO ${schema}.events (source, id, type, status, reason, attempts, duplicates, received_at, updated_at, due_at, headers, payload)
   SELECT CASE WHEN n % 4 = 0 THEN 'other' ELSE 'stripe' END, 'evt_' || n, 'type.' || n % 7, status,
     CASE status WHEN 'skipped' THEN 'stale' END, 1, (n % 23 = 0)::int, at, at,
     CASE status WHEN 'pending' THEN now() + interval '1 day' END, '{}',

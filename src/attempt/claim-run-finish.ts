@@ -6,13 +6,16 @@
  *   several runs, since a run that was rolled back for a conflict is repeated at once.
  */
 import { setMaxListeners } from 'node:events';
+import { DEFAULT_TENANT, tenantField } from '../common/tenant.ts';
 import type { Query } from '../store/db/query.ts';
 import type { Transaction } from '../store/db/transaction.ts';
 import { type Claim, claimEvents, type Finish, finishEvents } from '../store/events/claims.ts';
 import { completed, type EventState, isFinished, PENDING, type StoredState, skipped } from '../store/events/event.ts';
 import { recordLatest, takeOnceKey } from '../store/events/keys.ts';
+import type { NewMessage } from '../store/messages/queue.ts';
 import { decideByKeys } from './decide-by-keys.ts';
-import type { Blocked, Job, Outcome, Runtime } from './job.ts';
+import * as earlier from './earlier-records.ts';
+import { type Blocked, type Job, mayRunFor, type Outcome, type Runtime } from './job.ts';
 import type { Run } from './record-failure.ts';
 import { type CommitAction, callbacksIn, messagesIn, resultText, runHandler } from './run-handler.ts';
 
@@ -47,7 +50,8 @@ interface EventResult {
  * If the process dies at any point before COMMIT, PostgreSQL drops the handlers' writes, the messages, the keys and the
  * claims together. If it dies after, each event's row makes every later attempt a duplicate.
  *
- * `jobs` has one event unless the handler has `batch`. Resolves to the outcomes of those that were reached.
+ * `jobs` has one event unless the handler has `batch`. Resolves to the outcomes of those that were reached, which is
+ * none if records from before a cut-over had to be moved first.
  */
 export async function claimRunFinish(
   runtime: Runtime,
@@ -57,13 +61,18 @@ export async function claimRunFinish(
 ): Promise<(Outcome | Blocked)[]> {
   // Above READ COMMITTED, the key locks come first, so that the snapshot shows what their last holder committed.
   const locksNotTaken = await transaction.lockBeforeSnapshot(jobs.flatMap(({ keys }) => keys.locks));
-  // The finish checks by this id that it is still in the transaction that claimed.
-  const { token: transactionId, claims } = await transaction.run(claimEvents(jobs));
+  const answer = await transaction.run(claimEvents(jobs, earlier.changesOf((jobs[0] as Job).provider)));
+  const claims = Array.isArray(answer) ? answer : [answer];
+  const verdicts = jobs.map((job, index) => earlier.judgeClaim(runtime, job, claims[index] as Claim));
+  const moves = verdicts.flatMap((verdict) => verdict.moves);
+  if (moves.length > 0 && (await earlier.makeMoves(transaction, moves))) return [];
   const start = performance.now();
   let hasChangedSettings = false;
 
-  async function runEvent(job: Job, claim: Claim): Promise<EventResult> {
-    if (!claim.won || !shouldRun(job, claim)) return { outcome: outcomeWithoutRun(job, claim) };
+  async function runEvent(job: Job, claim: Claim, { isUnknown }: earlier.Verdict): Promise<EventResult> {
+    // The finish checks by this id that it is still in the transaction that claimed.
+    const { token: transactionId, cutOver, stored } = claim;
+    if (!transactionId || !shouldRun(job, claim)) return { outcome: outcomeWithoutRun(job, claim) };
     const heldLock = job.heldLock ?? claim.keys?.busy ?? job.keys.locks.find((lock) => locksNotTaken.includes(lock));
     const decision = decideByKeys(job, claim.keys, heldLock);
     if (decision.kind === 'blocked') return { outcome: decision };
@@ -71,34 +80,37 @@ export async function claimRunFinish(
 
     const { event } = job;
     const { route, tied } = decision;
-    progress.run = { job, retry: route.retry, transactionId, abandoned: transaction.signal };
-    job.onRun?.(claim.stored);
+    const writer = { tenant: event.tenant, event, cutOver, isConfirmed: stored?.isConfirmed };
+    progress.run = { job, route, cutOver, transactionId, abandoned: transaction.signal };
+    job.onRun?.(stored ?? null);
+    if (isUnknown && !writer.isConfirmed) throw earlier.unknownHistory('This event, or its key,');
     // While a team's old webhook code still runs, the event is also claimed in that code's table.
     const legacy = runtime.legacy.get(event.source);
-    if (legacy && !(await legacy.claim(transaction, event)))
-      return finishWith(job, claim, { kind: 'duplicate', state: completed(null) });
+    if (legacy && !(await legacy.claim(transaction, event))) {
+      if (event.tenant === DEFAULT_TENANT) return finishWith(job, claim, { kind: 'duplicate', state: completed(null) });
+      if (!writer.isConfirmed) throw earlier.unknownHistory("This event's id, in the legacy table,");
+    }
 
-    const about = { source: event.source, eventId: event.id };
-    const attempt = (claim.stored?.attempts ?? 0) + 1;
+    const about = { source: event.source, eventId: event.id, ...tenantField(event.tenant) };
+    const attempt = (stored?.attempts ?? 0) + 1;
     const eventContext = async () => ({ event: await job.eventForHandler(), attempt, tied });
-    const options = { about, needs: route.needs, event, eventContext };
+    const options = { about, needs: route.needs, writer, eventContext };
     const { returned, commitActions, guard } = await runHandler(runtime, transaction, options, route.handler);
     hasChangedSettings = jobs.length > 1 && guard.hasChangedSettings;
     const state = completed(resultText(runtime, about, returned));
-    return finishWith(
-      job,
-      claim,
-      { kind: 'settled', state, callbacks: callbacksIn(commitActions, about) },
-      commitActions,
-    );
+    let messages = messagesIn(commitActions);
+    if (earlier.mayHaveEarlierMessages(writer, messages))
+      messages = await earlier.withoutEarlierMessages(runtime, transaction, writer, messages);
+    const outcome = { kind: 'settled', state, callbacks: callbacksIn(commitActions, about) } as const;
+    return finishWith(job, claim, outcome, commitActions, messages);
   }
 
   // Each handler adds a listener to the signal, and past ten Node would warn of a leak.
   if (jobs.length > 1) setMaxListeners(0, transaction.signal);
   const results: EventResult[] = [];
   for (const [index, job] of jobs.entries()) {
-    results.push(await runEvent(job, claims[index] as Claim));
-    // A tenant or a role that one handler has set must not apply to the next.
+    results.push(await runEvent(job, claims[index] as Claim, verdicts[index] as earlier.Verdict));
+    // A role or a setting that one handler has set must not apply to the next.
     if (hasChangedSettings || performance.now() - start > MAX_BATCH_MS) break;
   }
 
@@ -107,7 +119,7 @@ export async function claimRunFinish(
   progress.addsMessages = finishes.some(({ messages }) => messages.length > 0);
   if (finishes.length > 0) {
     await transaction.commit(
-      finishEvents(transactionId, finishes),
+      finishEvents(claims.find(({ token }) => token) as Claim, finishes),
       ...results.flatMap(({ keyWrites = [] }) => keyWrites),
     );
   }
@@ -120,28 +132,34 @@ function finishWith(
   claim: Claim,
   outcome: Extract<Outcome, { state: EventState }>,
   commitActions?: readonly CommitAction[],
+  messages: readonly NewMessage[] = [],
 ): EventResult {
   const { state } = outcome;
   // The `once` key stays free unless the handler ran. The handler may have taken it already, by calling `hooks.once`.
   const hasRun = commitActions !== undefined;
   const isTaken = commitActions?.some(({ onceKey }) => onceKey === keys.once);
-  const once = keys.once !== undefined && hasRun && !isTaken ? [takeOnceKey(keys.once, event)] : [];
+  const takesKey = keys.once !== undefined && hasRun && !isTaken;
+  const once = takesKey ? [takeOnceKey(keys.once, { tenant: event.tenant, event, cutOver: claim.cutOver })] : [];
   return {
     outcome,
-    finish: { event, isStored: by === 'worker', state, messages: messagesIn(commitActions ?? []) },
-    keyWrites: [...recordLatest(event, keys, claim.keys, state.status === 'completed'), ...once],
+    finish: { event, isStored: by === 'worker', state, messages },
+    keyWrites: [...recordLatest(event, keys, claim, state.status === 'completed'), ...once],
   };
 }
 
 function shouldRun(job: Job, { stored }: Claim): boolean {
-  if (job.by === 'worker') return stored?.status === 'pending' && stored.due;
-  // In a rolling deploy, a process that lacks the handler must not mark a stored event as `unhandled`.
-  return job.route !== 'unhandled' || stored === null;
+  if (stored && lacksHandler(job, stored)) return false;
+  return job.by === 'delivery' || (stored?.status === 'pending' && stored.due);
 }
 
-function outcomeWithoutRun(job: Job, { won, stored }: Claim): Outcome {
-  if (stored === null) return { kind: 'busy' };
-  const isRunningElsewhere = !won && !isFinished(stored) && job.route !== 'unhandled';
+/** In a rolling deploy, a process with no handler for a stored event, or only a wider one, must leave it to the others. */
+function lacksHandler({ route }: Job, { handler }: StoredState): boolean {
+  return typeof route === 'string' ? route === 'unhandled' : !mayRunFor(route, handler);
+}
+
+function outcomeWithoutRun(job: Job, { token, stored }: Claim): Outcome {
+  if (!stored) return { kind: 'busy' };
+  const isRunningElsewhere = !token && !isFinished(stored) && job.route !== 'unhandled';
   return isRunningElsewhere ? whileRunning(stored) : { kind: 'duplicate', state: stored };
 }
 

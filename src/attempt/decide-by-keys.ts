@@ -13,7 +13,7 @@ export type Decision =
 /** Decides whether a claimed event's handler runs, given what the claim found out about its keys and their locks. */
 export function decideByKeys(
   { event, provider, route }: Job,
-  found: KeysFound | null,
+  found: KeysFound | null | undefined,
   heldLock: string | undefined,
 ): Decision {
   if (typeof route === 'string') return { kind: 'skip', reason: route };

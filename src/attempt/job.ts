@@ -13,6 +13,7 @@ import type { Interceptor } from './run-handler.ts';
 export interface Runtime {
   readonly db: Database;
   readonly log: Logger;
+  readonly sources: ReadonlyMap<string, Provider>;
   readonly interceptors: ReadonlySet<Interceptor>;
   /** In a test's copy of a consumer: the original's database, so that calls on the original find the copy's handler. */
   readonly copiedFrom: ReadonlySet<Database>;
@@ -27,11 +28,18 @@ export interface Runtime {
 
 /** The user's function, and the options that govern a run of it. */
 export interface Handler {
+  /** The name that it was registered under: a type, `prefix.*` or `*`. */
+  readonly pattern: string;
   readonly handler: (context: object) => unknown;
   /** The isolation level and the savepoints that it needs, which its runs can raise. */
   readonly needs: HandlerNeeds;
   readonly retry: RetryPolicy;
   readonly timeoutMs: number;
+}
+
+/** Whether a handler is as specific as the one that a stored event was meant for. Both patterns match its type. */
+export function mayRunFor({ pattern }: Pick<Handler, 'pattern'>, meantFor: string | null | undefined): boolean {
+  return !meantFor || !pattern.endsWith('*') || (meantFor.endsWith('*') && pattern.length >= meantFor.length);
 }
 
 /** One event to be attempted, whoever asks. */
@@ -41,6 +49,8 @@ export interface Job {
   /** The handler, or the reason for which the event is skipped instead. */
   readonly route: Handler | SkipReason;
   readonly keys: Keys;
+  /** The ids that earlier rules gave the event. */
+  readonly earlierIds: readonly string[];
   /** A key's lock that the caller knows to be held. The handler does not run, but this may end as a duplicate or a skip. */
   readonly heldLock?: string;
   /**

@@ -2,7 +2,7 @@ import { checkValue, isRecord, kindOf } from '../common/check.ts';
 import { HookonceError, ignore } from '../common/errors.ts';
 import { RetryLater, Skip } from '../common/handler-errors.ts';
 import { storableName } from '../store/db/text.ts';
-import type { Keys } from '../store/events/keys.ts';
+import { type Keys, lockName } from '../store/events/keys.ts';
 
 /** `42` and `'42'` give the same key. */
 export type KeyPart = string | number | bigint;
@@ -17,14 +17,14 @@ export interface KeyFunctions {
 }
 
 /** Calls a handler's key functions on an event. `time` is the event's, in nanoseconds. */
-export function keysOf(functions: KeyFunctions, event: object, time: bigint | undefined): Keys {
+export function keysOf(functions: KeyFunctions, tenant: string, event: object, time: bigint | undefined): Keys {
   const once = callKeyFunction(functions, 'once', event);
   const lock = callKeyFunction(functions, 'lock', event);
   const latest = callKeyFunction(functions, 'latest', event);
   // `lock` and `latest` share their locks, so that two handlers may use either for one object.
-  const locks = lock === false ? [] : [nameOf(partOf('The "lock" key', lock))];
+  const locks = lock === false ? [] : [lockName(tenant, nameOf(partOf('The "lock" key', lock)))];
   // `on` refuses a handler that has both `once` and `latest`.
-  if (once !== false) return onceKeys('The "once" key', once, locks);
+  if (once !== false) return onceKeys('The "once" key', tenant, once, locks);
   if (latest === false) return { locks };
 
   const key = nameOf(partOf('The "latest" key', latest));
@@ -32,16 +32,21 @@ export function keysOf(functions: KeyFunctions, event: object, time: bigint | un
     const problem = 'The event has no readable time, so "latest" cannot put it in order.';
     throw new HookonceError('invalid_key', `${problem} Return false for such events, or use "lock".`);
   }
-  return { locks: [...new Set([...locks, key])], latest: { key, time: String(time) } };
+  return { locks: [...new Set([...locks, lockName(tenant, key)])], latest: { key, time: String(time) } };
 }
 
-export function onceKeys(what: string, key: unknown, otherLocks: readonly string[] = []): Keys & { once: string } {
+export function onceKeys(
+  what: string,
+  tenant: string,
+  key: unknown,
+  otherLocks: readonly string[] = [],
+): Keys & { once: string } {
   if (!Array.isArray(key) || key.length === 0) {
     const found = Array.isArray(key) ? 'empty' : kindOf(key);
     throw new HookonceError('invalid_key', `${what} must be a list such as ['credit', invoiceId], but it is ${found}.`);
   }
   const once = nameOf(Array.from(key, (part, index) => partOf(`${what}'s part ${index + 1}`, part)));
-  return { locks: [once, ...otherLocks], once };
+  return { locks: [lockName(tenant, once), ...otherLocks], once };
 }
 
 /**

@@ -1,6 +1,7 @@
 import { createHash, randomUUID } from 'node:crypto';
 import { aDelay, checkOptions, type Rule } from '../common/check.ts';
 import { HookonceError } from '../common/errors.ts';
+import { DEFAULT_TENANT } from '../common/tenant.ts';
 import type { NewMessage } from '../store/messages/queue.ts';
 
 export interface MessageOptions {
@@ -18,6 +19,7 @@ const RULES: Record<keyof MessageOptions, Rule> = {
 /** Copies the payload now, so that later changes to it do not reach the message. */
 export function createMessage(
   kinds: ReadonlySet<string>,
+  tenant: string,
   kind: string,
   payload: unknown,
   options: MessageOptions = {},
@@ -29,7 +31,7 @@ export function createMessage(
   checkOptions('outbox.add', options, RULES);
   const { key, delayMs = 0 } = options;
   try {
-    const id = key === undefined ? randomUUID() : idFor(kind, key);
+    const id = key === undefined ? randomUUID() : messageId(tenant, kind, key);
     return { id, kind, key, delayMs, payload: JSON.stringify(payload) ?? 'null' };
   } catch (cause) {
     throw new HookonceError('invalid_message', 'outbox.add: the payload must be a JSON value', { cause });
@@ -37,9 +39,9 @@ export function createMessage(
 }
 
 /** A version 8 UUID. Stored messages are recognised by it, so the derivation can never change. */
-function idFor(kind: string, key: string): string {
+export function messageId(tenant: string, kind: string, key: string): string {
   const hex = createHash('sha256')
-    .update(JSON.stringify([kind, key]))
+    .update(JSON.stringify(tenant === DEFAULT_TENANT ? [kind, key] : [kind, key, tenant]))
     .digest('hex');
   return `${hex.slice(0, 8)}-${hex.slice(8, 12)}-8${hex.slice(12, 15)}-8${hex.slice(15, 18)}-${hex.slice(18, 30)}`;
 }

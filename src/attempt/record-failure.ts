@@ -2,9 +2,11 @@ import { hasCode } from '../common/errors.ts';
 import { RetryLater, Skip } from '../common/handler-errors.ts';
 import { errorFields, type Logger } from '../common/log.ts';
 import { isPermanent, postponementMs, type RetryPolicy } from '../common/retry.ts';
+import { tenantField } from '../common/tenant.ts';
 import { alertEventFailed } from '../store/admin/alerts.ts';
 import type { Slot } from '../store/db/database.ts';
 import { endClaim } from '../store/events/claims.ts';
+import type { CutOver } from '../store/events/cut-overs.ts';
 import { isFinished } from '../store/events/event.ts';
 import {
   type AfterFailure,
@@ -12,7 +14,7 @@ import {
   recordFailureIfUnfinished,
   storeAndLockEvent,
 } from '../store/events/failures.ts';
-import type { Job, Outcome } from './job.ts';
+import type { Handler, Job, Outcome } from './job.ts';
 
 const MAX_POSTPONED_MS = 3 * 24 * 3_600_000;
 
@@ -25,7 +27,8 @@ export interface Claimed {
 /** A run of a handler that has begun. */
 export interface Run extends Claimed {
   readonly job: Job;
-  readonly retry: RetryPolicy;
+  readonly route: Handler;
+  readonly cutOver: CutOver | null | undefined;
 }
 
 /**
@@ -35,19 +38,19 @@ export interface Run extends Claimed {
 export async function recordFailure(log: Logger, slot: Slot<unknown>, run: Run, error: unknown): Promise<Outcome> {
   run.job.onFailure?.(error);
   const { event } = run.job;
-  const about = { source: event.source, eventId: event.id, type: event.type };
+  const about = { source: event.source, eventId: event.id, type: event.type, ...tenantField(event.tenant) };
   if (error instanceof RetryLater) log.info({ ...about, error: error.message }, 'The handler asked to be run later.');
   else if (!(error instanceof Skip)) log.error({ ...about, ...errorFields(error) }, 'An attempt failed.');
 
   await endIfAbandoned(log, slot, run);
   const outcome = await slot.transaction<Outcome>(async (transaction) => {
-    const history = await transaction.run(storeAndLockEvent(event));
+    const history = await transaction.run(storeAndLockEvent(event, run.cutOver));
     if (isFinished(history)) return { kind: 'duplicate', state: history };
 
-    const next = afterFailure(error, history, run.retry);
+    const next = afterFailure(error, history, run.route.retry);
     const { status } = next;
     const alerts = status === 'failed' && !history.alerted ? [alertEventFailed(event, error)] : [];
-    await transaction.commit(recordFailureIfUnfinished(event, next, error), ...alerts);
+    await transaction.commit(recordFailureIfUnfinished(event, run.route.pattern, next, error), ...alerts);
     if (status === 'pending') return { kind: next.isFailure ? 'retrying' : 'postponed' };
     return { kind: 'settled', state: { status, reason: status === 'skipped' ? 'handler' : null, result: null } };
   });

@@ -50,7 +50,7 @@ export async function runAttempt(
     };
     const outcomes = await slot.transaction((open) => claimRunFinish(runtime, open, jobs, progress), limits);
     if (progress.addsMessages) runtime.wake('messages');
-    return outcomes;
+    return outcomes.length > 0 ? outcomes : transaction(isolation);
   }
 
   try {

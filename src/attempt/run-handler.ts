@@ -7,7 +7,7 @@ import type { HandlerNeeds } from '../guard/statement-runner.ts';
 import type { TxGuard } from '../guard/tx-guard.ts';
 import { holdsUnsentQuery, UNSENT_QUERY } from '../guard/unsent-query.ts';
 import type { Transaction } from '../store/db/transaction.ts';
-import type { EventKey } from '../store/events/event.ts';
+import type { Writer } from '../store/events/keys.ts';
 import type { NewMessage } from '../store/messages/queue.ts';
 import type { Runtime } from './job.ts';
 import { createMessage } from './outbox.ts';
@@ -43,7 +43,7 @@ export interface CommitAction {
 export interface RunOptions {
   readonly about: LogFields;
   readonly needs: HandlerNeeds;
-  readonly event?: EventKey;
+  readonly writer: Writer;
   /** Makes what the handler's context has beyond a `WorkContext`. */
   readonly eventContext?: () => Promise<object>;
 }
@@ -52,7 +52,7 @@ export interface RunningHandler {
   readonly runtime: Runtime;
   readonly transaction: Transaction<unknown>;
   readonly guard: TxGuard<CommitAction>;
-  readonly event: EventKey | undefined;
+  readonly writer: Writer;
   /** As the handler got it. */
   readonly context: WorkContext;
 }
@@ -75,7 +75,7 @@ export function runningHandler({ db }: Pick<Runtime, 'db'>): RunningHandler | un
 export function runHandler(
   runtime: Runtime,
   transaction: Transaction<unknown>,
-  { about, needs, event, eventContext }: RunOptions,
+  { about, needs, writer, eventContext }: RunOptions,
   handler: Work,
 ): Promise<HandlerOutput> {
   const { log, outboxKinds, interceptors } = runtime;
@@ -83,14 +83,14 @@ export function runHandler(
   return transaction.withGuard<CommitAction, HandlerOutput>({ log, about, needs }, async (guard, tx) => {
     let work: Work = async (given) => {
       const context = Object.assign((await eventContext?.()) ?? {}, given);
-      guard.handler = { runtime, transaction, guard, event, context } satisfies RunningHandler;
+      guard.handler = { runtime, transaction, guard, writer, context } satisfies RunningHandler;
       return await handler(context);
     };
     for (const intercept of interceptors) work = intercept(work);
 
     const outbox = {
       add: (kind: string, payload: unknown, options?: object) =>
-        guard.addCommitAction('outbox', { message: createMessage(outboxKinds, kind, payload, options) }),
+        guard.addCommitAction('outbox', { message: createMessage(outboxKinds, writer.tenant, kind, payload, options) }),
     };
     const afterCommit = (callback: () => unknown) => {
       checkValue('afterCommit', 'work', callback, aFunction);

@@ -1,15 +1,25 @@
 import type { Callbacks } from '../common/after-commit.ts';
+import { HookonceError } from '../common/errors.ts';
+import { DEFAULT_TENANT, tenantField } from '../common/tenant.ts';
 import type { Isolation } from '../guard/isolation.ts';
 import type { Slot } from '../store/db/database.ts';
 import type { Transaction } from '../store/db/transaction.ts';
-import { claimKeys, confirmClaim, type Keys, takeOnceKey } from '../store/events/keys.ts';
+import { moveOnceKey, TENANTS } from '../store/events/cut-overs.ts';
+import { claimOnce, confirmClaim, type Keys, takeOnceKey } from '../store/events/keys.ts';
 import { addMessages } from '../store/messages/queue.ts';
+import * as earlier from './earlier-records.ts';
 import type { Blocked, Runtime } from './job.ts';
 import { type Claimed, endIfAbandoned } from './record-failure.ts';
 import { rerunConflicts } from './rerun.ts';
 import { callbacksIn, messagesIn, runHandler, type Work } from './run-handler.ts';
 
+const UNKNOWN_OWNER =
+  'This key was taken before there were tenants, and for which of them cannot be told, so the work did not run. ' +
+  'Check by hand whether it has been done for this tenant. If not, call hooks.once with another key.';
+
 export interface OnceCall {
+  /** `undefined` if the call names none, which is refused once any source has tenants. */
+  readonly tenant: string | undefined;
   readonly keys: Keys & { once: string };
   readonly timeoutMs: number;
   readonly isolation: Isolation | undefined;
@@ -27,25 +37,36 @@ export type OnceOutcome =
 export async function runOnce(
   runtime: Runtime,
   slot: Slot<unknown>,
-  { keys, timeoutMs, isolation, work }: OnceCall,
+  { tenant: named, keys, timeoutMs, isolation, work }: OnceCall,
 ): Promise<OnceOutcome | Blocked> {
   const needs = { savepointRuns: 0, isolation };
-  const options = { about: { key: keys.once }, needs };
+  const tenant = named ?? DEFAULT_TENANT;
+  const about = { key: keys.once, ...tenantField(tenant) };
   let claimed: Claimed | undefined;
 
   async function claimRunFinish(transaction: Transaction<unknown>): Promise<OnceOutcome | Blocked> {
-    const { token: transactionId, keys: found } = await transaction.run(claimKeys(keys));
+    const claim = await transaction.run(claimOnce(tenant, keys, named === undefined ? [] : [TENANTS]));
+    const { token: transactionId, keys: found, cutOver } = claim;
+    const { moves, isUnknown } = earlier.judgeKey(runtime.sources, tenant, found.earlier, (to) =>
+      moveOnceKey(keys.once, to),
+    );
+    if (await earlier.makeMoves(transaction, moves)) return claimRunFinish(transaction);
     if (found.onceIsTaken) return { kind: 'taken' };
     if (found.busy) return { kind: 'blocked', lock: found.busy };
+    if (isUnknown) throw new HookonceError('unknown_history', UNKNOWN_OWNER);
 
     claimed = { transactionId, abandoned: transaction.signal };
-    const { returned, commitActions } = await runHandler(runtime, transaction, options, work);
+    const writer = { tenant, cutOver };
+    const { returned, commitActions } = await runHandler(runtime, transaction, { about, needs, writer }, work);
+    let messages = messagesIn(commitActions);
+    if (earlier.mayHaveEarlierMessages(writer, messages))
+      messages = await earlier.withoutEarlierMessages(runtime, transaction, writer, messages);
     await transaction.commit(
       confirmClaim(transactionId),
-      takeOnceKey(keys.once),
-      ...addMessages(messagesIn(commitActions)),
+      takeOnceKey(keys.once, writer),
+      ...addMessages(messages, writer),
     );
-    return { kind: 'ran', result: returned, callbacks: callbacksIn(commitActions, options.about) };
+    return { kind: 'ran', result: returned, callbacks: callbacksIn(commitActions, about) };
   }
 
   try {

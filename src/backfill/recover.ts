@@ -1,5 +1,6 @@
 import { HookonceError } from '../common/errors.ts';
 import type { Logger } from '../common/log.ts';
+import { tenantField } from '../common/tenant.ts';
 import { describeStored } from '../providers/describe-stored.ts';
 import type { FailedDelivery, Listed, ListedPayload } from '../providers/history/history.ts';
 import type { Fields } from '../providers/outline.ts';
@@ -52,9 +53,9 @@ function toAttempt(parts: RecoveryParts, source: string, provider: Provider, { p
   if (!routed?.event.occurredAt) {
     throw new HookonceError('provider_unavailable', 'The provider listed an event without an id, a type or a time.');
   }
-  const { id, type, occurredAt } = routed.event;
+  const { tenant, id, type, occurredAt } = routed.event;
   return {
-    event: { id, type, occurredAt },
+    event: { ...tenantField(tenant), id, type, occurredAt },
     payload,
     ...factsOf(typeof routed.route === 'string' ? undefined : routed.route),
     recover: () => attempt(parts.deliveries, routed),

@@ -22,6 +22,7 @@ export interface BackfillCounts {
 export type BackfillOutcome = Exclude<keyof BackfillCounts, 'listed'>;
 
 export interface ListedEvent {
+  readonly tenant?: string;
   readonly id: string;
   readonly type: string;
   readonly occurredAt: Date;

@@ -1,5 +1,6 @@
 import { invalidOption } from '../common/check.ts';
 import { untilAborted } from '../common/deadline.ts';
+import { DEFAULT_TENANT } from '../common/tenant.ts';
 import { describeStored } from '../providers/describe-stored.ts';
 import { ApiClient } from '../providers/history/api-client.ts';
 import type { History } from '../providers/history/history.ts';
@@ -80,7 +81,7 @@ export class Run {
 
   async #takePage(candidates: readonly Candidate[], coverage: Coverage, delivered: Fields): Promise<void> {
     const { source, history, options, signal } = this.#task;
-    const ids = candidates.map(({ event }) => event.id);
+    const ids = candidates.map(({ event }) => ({ tenant: event.tenant ?? DEFAULT_TENANT, source, id: event.id }));
     // A delivery may overtake this answer. The attempt's claim decides, as it does between two deliveries.
     const { finished, forgottenUntil } = await this.#parts.db.run(findRecords(source, ids));
 

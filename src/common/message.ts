@@ -3,6 +3,8 @@ export interface Message<Payload = unknown> {
   readonly payload: Payload;
   /** A UUID that is the same on every attempt. Pass it on, so that the receiving service can drop a repeat. */
   readonly idempotencyKey: string;
+  /** That of the event, or of the call of `hooks.once`, that added it. */
+  readonly tenant?: string;
   /** Starts at 1. */
   readonly attempt: number;
   /** Fires at `timeoutMs`. */

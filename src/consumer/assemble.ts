@@ -13,6 +13,7 @@ import { RecentWorkers } from '../receive/recent-workers.ts';
 import { StallWatch } from '../receive/stall-watch.ts';
 import { Routes } from '../routing/routes.ts';
 import { Attempts } from '../schedule/attempts.ts';
+import { CutOvers } from '../schedule/cut-overs.ts';
 import { Deliveries } from '../schedule/deliveries.ts';
 import { Quarantine } from '../schedule/quarantine.ts';
 import { StrictTransactions } from '../schedule/strict-transactions.ts';
@@ -45,6 +46,7 @@ export function assemble(options: ConsumerOptions): Parts {
     timeoutMs,
     outboxKinds: new Set(senders.keys()),
     routes: new Routes(),
+    cutOvers: new CutOvers(db, sources),
     quarantine: new Quarantine(),
     observers: new Observers(log),
     interceptors: new Set<Interceptor>(),

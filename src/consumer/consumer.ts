@@ -23,6 +23,11 @@ import type { Stats, StatsOptions } from './stats.ts';
 export type OnceResult<Result> =
   { readonly ran: true; readonly result: Result } | { readonly ran: false; readonly result: undefined };
 
+export interface OnceOptions extends Pick<HandlerOptions, 'isolation'> {
+  /** Whose key it is; `null` names the default tenant. Needed outside a handler, if any source can have tenants. */
+  readonly tenant?: string | null;
+}
+
 type NameOf<Shapes> = keyof Shapes & string;
 
 /**
@@ -62,7 +67,7 @@ export interface Consumer<
   once<Result>(
     key: OnceKey,
     work: (context: OnceContext<Tx, Payloads>) => Result,
-    options?: Pick<HandlerOptions, 'isolation'>,
+    options?: OnceOptions,
   ): Promise<OnceResult<Awaited<Result>>>;
 
   /** The context of the handler that the calling code runs inside, or `undefined`. */

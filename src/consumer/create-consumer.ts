@@ -8,13 +8,14 @@ import { ignore } from '../common/errors.ts';
 import type { Message, Sender } from '../common/message.ts';
 import { PendingSet } from '../common/pending-set.ts';
 import { EVENT_RETRY, overrideRetry } from '../common/retry.ts';
+import { aTenant, DEFAULT_TENANT } from '../common/tenant.ts';
 import type { Driver } from '../drivers/driver.ts';
-import { ISOLATION_LEVELS, type Isolation } from '../guard/isolation.ts';
+import { ISOLATION_LEVELS } from '../guard/isolation.ts';
 import type { EventShape, Provider } from '../providers/provider.ts';
 import { incomingOf, responseOf } from '../receive/fetch.ts';
 import { migrate } from '../store/migrations/migrate.ts';
 import { assemble } from './assemble.ts';
-import type { Consumer } from './consumer.ts';
+import type { Consumer, OnceOptions } from './consumer.ts';
 import { createRoute, eventTypes } from './create-route.ts';
 import { eventsApi } from './events-api.ts';
 import type { HandlerOptions } from './handler-types.ts';
@@ -62,9 +63,17 @@ export function createConsumer(options: ConsumerOptions): object {
   const calls = new PendingSet();
 
   const methods = needingConnection(parts, '', {
-    once: (key: unknown, isolation: Isolation | undefined, work: Work) => {
+    once: async (key: unknown, { isolation, tenant }: OnceOptions, work: Work) => {
+      if (tenant === undefined && parts.cutOvers.mayHaveTenants) {
+        throw invalidOption(
+          'once',
+          'a source can have tenants, so a call outside a handler needs the option "tenant". Give null for the default tenant.',
+        );
+      }
       watchAlerts();
-      return calls.add(attempts.once(key, timeoutMs, isolation, work));
+      return calls.add(
+        attempts.once(key, { tenant: tenant === null ? DEFAULT_TENANT : tenant, timeoutMs, isolation, work }),
+      );
     },
 
     async handle(source: string, request: Request, given?: unknown) {
@@ -130,16 +139,21 @@ export function createConsumer(options: ConsumerOptions): object {
       for (const pattern of patterns) observers.tell((observer) => observer.handlerAdded?.(source, pattern));
     },
 
-    async once(key: unknown, work: Work, given: Pick<HandlerOptions, 'isolation'> = {}) {
+    async once(key: unknown, work: Work, given: OnceOptions = {}) {
       checkValue('once', 'work', work, aFunction);
-      checkOptions('once', given, { isolation: oneOf(ISOLATION_LEVELS) });
-      const { isolation } = given;
+      checkOptions('once', given, { isolation: oneOf(ISOLATION_LEVELS), tenant: aTenant });
       const handler = runningHandler(parts);
+      if (handler && given.tenant !== undefined && (given.tenant ?? DEFAULT_TENANT) !== handler.writer.tenant) {
+        throw invalidOption(
+          'once',
+          'inside a handler, the key belongs to the tenant of that handler. Leave out "tenant".',
+        );
+      }
       // Called by a handler that has ended, it is treated as a query would be.
       if (!handler) await outcomeOfEndedHandler(parts);
       const outcome = await (handler
-        ? runNestedOnce(handler, onceKeys('The key', key), isolation, work)
-        : methods.once(key, isolation, work));
+        ? runNestedOnce(handler, onceKeys('The key', handler.writer.tenant, key), given.isolation, work)
+        : methods.once(key, given, work));
       return outcome.kind === 'ran' ? { ran: true, result: outcome.result } : { ran: false, result: undefined };
     },
 
@@ -152,14 +166,15 @@ export function createConsumer(options: ConsumerOptions): object {
         db,
         providerOf: (where, source) => providerOf(where, parts, source),
         flush: () => duplicates.flush(),
-        onDue: () => worker.wake('events'),
+        handlerOf: (source, type) => routes.find(source, type)?.pattern,
+        onDue: () => worker.wake('events', 'retried'),
       }),
     ),
 
     messages: needingConnection(
       parts,
       'messages.',
-      messagesApi(db, () => worker.wake('messages')),
+      messagesApi(db, () => worker.wake('messages', 'retried')),
     ),
   };
 }

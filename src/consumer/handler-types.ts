@@ -9,6 +9,8 @@ export interface WebhookEvent<Payload = unknown, Type extends string = string, S
   readonly source: Source;
   readonly id: string;
   readonly type: Type;
+  /** `undefined` unless the source has tenants, and the event belongs to one. */
+  readonly tenant?: string;
   /** When the provider says that it happened. */
   readonly occurredAt: Date | undefined;
   /** The parsed body. Integers past 2^53 are decimal strings. */

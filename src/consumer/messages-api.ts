@@ -1,12 +1,13 @@
 import { aString, checkOptions, checkValue, oneOf } from '../common/check.ts';
 import { HookonceError } from '../common/errors.ts';
+import { aTenant } from '../common/tenant.ts';
 import type { Database } from '../store/db/database.ts';
 import {
   listMessages,
   lockMessage,
   MESSAGE_STATUSES,
   type MessageMatch,
-  retryMessageUnlessSent,
+  retryMessages,
 } from '../store/messages/records.ts';
 import { PAGE_RULES, type Page, type PageOptions, readPage } from './paging.ts';
 import { type MessageRecord, messageRecordOf } from './records.ts';
@@ -24,6 +25,7 @@ export interface Messages {
 }
 
 const FILTER_RULES = {
+  tenant: aTenant,
   kind: aString,
   status: oneOf(MESSAGE_STATUSES),
   source: aString,
@@ -42,7 +44,7 @@ export function messagesApi(db: Database, onDue: () => void): Messages {
         db,
         {
           name,
-          isKey: (key) => UUID.test(key.join()),
+          isKey: (key) => key.length === 2 && UUID.test(key[0] as string),
           find: (page) => listMessages(filter, page),
           itemOf: messageRecordOf,
         },
@@ -62,7 +64,7 @@ export function messagesApi(db: Database, onDue: () => void): Messages {
             const problem = found.status === 'sent' ? 'has been sent' : 'has had its payload pruned';
             throw new HookonceError('invalid_state', `${name} ${problem}. To send another, add a new message.`);
           }
-          await transaction.commit(retryMessageUnlessSent(id));
+          await transaction.runAll(retryMessages([{ ...found, id }]), true);
         }),
       );
       onDue();

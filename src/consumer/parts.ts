@@ -9,6 +9,7 @@ import type { DuplicateCounter } from '../receive/duplicate-counter.ts';
 import type { Receiver } from '../receive/receiver.ts';
 import type { Routes } from '../routing/routes.ts';
 import type { Attempts } from '../schedule/attempts.ts';
+import type { CutOvers } from '../schedule/cut-overs.ts';
 import type { Database } from '../store/db/database.ts';
 import type { Legacy } from '../store/events/legacy-table.ts';
 import type { Ages, Pruner } from '../worker/pruner.ts';
@@ -31,6 +32,7 @@ export interface Parts {
   readonly copiedFrom: Set<Database>;
   readonly afterCommit: AfterCommit;
   readonly attempts: Attempts;
+  readonly cutOvers: CutOvers;
   readonly receiver: Receiver;
   readonly duplicates: DuplicateCounter;
   readonly worker: Worker;

@@ -1,3 +1,4 @@
+import { tenantField } from '../common/tenant.ts';
 import { describeStored } from '../providers/describe-stored.ts';
 import type { Provider } from '../providers/provider.ts';
 import type { StoredError } from '../store/db/text.ts';
@@ -18,6 +19,7 @@ export interface ErrorRecord {
 
 /** What is stored about an event, apart from what was delivered. */
 export interface EventSummary {
+  readonly tenant?: string;
   readonly source: string;
   readonly id: string;
   readonly type: string;
@@ -51,6 +53,7 @@ export interface EventRecord<Payload = unknown> extends EventSummary {
 
 /** What is stored about an outbox message. */
 export interface MessageRecord {
+  readonly tenant?: string;
   /** Also its idempotency key. */
   readonly id: string;
   readonly kind: string;
@@ -74,6 +77,7 @@ export type ArchivedRow =
 
 export function eventSummaryOf(row: EventSummaryRow): EventSummary {
   return {
+    ...tenantField(row.tenant),
     source: row.source,
     id: row.id,
     type: row.type,
@@ -100,6 +104,7 @@ export function eventRecordOf(row: EventRow, provider: Provider | undefined): Ev
 
 export function messageRecordOf(row: MessageRow): MessageRecord {
   return {
+    ...tenantField(row.tenant),
     id: row.id,
     kind: row.kind,
     key: row.key ?? undefined,

@@ -1,8 +1,8 @@
 import { type Context, Hono } from 'hono';
 import { bodyLimit } from 'hono/body-limit';
 import { HookonceError } from '../common/errors.ts';
-import type { EventKey } from '../store/events/event.ts';
 import type { Access } from './access.ts';
+import type { EventName } from './links.ts';
 import { isHttps, senderOf } from './origin.ts';
 import { eventPage } from './pages/event.ts';
 import { eventsPage } from './pages/events.ts';
@@ -80,6 +80,6 @@ export function createApp(site: Site, access: Access): { fetch(request: Request)
   return app;
 }
 
-function keyOf({ req }: Context): EventKey {
+function keyOf({ req }: Context): EventName {
   return { source: req.query('source') ?? '', id: req.query('id') ?? '' };
 }

@@ -1,4 +1,3 @@
-import type { EventKey } from '../store/events/event.ts';
 import type { Params } from './site.ts';
 
 const PAGES = ['/', '/events', '/event', '/outbox'] as const;
@@ -19,7 +18,7 @@ export class Links {
   }
 
   /** The id goes in the query: browsers and proxies rewrite a path that holds `..` or an encoded slash. */
-  event({ source, id }: EventKey, action = ''): string {
+  event({ source, id }: EventName, action = ''): string {
     return this.to(`/event${action}`, { source, id });
   }
 
@@ -29,4 +28,9 @@ export class Links {
     const page = PAGES.find((known) => this.to(known) === path);
     return page ? this.to(page, { ...Object.fromEntries(new URLSearchParams(query)), ...changes }) : this.to('/');
   }
+}
+
+export interface EventName {
+  readonly source: string;
+  readonly id: string;
 }

@@ -9,7 +9,7 @@ const FLUSH_MS = 200;
 export class DuplicateCounter {
   readonly #db: Database;
   readonly #log: Logger;
-  readonly #counts = new Map<string, EventKey & { count: number }>();
+  readonly #counts = new Map<string, { event: EventKey; count: number }>();
   #timer: NodeJS.Timeout | undefined;
   #flushed: Promise<void> = Promise.resolve();
 
@@ -18,9 +18,10 @@ export class DuplicateCounter {
     this.#log = log;
   }
 
-  add({ source, id }: EventKey): void {
-    const key = eventName({ source, id });
-    this.#counts.set(key, { source, id, count: (this.#counts.get(key)?.count ?? 0) + 1 });
+  add({ tenant, source, id }: EventKey): void {
+    const event = { tenant, source, id };
+    const key = eventName(event);
+    this.#counts.set(key, { event, count: (this.#counts.get(key)?.count ?? 0) + 1 });
     this.#timer ??= setTimeout(() => this.flush(), FLUSH_MS);
   }
 
@@ -32,7 +33,7 @@ export class DuplicateCounter {
       const counts = [...this.#counts.values()];
       this.#counts.clear();
       if (counts.length === 0) return;
-      await this.#db.run(addDuplicates(counts)).catch((error: unknown) => {
+      await this.#db.runAll(addDuplicates(counts)).catch((error: unknown) => {
         this.#log.info(errorFields(error), 'Some duplicates could not be counted. No event is affected.');
       });
     });

@@ -7,6 +7,9 @@ import type { Database } from '../store/db/database.ts';
 import type { AlertWatch } from './alert-watch.ts';
 
 const CHECK_AFTER_MS = 1000;
+
+/** A check reads past paused and dead rows, so after a slow one the next waits 100 times as long as it took. */
+const SLOW_CHECK = { ms: 100, factor: 100 };
 const CHECK_NOW_EVERY_MS = 60_000;
 const ALERT_EVERY_MS = 3_600_000;
 
@@ -20,6 +23,7 @@ export class StallWatch {
   #timer: NodeJS.Timeout | undefined;
   #checked: Promise<void> = Promise.resolve();
   #checkedNowAt = 0;
+  #nextCheckAt = 0;
 
   constructor(db: Database, log: Logger, alerts: AlertWatch | undefined) {
     this.#db = db;
@@ -64,7 +68,14 @@ export class StallWatch {
   }
 
   async #check(): Promise<void> {
-    const oldestDueMs = await this.#db.run(stalledForMs);
+    if (performance.now() < this.#nextCheckAt) return;
+    const oldestDueMs = await this.#db.withSlot(async (slot) => {
+      const start = performance.now();
+      const ms = await slot.run(stalledForMs);
+      const tookMs = performance.now() - start;
+      if (tookMs > SLOW_CHECK.ms) this.#nextCheckAt = start + Math.min(SLOW_CHECK.factor * tookMs, CHECK_NOW_EVERY_MS);
+      return ms;
+    });
     if (oldestDueMs === 0) return;
     const raised = await this.#db.withSlot((slot) =>
       slot.transaction(async (transaction) => {

@@ -1,6 +1,7 @@
 import type { Outcome } from '../attempt/job.ts';
 import { within } from '../common/deadline.ts';
 import { errorFields, type LogFields, type Logger } from '../common/log.ts';
+import { DEFAULT_TENANT, tenantField } from '../common/tenant.ts';
 import type { Provider } from '../providers/provider.ts';
 import type { Routed } from '../routing/create-job.ts';
 import type { Deliveries } from '../schedule/deliveries.ts';
@@ -146,6 +147,7 @@ export class TimelyReply {
 
 /** For the log. */
 export function aboutAll(routed: readonly Routed[]): LogFields {
-  const { source, id, type } = routed[0]?.event ?? {};
-  return routed.length === 1 ? { source, eventId: id, type } : { source, events: routed.length };
+  const { source, id, type, tenant = DEFAULT_TENANT } = routed[0]?.event ?? {};
+  const about = routed.length === 1 ? { source, eventId: id, type } : { source, events: routed.length };
+  return routed.every(({ event }) => event.tenant === tenant) ? Object.assign(about, tenantField(tenant)) : about;
 }

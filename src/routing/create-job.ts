@@ -1,5 +1,6 @@
 import type { Job } from '../attempt/job.ts';
 import { keysOf } from '../attempt/keys.ts';
+import { tenantField } from '../common/tenant.ts';
 import { isLarge } from '../providers/body.ts';
 import { dateOf } from '../providers/fields.ts';
 import type { Description, Provider, UnpackedEvent } from '../providers/provider.ts';
@@ -27,9 +28,14 @@ export function routeEvent(routes: Routes, event: RawEvent, provider: Provider, 
 }
 
 export function routeUnpacked(routes: Routes, source: string, provider: Provider, unpacked: UnpackedEvent): Routed {
-  const { headers, body, description } = unpacked;
+  const { tenant, headers, body, description } = unpacked;
   const { id, type, time } = description;
-  return routeEvent(routes, { source, id, type, occurredAt: dateOf(time), headers, body }, provider, description);
+  return routeEvent(
+    routes,
+    { tenant, source, id, type, occurredAt: dateOf(time), headers, body },
+    provider,
+    description,
+  );
 }
 
 /**
@@ -46,12 +52,12 @@ export async function createJob(by: Job['by'], routed: Routed): Promise<RoutedJo
     // A handler may have changed the payload that was kept.
     const eventForHandler = async () =>
       unused.pop() ?? openEvent(event, isKept ? provider.describe(event) : described, route);
-    const job = { by, event, provider, route, keys: NO_KEYS, eventForHandler };
+    const job = { by, event, provider, route, keys: NO_KEYS, earlierIds: provider.earlierIds(event), eventForHandler };
     if (!isKept && !route.once && !route.lock && !route.latest) return job;
 
     const first = await openEvent(event, described, route);
     if (isKept) unused.push(first);
-    job.keys = keysOf(route, first, described.time);
+    job.keys = keysOf(route, event.tenant, first, described.time);
     return job;
   } catch (error) {
     return jobThatCannotRun(by, routed, error);
@@ -60,13 +66,14 @@ export async function createJob(by: Job['by'], routed: Routed): Promise<RoutedJo
 
 /** A job that is skipped, or whose attempt fails with `error` in place of its handler. */
 export function jobThatCannotRun(by: Job['by'], { event, provider, route }: Routed, error: unknown): RoutedJob {
-  return { by, event, provider, route, keys: NO_KEYS, eventForHandler: () => Promise.reject(error) };
+  return { by, event, provider, route, keys: NO_KEYS, earlierIds: [], eventForHandler: () => Promise.reject(error) };
 }
 
-async function openEvent({ source, headers }: RawEvent, described: Description, route: Route): Promise<object> {
+async function openEvent({ tenant, source, headers }: RawEvent, described: Description, route: Route): Promise<object> {
   const { id, type, time } = described;
   const payload = route.payload
     ? await checkPayload(route.payload, described.payload, route.timeoutMs)
     : described.payload;
-  return { source, id, type, occurredAt: dateOf(time), payload, headers: { ...headers } };
+  const event = { source, id, type, occurredAt: dateOf(time), payload, headers: { ...headers } };
+  return Object.assign(event, tenantField(tenant));
 }

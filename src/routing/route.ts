@@ -7,8 +7,6 @@ export const MAX_BATCH = 100;
 
 /** A registered handler, with its options settled. */
 export interface Route extends Handler, KeyFunctions {
-  /** The name that it was registered under: a type, `prefix.*` or `*`. */
-  readonly pattern: string;
   readonly mode: 'inline' | 'deferred';
   /** How many events may share a transaction. */
   readonly batch: number;

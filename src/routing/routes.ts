@@ -1,9 +1,11 @@
 import { invalidOption } from '../common/check.ts';
+import { storableName } from '../store/db/text.ts';
 import type { TypePattern } from '../store/events/queue.ts';
 import type { Route } from './route.ts';
 
 interface Entry extends TypePattern {
   readonly route: Route;
+  readonly storedType: string;
 }
 
 /** Which handler runs for an event: the one for its exact type, or else the one with the longest prefix. */
@@ -19,14 +21,16 @@ export class Routes {
       if (entries.some((entry) => entry.source === source && entry.type === type && entry.prefix === prefix)) {
         throw invalidOption('on', `"${source}" already has a handler for "${name}". Do all of its work in that one.`);
       }
-      entries.push({ source, type, prefix, route: { ...route, pattern: name } });
+      entries.push({ source, type, prefix, storedType: storableName(type), route: { ...route, pattern: name } });
     }
     this.#entries = entries.sort((a, b) => Number(a.prefix) - Number(b.prefix) || b.type.length - a.type.length);
   }
 
   find(source: string, type: string): Route | undefined {
     return this.#entries.find(
-      (entry) => entry.source === source && (entry.prefix ? type.startsWith(entry.type) : type === entry.type),
+      (entry) =>
+        entry.source === source &&
+        (entry.prefix ? type.startsWith(entry.type) : type === entry.type || type === entry.storedType),
     )?.route;
   }
 

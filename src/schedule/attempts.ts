@@ -2,18 +2,18 @@ import { whileRunning } from '../attempt/claim-run-finish.ts';
 import type { Blocked, Job, Outcome, Runtime } from '../attempt/job.ts';
 import { onceKeys } from '../attempt/keys.ts';
 import { runAttempt } from '../attempt/run-attempt.ts';
-import type { Work } from '../attempt/run-handler.ts';
-import { type OnceOutcome, runOnce } from '../attempt/run-once.ts';
+import { type OnceCall, type OnceOutcome, runOnce } from '../attempt/run-once.ts';
 import type { AfterCommit } from '../common/after-commit.ts';
 import { within } from '../common/deadline.ts';
 import { HookonceError } from '../common/errors.ts';
 import type { Observers } from '../common/observers.ts';
-import type { Isolation } from '../guard/isolation.ts';
+import { DEFAULT_TENANT } from '../common/tenant.ts';
 import type { RoutedJob } from '../routing/create-job.ts';
 import { observeJob } from '../routing/observe-job.ts';
-import type { Slot } from '../store/db/database.ts';
+import type { Database, Slot } from '../store/db/database.ts';
 import type { ExtraRead } from '../store/db/transaction.ts';
 import { type EventKey, eventName, type StoredState } from '../store/events/event.ts';
+import { type CutOvers, ONCE_CALLS } from './cut-overs.ts';
 import type { Handover } from './handover.ts';
 import { type Request, Scheduler } from './scheduler.ts';
 
@@ -28,6 +28,7 @@ const NEVER_BATCHED = { maxBatch: 1, batchKey: undefined, uniqueKeys: [], bytes:
 export interface AttemptParts extends Runtime {
   readonly observers: Observers;
   readonly afterCommit: AfterCommit;
+  readonly cutOvers: CutOvers;
   readonly prefetchWorkers: () => ExtraRead<unknown> | undefined;
 }
 
@@ -55,7 +56,10 @@ export class Attempts {
 
   constructor(parts: AttemptParts) {
     this.#parts = parts;
-    this.#scheduler = new Scheduler((use) => parts.db.withHandlerSlot(use));
+    this.#scheduler = new Scheduler(
+      (use) => parts.db.withHandlerSlot(use),
+      parts.cutOvers.mayHaveTenants ? slotsForOneTenant(parts.db) : undefined,
+    );
   }
 
   isInFlight(event: EventKey): boolean {
@@ -63,6 +67,8 @@ export class Attempts {
   }
 
   async run(job: RoutedJob, caller: Caller): Promise<Outcome | Blocked> {
+    const recording = this.#parts.cutOvers.record(job.event.source, job.event.tenant);
+    if (recording && !(await recording)) return { kind: 'blocked' };
     const name = eventName(job.event);
     const other = this.#inFlight.get(name);
     // The worker's event may have come due because that very attempt has just failed, so it gets an attempt of its own.
@@ -84,19 +90,23 @@ export class Attempts {
     return outcome;
   }
 
-  async once(key: unknown, timeoutMs: number, isolation: Isolation | undefined, work: Work): Promise<OnceOutcome> {
-    const { db, wake, afterCommit } = this.#parts;
-    const keys = onceKeys('The key', key);
-    const maxWaitMs = timeoutMs + ONCE_MARGIN_MS;
+  async once(key: unknown, call: Omit<OnceCall, 'keys'>): Promise<OnceOutcome> {
+    const { db, wake, afterCommit, cutOvers } = this.#parts;
+    const tenant = call.tenant ?? DEFAULT_TENANT;
+    const keys = onceKeys('The key', tenant, key);
+    const maxWaitMs = call.timeoutMs + ONCE_MARGIN_MS;
+    // Ends when the cut-over is recorded, or rejects at its deadline.
+    while ((await cutOvers.record(ONCE_CALLS, tenant)) === false);
     // A handler may be awaiting this call, so it must not queue for the connections that handlers hold.
     const scheduler = db.isCalledByHandler() ? new Scheduler<Slot<unknown>>(db.withSpareSlot) : this.#scheduler;
     const outcome = await scheduler.run({
       ...NEVER_BATCHED,
       job: undefined,
+      tenant,
       locks: keys.locks,
       maxWaitMs,
       retryMs: { blocked: maxWaitMs },
-      run: async (slot) => [await runOnce(this.#parts, slot, { keys, timeoutMs, isolation, work })],
+      run: async (slot) => [await runOnce(this.#parts, slot, { ...call, keys })],
     });
     if (outcome.kind === 'blocked') {
       const problem = `Other work with this key was still running after ${maxWaitMs} ms, so this did not run.`;
@@ -113,6 +123,7 @@ export class Attempts {
     const key = keys.once ?? keys.latest?.key;
     return {
       job,
+      tenant: event.tenant,
       locks: keys.locks,
       batchKey: worker?.lease ?? route,
       // All claims of a batch are read before any handler runs, so two events with one key would both find it free.
@@ -137,6 +148,11 @@ export class Attempts {
     const extraRead = cancel && this.#parts.prefetchWorkers();
     return runAttempt(this.#parts, slot, jobs, { cancel: cancel?.signal, extraRead });
   };
+}
+
+/** About a quarter is kept from any one tenant, whose handlers may hang. */
+function slotsForOneTenant({ handlerSlots }: Database): number {
+  return Math.max(1, handlerSlots - Math.max(1, Math.round(handlerSlots / 4)));
 }
 
 /** The wait counts from the handler's start: until the claim, the event may yet turn out to be finished. */

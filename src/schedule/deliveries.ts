@@ -1,7 +1,9 @@
 import type { Outcome } from '../attempt/job.ts';
+import { ignore } from '../common/errors.ts';
 import { isLockTimeout } from '../common/sql-state.ts';
 import { createJob, type Routed } from '../routing/create-job.ts';
 import type { Priority } from '../store/db/semaphore.ts';
+import { byTenant } from '../store/db/tenants.ts';
 import { beginShared } from '../store/db/transaction-settings.ts';
 import { findFinished } from '../store/events/arrivals.ts';
 import { type EventState, isFinished } from '../store/events/event.ts';
@@ -12,7 +14,7 @@ import type { Handover } from './handover.ts';
 import type { Quarantine } from './quarantine.ts';
 import { storeArrivals } from './store-arrivals.ts';
 
-export interface DeliveryParts extends Pick<AttemptParts, 'db' | 'wake'> {
+export interface DeliveryParts extends Pick<AttemptParts, 'db' | 'wake' | 'cutOvers'> {
   readonly attempts: Attempts;
   readonly quarantine: Quarantine;
 }
@@ -43,9 +45,16 @@ export class Deliveries {
       );
     this.#stores = { normal: storeAt('normal'), spare: storeAt('spare') };
     this.#lookups = new Coalescer(parts.db, async (slot, all) => {
-      const rows = await slot.run(findFinished(all.map(({ event }) => event)));
+      const groups = byTenant([...all.entries()], ([, { event }]) => event.tenant).map(([, own]) => own);
+      const queries = groups.map((own) => findFinished(own.map(([, { event }]) => event)));
+      const rows = (await slot.transaction(({ runAll }) => runAll(queries, true))).flat();
       this.#areDuplicatesArriving = rows.some((row) => row !== null);
-      return rows.map((row) => row && { status: row[0], reason: row[1], result: row[2] });
+      const states: (EventState | null)[] = [];
+      for (const [position, [index]] of groups.flat().entries()) {
+        const row = rows[position];
+        states[index] = row ? { status: row[0], reason: row[1], result: row[2] } : null;
+      }
+      return states;
     });
   }
 
@@ -64,6 +73,7 @@ export class Deliveries {
   async store(routed: readonly Routed[], options: StoreOptions = {}): Promise<Outcome[]> {
     if (routed.length === 0) return [];
     const { leaseMs, priority = routed[0]?.provider.retries ? 'normal' : 'vital' } = options;
+    if (priority !== 'spare') await Promise.all(routed.map((one) => this.#recordCutOver(one)));
     return this.#parts.db.withSlot((slot) => storeArrivals(this.#parts, slot, routed, { leaseMs }), priority);
   }
 
@@ -77,7 +87,11 @@ export class Deliveries {
     const { event, route, provider } = routed;
     const { db, attempts, quarantine, wake } = this.#parts;
     const hasHandler = typeof route !== 'string';
-    if (hasHandler && (route.mode === 'deferred' || quarantine.isOccupied)) return this.#storeOne(routed);
+    if (hasHandler && (route.mode === 'deferred' || quarantine.isOccupied)) {
+      const recording = provider.retries && this.#recordCutOver(routed);
+      if (recording) await recording;
+      return this.#storeOne(routed);
+    }
 
     // An event that will not come again must outlive a crash in its handler. The lease keeps the worker away until then.
     const stored = hasHandler && !provider.retries && (await this.#storeOne(routed, { leaseMs: EVENT_LEASE_MS }));
@@ -90,10 +104,16 @@ export class Deliveries {
     const left = stored || (await (handover?.stored ?? this.#storeOne(routed)));
     // The lease is ours, or that of a worker which found this attempt running. Left to run out, it would count as a crash.
     if (stored || (handover?.stored && handover.hasRun)) {
-      await db.run(putEventsBack([{ event, lock: outcome.lock }]), 'urgent');
+      // To the end, where workers look for new work.
+      await db.runAll(putEventsBack([{ event, lock: outcome.lock, toEnd: true }]), 'urgent');
       wake('events');
     }
     return left;
+  }
+
+  /** A store is safe without it, since the worker's claim looks for earlier records. So this never rejects. */
+  #recordCutOver({ event }: Routed): Promise<unknown> | undefined {
+    return this.#parts.cutOvers.record(event.source, event.tenant)?.catch(ignore);
   }
 
   /** The first store of an event that will not come again shares its commit, and so its fate, with no other. */

@@ -1,66 +1,89 @@
-import { backgroundTimer } from '../common/deadline.ts';
+import type { Group } from '../store/db/leases.ts';
+import type { DueGroup, DueGroups, Share } from './due-groups.ts';
 
-/** A group whose attempt has failed gives way for as long as that attempt took, and for at least this long. */
+/** A tenant's type whose attempt has failed gives way for as long as that attempt took, and for at least this long. */
 const MIN_GIVE_WAY_MS = 1000;
 
-/** A search for other groups reads past the whole backlog, so one that finds none waits 50 times as long as it took. */
-const SEARCH_PAUSE = { factor: 50, minMs: 100, maxMs: 1000 };
-
-export interface Usage<Item> {
+export interface Usage {
   readonly capacity: number;
-  /** How many groups the worker can handle: `Infinity` if it has a wildcard. */
-  readonly groups: number;
-  /** The group of each item that is using the capacity now. */
-  readonly running: () => readonly string[];
-  /** Leases the oldest items that are due. */
-  readonly lease: (limit: number, exceptGroups: readonly string[]) => Promise<Item[]>;
-  /** Asks for another call of `take`. */
-  readonly wake: () => void;
+  /** How many types the worker can handle: `Infinity` if it has a wildcard. */
+  readonly types: number;
+  readonly hasTenants: boolean;
+  /** One for each item that is using the capacity now. */
+  readonly running: readonly Share[];
+}
+
+export interface Plan<G> {
+  /** How many items to lease from each group. */
+  readonly counts: ReadonlyMap<DueGroup<G>, number>;
+  /** Room would be left even for a type and a tenant that have something running. */
+  readonly leavesSharedRoom: boolean;
 }
 
 /**
- * Decides what the worker leases next, so that one group (a type of event, or a kind of message) cannot starve the
- * others. Work is taken oldest first, but about a quarter of the capacity is kept for groups that have nothing running.
+ * Decides what the worker leases next, so that no type and no tenant can starve the others. Tenants take turns, and each
+ * one's work is taken oldest first. About a quarter of the capacity is kept for types and tenants that have nothing running.
  */
 export class FairShare {
   readonly #givesWayUntil = new Map<string, number>();
-  #nextSearchAt = 0;
-  #wakeTimer: NodeJS.Timeout | undefined;
 
-  noteFailure(group: string, tookMs: number): void {
-    this.#givesWayUntil.set(group, performance.now() + Math.max(tookMs, MIN_GIVE_WAY_MS));
+  noteFailure(share: Share, tookMs: number): void {
+    this.#givesWayUntil.set(nameOf(share), performance.now() + Math.max(tookMs, MIN_GIVE_WAY_MS));
   }
 
-  /** The caller starts each item before it asks for the next. */
-  async *take<Item>(usage: Usage<Item>): AsyncIterable<Item> {
-    for (const [group, until] of this.#givesWayUntil) if (until <= performance.now()) this.#givesWayUntil.delete(group);
-    const failed = [...this.#givesWayUntil.keys()];
-    if (failed.length > 0 && sharedRoom(usage) > 0) yield* await this.#search(usage, failed);
-    const limit = sharedRoom(usage);
-    const oldest = limit > 0 ? await usage.lease(limit, []) : [];
-    yield* oldest;
-    if (oldest.length >= limit) yield* await this.#search(usage, []);
-  }
+  plan<G extends Group>(groups: DueGroups<G>, usage: Usage, isReady: (due: DueGroup<G>) => boolean): Plan<G> {
+    const now = performance.now();
+    for (const [name, until] of this.#givesWayUntil) if (until <= now) this.#givesWayUntil.delete(name);
+    const running = [...usage.running];
+    const counts = new Map<DueGroup<G>, number>();
+    let room = roomOf(usage, running);
 
-  /** Leases one item of a group that has nothing running, and is not in `except`. */
-  async #search<Item>({ capacity, groups, running, lease, wake }: Usage<Item>, except: string[]): Promise<Item[]> {
-    const exceptGroups = [...new Set([...running(), ...except])];
-    if (running().length >= capacity || exceptGroups.length >= groups) return [];
-    const start = performance.now();
-    clearTimeout(this.#wakeTimer);
-    if (start < this.#nextSearchAt) {
-      this.#wakeTimer = backgroundTimer(wake, this.#nextSearchAt - start + 1);
-      return [];
-    }
-    const items = await lease(1, exceptGroups);
-    const { factor, minMs, maxMs } = SEARCH_PAUSE;
-    if (items.length === 0) this.#nextSearchAt = start + Math.min(minMs + factor * (performance.now() - start), maxMs);
-    return items;
+    /** Gives each tenant one item, as far as there is room. Returns whether it gave any. */
+    const goRound = (isAllowed: (due: DueGroup<G>) => boolean): boolean => {
+      const before = running.length;
+      const canGoOn = () => [...groups.types()].some((type) => room.fits(type));
+      if (!canGoOn()) return false;
+      for (const own of groups.inTurn()) {
+        const candidates = own.filter(
+          (due) => room.fits(due.type, due.tenant) && due.pausedUntil <= now && isAllowed(due),
+        );
+        const next = oldestOf(candidates, counts);
+        if (!next) continue;
+        counts.set(next, (counts.get(next) ?? 0) + 1);
+        running.push(next);
+        room = roomOf(usage, running);
+        if (!canGoOn()) break;
+      }
+      return running.length > before;
+    };
+
+    if (this.#givesWayUntil.size > 0) while (goRound((due) => isReady(due) && !this.#givesWayUntil.has(nameOf(due))));
+    while (goRound(isReady));
+    return { counts, leavesSharedRoom: room.shared > 0 };
   }
 }
 
-/** The free capacity, less what is kept for groups that have nothing running. */
-function sharedRoom({ capacity, groups, running }: Usage<unknown>): number {
-  const idleGroups = groups - Math.max(1, new Set(running()).size);
-  return capacity - running().length - Math.max(0, Math.min(idleGroups, Math.round(capacity / 4), capacity - 1));
+const nameOf = ({ tenant, type }: Share) => `${tenant}\n${type}`;
+
+/** `undefined` if that cannot be told, because a group has given all of its known rows and its next may be the oldest. */
+function oldestOf<G>(groups: DueGroup<G>[], taken: Plan<G>['counts']): DueGroup<G> | undefined {
+  if (groups.length < 2) return groups[0];
+  const nextOf = (due: DueGroup<G>) => due.dueAts[taken.get(due) ?? 0];
+  const timeOf = (due: DueGroup<G>) => nextOf(due) ?? (due.dueAts.at(-1) as number);
+  const oldest = groups.reduce((a, b) => (timeOf(b) < timeOf(a) ? b : a));
+  return nextOf(oldest) === undefined ? undefined : oldest;
+}
+
+function roomOf({ capacity, types, hasTenants }: Usage, running: readonly Share[]) {
+  const runningTypes = new Set(running.map(({ type }) => type));
+  const part = Math.max(1, Math.round(capacity / (hasTenants && types > 1 ? 8 : 4)));
+  const forTenants = hasTenants ? Math.min(part, capacity - 1) : 0;
+  const forTypes = Math.max(0, Math.min(types - Math.max(1, runningTypes.size), part, capacity - 1 - forTenants));
+  const free = capacity - running.length;
+  return {
+    shared: free - forTypes - forTenants,
+    /** Without `tenant`: for one that has nothing running. */
+    fits: (type: string, tenant?: string) =>
+      free > (runningTypes.has(type) ? forTypes : 0) + (running.some((one) => one.tenant === tenant) ? forTenants : 0),
+  };
 }

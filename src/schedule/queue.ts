@@ -2,6 +2,8 @@
 export const MAX_BATCH_BYTES: number = 4 * 1024 * 1024;
 
 export interface Entry {
+  /** The entries of one batch have the same. */
+  readonly tenant: string;
   /** No two transactions hold one of these at once. The entries of one batch share them. */
   readonly locks: readonly string[];
   /** Only entries with the same `batchKey` share a transaction, and never two that have a `uniqueKeys` item in common. */
@@ -28,10 +30,14 @@ export class Queue<E extends Entry> {
   readonly #heldLocks = new Set<string>();
   readonly #isPaused: (entry: E) => boolean;
   readonly #workerBatchKeys = new Set<unknown>();
+  /** The tenant of each running transaction. */
+  readonly #runningTenants: string[] = [];
+  readonly #maxForOneTenant: number | undefined;
 
   /** `isPaused` gives any further reason for which an entry must not start now. */
-  constructor(isPaused: (entry: E) => boolean) {
+  constructor(isPaused: (entry: E) => boolean, maxForOneTenant?: number) {
     this.#isPaused = isPaused;
+    this.#maxForOneTenant = maxForOneTenant;
   }
 
   add(entry: E): void {
@@ -57,9 +63,23 @@ export class Queue<E extends Entry> {
     return (entry.wantsProbe || this.heldLock(entry) === undefined) && !this.#isPaused(entry);
   }
 
+  /** The first entry that is ready. If there are tenants, it is from one of those that have the least running. */
   first(): E | undefined {
-    for (const entries of this.#entries) for (const entry of entries) if (this.isReady(entry)) return entry;
-    return undefined;
+    let [best, least]: [E | undefined, number | undefined] = [undefined, this.#maxForOneTenant];
+    let lastTenant: string | undefined;
+    let running = 0;
+    for (const entries of this.#entries) {
+      for (const entry of entries) {
+        if (least !== undefined && entry.tenant !== lastTenant) {
+          lastTenant = entry.tenant;
+          running = this.#runningTenants.filter((tenant) => tenant === lastTenant).length;
+        }
+        if (running >= (least ?? 1) || !this.isReady(entry)) continue;
+        if (running === 0) return entry;
+        [best, least] = [entry, running];
+      }
+    }
+    return best;
   }
 
   /**
@@ -76,6 +96,8 @@ export class Queue<E extends Entry> {
       for (const entry of batch) entry.isRunning = isRunning;
       for (const lock of locks) this.#heldLocks[isRunning ? 'add' : 'delete'](lock);
       if (isWorkers(first)) this.#workerBatchKeys[isRunning ? 'add' : 'delete'](first.batchKey);
+      if (isRunning) this.#runningTenants.push(first.tenant);
+      else this.#runningTenants.splice(this.#runningTenants.indexOf(first.tenant), 1);
     };
     mark(true);
     return { batch, end: () => mark(false) };
@@ -88,7 +110,8 @@ export class Queue<E extends Entry> {
     let limit = first.maxBatch;
     let bytes = 0;
     for (const entry of this.#entries[isWorkers(first) ? 0 : 1]) {
-      const isAlike = entry.batchKey === first.batchKey && !this.heldLock(entry) === isFree;
+      const isAlike =
+        entry.batchKey === first.batchKey && entry.tenant === first.tenant && !this.heldLock(entry) === isFree;
       if (!isAlike || entry.maxBatch <= batch.length || !this.isReady(entry)) continue;
       if (entry.uniqueKeys.some((key) => keys.has(key))) continue;
       for (const key of entry.uniqueKeys) keys.add(key);

@@ -49,14 +49,17 @@ export class Scheduler<Slot> {
   readonly #withSlot: (use: (slot: Slot) => Promise<void>) => Promise<void>;
   /** The locks and the requests that were just found busy in another process. */
   readonly #paused = new Set<string | Waiter<Slot>>();
-  readonly #queue = new Queue<Waiter<Slot>>(
-    (waiter) =>
-      waiter.signal?.aborted || this.#paused.has(waiter) || (!waiter.wantsProbe && !!this.#pausedLock(waiter)),
-  );
+  readonly #queue: Queue<Waiter<Slot>>;
   #isLooping = false;
 
-  constructor(withSlot: (use: (slot: Slot) => Promise<void>) => Promise<void>) {
+  /** With `maxForOneTenant`, tenants take turns, and none runs more transactions at once than that. */
+  constructor(withSlot: (use: (slot: Slot) => Promise<void>) => Promise<void>, maxForOneTenant?: number) {
     this.#withSlot = withSlot;
+    this.#queue = new Queue(
+      (waiter) =>
+        waiter.signal?.aborted || this.#paused.has(waiter) || (!waiter.wantsProbe && !!this.#pausedLock(waiter)),
+      maxForOneTenant,
+    );
   }
 
   run<Job, Result extends AnyResult>(request: Request<Slot, Job, Result>): Promise<Result | Blocked> {

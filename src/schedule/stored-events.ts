@@ -1,16 +1,20 @@
+import { changesOf } from '../attempt/earlier-records.ts';
+import { mayRunFor } from '../attempt/job.ts';
 import { errorFields } from '../common/log.ts';
 import { isDueAgain, type RunContext } from '../common/run-context.ts';
 import type { Provider } from '../providers/provider.ts';
 import type { Routes } from '../routing/routes.ts';
 import { createStoredJob } from '../routing/stored-job.ts';
-import { type Leased, MAX_LEASED_BYTES } from '../store/db/leases.ts';
-import { type RawEvent, rawEventOf } from '../store/events/event.ts';
+import { type LeaseAnswer, type Leased, MAX_LEASED_BYTES } from '../store/db/leases.ts';
+import { outdatedSetup } from '../store/events/cut-overs.ts';
+import { type RawEvent, type RawRow, rawEventOf } from '../store/events/event.ts';
+import { lockName } from '../store/events/keys.ts';
 import * as sql from '../store/events/queue.ts';
 import type { AttemptParts, Attempts } from './attempts.ts';
 import { Coalescer } from './coalescer.ts';
-import { FairShare } from './fair-share.ts';
+import type { Share } from './due-groups.ts';
+import { Leasing, positionPast, type Round } from './leasing.ts';
 import { crashVerdict, type Quarantine } from './quarantine.ts';
-import { MAX_BATCH_BYTES } from './queue.ts';
 
 /** How long events are left in the table after their lock was found in other hands. */
 const REFUSED_PAUSE_MS = 500;
@@ -18,8 +22,7 @@ const REFUSED_PAUSE_MS = 500;
 /** How long a leased event waits for its key before it is put back. Behind the worker's own events, it waits longer. */
 const WAIT_MS = { behindOthers: 500, behindOwn: 3000 };
 
-export interface StoredEventParts extends Pick<AttemptParts, 'db' | 'log' | 'wake'> {
-  readonly sources: ReadonlyMap<string, Provider>;
+export interface StoredEventParts extends Pick<AttemptParts, 'db' | 'log' | 'wake' | 'sources' | 'cutOvers'> {
   readonly routes: Routes;
   readonly attempts: Attempts;
   readonly quarantine: Quarantine;
@@ -30,9 +33,10 @@ export interface StoredEventParts extends Pick<AttemptParts, 'db' | 'log' | 'wak
 /** `locks` is empty until the event's key functions have run, and again once it has its outcome. */
 type LeasedEvent = Leased & { readonly event: RawEvent; locks: readonly string[] };
 
-/** One event, or a batch of one type. If a batch breaks up, its parts run one after another. */
-interface Lease {
-  readonly type: string;
+/** One event, or a batch from one group. If a batch breaks up, its parts run one after another. */
+interface Lease extends Share {
+  readonly group: sql.EventGroup;
+  readonly dueAt: number;
   readonly events: readonly LeasedEvent[];
   /** The query left out older events that wait for these, so a newer one must not go ahead of them. */
   readonly busyLocks: readonly string[];
@@ -47,24 +51,37 @@ export class StoredEvents {
   readonly #refusedAt = new Map<string, number>();
   #refusals = 0;
   readonly #parts: StoredEventParts;
-  readonly #fairShare = new FairShare();
+  readonly #leasing: Leasing<sql.EventGroup>;
+  readonly #outdatedSources = new Set<string>();
   readonly #putBacks: Coalescer<sql.PutBack & { event: RawEvent }, void>;
   #leases: ReadonlySet<Lease> = new Set();
 
   constructor(parts: StoredEventParts) {
     this.#parts = { ...parts, leaseMs: Math.min(parts.leaseMs, sql.EVENT_LEASE_MS) };
-    this.#putBacks = new Coalescer(parts.db, (slot, all) => slot.run(sql.putEventsBack(all)).then(() => []), 'spare');
+    this.#putBacks = new Coalescer(
+      parts.db,
+      (slot, all) => slot.transaction(({ runAll }) => runAll(sql.putEventsBack(all), true)).then(() => []),
+      'spare',
+    );
+    this.#leasing = new Leasing(parts.db, {
+      name: 'event',
+      identify(group) {
+        const route = parts.routes.find(group.source, group.type);
+        if (!route || !mayRunFor(route, group.handler)) return undefined;
+        return { type: typeOf(group), name: JSON.stringify([group.handler, group.waitsFor]) };
+      },
+      skipUnwanted: (last) => (parts.routes.find(last[0] as string, last[1] as string) ? last : positionPast(last, 2)),
+      wake: () => parts.wake('events'),
+    });
   }
 
   take(leases: ReadonlySet<Lease>, context: RunContext): AsyncIterable<Lease> {
     this.#leases = leases;
-    return this.#fairShare.take({
-      capacity: context.concurrency,
-      groups: this.#parts.routes.typeCount(),
-      running: () => [...new Map([...leases].map((lease) => [lease.sharedLock ?? lease, lease.type])).values()],
-      lease: (limit, exceptTypes) => this.#lease(limit, exceptTypes, context),
-      wake: () => this.#parts.wake('events'),
-    });
+    return this.#leasing.take(context, () => this.#nextRound(context));
+  }
+
+  expectRows(areNew: boolean): void {
+    this.#leasing.expectRows(areNew);
   }
 
   /** Lets `round` try every lock afresh. Resolves to whether it found one in other hands. */
@@ -97,38 +114,52 @@ export class StoredEvents {
     return !!lease.sharedLock && [...this.#leases].some((one) => one !== lease && one.sharedLock === lease.sharedLock);
   }
 
-  async #lease(limit: number, exceptTypes: readonly string[], context: RunContext): Promise<Lease[]> {
-    const { db, log, routes, quarantine, leaseMs } = this.#parts;
-    if (routes.typeCount() === 0 || quarantine.isOccupied) return [];
+  #nextRound(context: RunContext): Round<sql.EventGroup, RawRow & Leased, Lease> | undefined {
+    const { routes, sources, quarantine, cutOvers, leaseMs } = this.#parts;
+    if (routes.typeCount() === 0 || quarantine.isOccupied) return undefined;
     const refused = this.#refusedAt;
     for (const [lock, at] of refused) if (isDueAgain(at, REFUSED_PAUSE_MS, context)) refused.delete(lock);
     const held = this.#held();
     const busyLocks = [...new Set([...held.flatMap(({ locks }) => locks), ...refused.keys()])];
-    const terms = { busyLocks, exceptTypes, leaseMs, postponedBefore: context.drainStart?.database };
+    const freeBytes = held.reduce((left, { event }) => left - event.body.length, MAX_LEASED_BYTES);
+    const batchOf = ({ source, type }: sql.EventGroup) => routes.find(source, type)?.batch ?? 1;
+    return {
+      capacity: context.concurrency,
+      types: routes.typeCount(),
+      hasTenants: cutOvers.mayHaveTenants,
+      running: [...new Map([...this.#leases].map((lease) => [lease.sharedLock ?? lease, lease])).values()],
+      isReady: ({ waitsFor }) => waitsFor === null || !busyLocks.includes(waitsFor),
+      lease: (group, leases, from, isFirst) =>
+        sql.leaseEvents(group, changesOf(sources.get(group.source) as Provider), {
+          from,
+          limit: leases * batchOf(group),
+          leaseMs,
+          freeBytes: isFirst ? freeBytes : 0,
+          postponedBefore: context.drainStart?.database,
+        }),
+      itemsOf: (group, answer) => this.#leasesOf(group, answer, batchOf(group), busyLocks),
+    };
+  }
 
-    async function leaseEvents(patterns: sql.TypePattern[], limit: number, maxBytes: number): Promise<LeasedEvent[]> {
-      const heldBytes = held.reduce((sum, { event }) => sum + event.body.length, 0);
-      const freeBytes = Math.min(maxBytes, MAX_LEASED_BYTES - heldBytes);
-      const rows = await db.run(sql.leaseDueEvents({ ...terms, patterns, limit, freeBytes }));
-      const events = rows.map((row) => ({ event: rawEventOf(row), crashes: row.crashes, locks: [] }));
-      held.push(...events);
-      return events;
+  #leasesOf(group: sql.EventGroup, answer: LeaseAnswer<RawRow & Leased>, batch: number, busyLocks: string[]): Lease[] {
+    const { tenant, source } = group;
+    if (answer.refusal) this.#refusals++;
+    if (answer.refusal === 'outdated' && !this.#outdatedSources.has(source)) {
+      this.#outdatedSources.add(source);
+      this.#parts.log.error(
+        { source, ...errorFields(outdatedSetup()) },
+        "This worker leaves the source's events to others.",
+      );
     }
-
-    const firsts = await leaseEvents(routes.patterns(), limit, MAX_LEASED_BYTES);
+    const left = answer.rows.map((row) => ({
+      event: rawEventOf(row),
+      crashes: row.crashes,
+      dueAt: row.dueAt,
+      locks: [],
+    }));
     const leases: Lease[] = [];
-    for (const { event } of firsts) {
-      const { source, type } = event;
-      const size = routes.find(source, type)?.batch ?? 1;
-      const name = sql.typeName(event);
-      if (size > 1 && leases.some((lease) => lease.type === name)) continue;
-      const events = firsts.filter((one) => (size > 1 ? sql.typeName(one.event) === name : one.event === event));
-      const room = firsts.length < limit ? 0 : events.length * (size - 1);
-      const filling = room > 0 ? leaseEvents([{ source, type, prefix: false }], room, MAX_BATCH_BYTES) : undefined;
-      // What is leased already must run, whatever becomes of the rest.
-      const more = await filling?.catch((error) => void log.warn(errorFields(error), 'A batch could not be filled.'));
-      events.push(...(more ?? []));
-      while (events.length > 0) leases.push({ type: name, events: events.splice(0, size), busyLocks });
+    for (let first = left[0]; first; first = left[0]) {
+      leases.push({ tenant, type: typeOf(group), group, dueAt: first.dueAt, events: left.splice(0, batch), busyLocks });
     }
     return leases;
   }
@@ -139,11 +170,12 @@ export class StoredEvents {
     const start = performance.now();
     const job = await createStoredJob(routes, event, sources.get(event.source) as Provider, crashVerdict(leased));
     const { locks, once } = job.keys;
-    if (leased === lease.events[0]) lease.sharedLock = locks.find((lock) => lock !== once);
+    if (leased === lease.events[0])
+      lease.sharedLock = locks.find((lock) => once === undefined || lock !== lockName(event.tenant, once));
     const isBehindOwn = this.#sharesCapacity(lease);
     if (leased === lease.events[0] && isBehindOwn) wake('events');
     const busyLock = locks.find((lock) => lease.busyLocks.includes(lock));
-    if (busyLock !== undefined) return this.#putBacks.add({ event, lock: busyLock });
+    if (busyLock !== undefined) return this.#putBack(leased, lease, busyLock, false);
 
     leased.locks = locks;
     // A lease that took the last of a drain's budget still runs, or drains with a short one would never finish anything.
@@ -152,17 +184,30 @@ export class StoredEvents {
     const outcome = await attempts.run(job, { worker }).finally(() => {
       leased.locks = [];
     });
-    if (outcome.kind === 'blocked') return this.#putBack(event, outcome.lock);
+    if (outcome.kind === 'blocked') return this.#putBack(leased, lease, outcome.lock, this.#noteRefusal(outcome.lock));
     const isFailed = outcome.kind === 'settled' && outcome.state.status === 'failed';
-    if (isFailed || !('state' in outcome)) this.#fairShare.noteFailure(sql.typeName(event), performance.now() - start);
+    if (isFailed || !('state' in outcome)) this.#leasing.noteFailure(lease, performance.now() - start);
     if (isFailed) onAlertStored();
   }
 
-  #putBack(event: RawEvent, lock: string | undefined): Promise<void> {
-    const isRefused = lock !== undefined && !this.#held().some(({ locks }) => locks.includes(lock));
-    if (isRefused) this.#refusedAt.set(lock, performance.now());
-    if (isRefused) this.#refusals++;
-    // To the end, so that however many locks are in other hands, the events behind them get to run.
-    return this.#putBacks.add({ event, lock, toEnd: isRefused });
+  /** Returns whether the lock is in other hands than this worker's. */
+  #noteRefusal(lock: string | undefined): boolean {
+    if (lock === undefined || this.#held().some(({ locks }) => locks.includes(lock))) return false;
+    this.#refusedAt.set(lock, performance.now());
+    this.#refusals++;
+    return true;
+  }
+
+  /** An event whose lock is in other hands goes `toEnd`, so that however many such locks there are, those behind get to run. */
+  async #putBack(
+    { event, dueAt }: LeasedEvent,
+    { group }: Lease,
+    lock: string | undefined,
+    toEnd: boolean,
+  ): Promise<void> {
+    await this.#putBacks.add({ event, lock, toEnd });
+    this.#leasing.expect({ ...group, waitsFor: lock ?? null, dueAt });
   }
 }
+
+const typeOf = ({ source, type }: sql.EventGroup) => `${source}\n${type}`;

@@ -22,10 +22,6 @@ export interface BenchParts {
   readonly copy: (interceptor: Interceptor) => Copy;
 }
 
-interface RecordReader {
-  get(source: string, id: string, options: { tenant: string | null }): Promise<EventRecord | undefined>;
-}
-
 /** Replies that speak of the event, whose record says the rest. Any other error means that it never ran. */
 const ABOUT_THE_EVENT = /"(?:handler_failed|retry_later|in_progress)"/;
 
@@ -113,10 +109,9 @@ export class Bench {
   }
 
   async records(delivered: readonly Repeatable[]): Promise<EventRecord[]> {
-    const events: RecordReader = this.hooks.events;
     const reads = delivered.flatMap(({ source, members, label }) =>
       members.map(async ({ tenant, id }) => {
-        const record = await events.get(source, id, { tenant: tenant || null });
+        const record = await this.hooks.events.get(source, id, { tenant: tenant || null });
         if (!record) throw new Error(`${label} was delivered, and has no record. Its id must be the same each time.`);
         return record;
       }),

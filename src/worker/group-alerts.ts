@@ -96,8 +96,13 @@ async function addToCounts(transaction: Transaction<unknown>, counted: ReadonlyM
   const openCounts = await transaction.run(lockOpenCounts([...counted.keys()].map(({ id }) => id)));
   for (const [cause, failures] of counted) {
     const open = openCounts.find(({ causeId }) => causeId === cause.id);
-    const count = failures.length + (open ? JSON.parse(open.alert).count : 0);
-    const alert = JSON.stringify(moreFailures(failures[0].alert, count, randomUUID()));
+    const before: { count: number; tenant?: string } | undefined = open && JSON.parse(open.alert);
+    const { tenant } = before ?? failures[0].alert;
+    const isOneTenant = failures.every(({ alert }) => alert.tenant === tenant);
+    const count = failures.length + (before?.count ?? 0);
+    const alert = JSON.stringify(
+      moreFailures(failures[0].alert, count, randomUUID(), isOneTenant ? tenant : undefined),
+    );
     const delayMs = Math.min(Math.max(cause.ageMs, MIN_COUNT_MS), MAX_COUNT_MS);
     await transaction.run(open ? updateCount(open.id, alert) : insertCount(cause.id, alert, delayMs));
   }

@@ -1,11 +1,12 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { ignore } from '../common/errors.ts';
 import type { RunContext } from '../common/run-context.ts';
+import { DEFAULT_TENANT } from '../common/tenant.ts';
 import { acquireNamedLease } from '../store/admin/marks.ts';
 import type { Database } from '../store/db/database.ts';
 import { databaseTime } from '../store/db/query.ts';
 import { alertLongPause, msUntilPauseEnds } from '../store/messages/pauses.ts';
-import type { LeasedMessage } from '../store/messages/queue.ts';
+import type { LeasedMessage, SendResult } from '../store/messages/queue.ts';
 
 /** The minimum keeps a tiny `delayMs` from making a drain spin. A longer wait than the maximum is left to a later drain. */
 const DRAIN_WAIT = { minMs: 1000, maxMs: 10_000 };
@@ -33,15 +34,20 @@ export async function waitOutPause(
 }
 
 /**
- * For a message that has just paused its kind. A pause that keeps renewing, as under a monthly quota, fails no message,
+ * For a message that has just caused a pause. A pause that keeps renewing, as under a monthly quota, fails no message,
  * so nothing else would tell a person. Resolves to whether it stored an alert.
  */
-export async function alertIfLongPaused(db: Database, { kind, dueForMs }: LeasedMessage): Promise<boolean> {
+export async function alertIfLongPaused(
+  db: Database,
+  { tenant, kind, dueForMs }: LeasedMessage,
+  { pausesKind }: SendResult,
+): Promise<boolean> {
   if (dueForMs < ALERT_AFTER_MS) return false;
+  const whose = pausesKind ? DEFAULT_TENANT : tenant;
   return db.withSlot((slot) =>
     slot.transaction(async ({ run, commit }) => {
-      if (!(await run(acquireNamedLease(`long pause ${kind}`, ALERT_EVERY_MS)))) return false;
-      await commit(alertLongPause(kind, dueForMs));
+      if (!(await run(acquireNamedLease(`long pause ${kind}\n${whose}`, ALERT_EVERY_MS)))) return false;
+      await commit(alertLongPause(kind, whose, dueForMs));
       return true;
     }),
   );

@@ -13,9 +13,10 @@ import {
 } from '../store/admin/marks.ts';
 import {
   type Cutoff,
-  deleteOldRows,
+  deleteRowsIfUnchanged,
   dropPayloadsIfUnchanged,
   findOldPayloads,
+  findOldRows,
   PRUNABLE_EVENTS,
   PRUNABLE_MESSAGES,
   type Prunable,
@@ -23,6 +24,7 @@ import {
 } from '../store/admin/retention.ts';
 import type { Database } from '../store/db/database.ts';
 import { databaseTime } from '../store/db/query.ts';
+import { sumOf } from '../store/db/tenants.ts';
 import { periodicTask } from './periodic.ts';
 import type { Task } from './poller.ts';
 
@@ -123,9 +125,9 @@ export class Pruner {
         yield typeof count === 'string' ? count : { table: table.name, of: 'payloads', count };
       }
       while (idMs !== Number.POSITIVE_INFINITY) {
-        const count = await this.#db.run(deleteOldRows(table, { from, ageMs: idMs }));
-        if (count === 0) break;
-        yield { table: table.name, of: 'ids', count };
+        const rows = await this.#db.run(findOldRows(table, { from, ageMs: idMs }));
+        if (rows.length === 0) break;
+        yield { table: table.name, of: 'ids', count: sumOf(await this.#db.runAll(deleteRowsIfUnchanged(table, rows))) };
       }
     }
   }
@@ -139,7 +141,7 @@ export class Pruner {
       const rows = await db.run(findOldPayloads(table, cutoff, true));
       if (rows.length === 0) return 'none';
       await this.#handOver((signal) => archive(table.name, rows, signal));
-      return await db.run(dropPayloadsIfUnchanged(table, rows));
+      return sumOf(await db.runAll(dropPayloadsIfUnchanged(table, rows)));
     } finally {
       await db.run(releaseNamedLease(ARCHIVE_LEASE, lease)).catch(ignore);
     }
@@ -148,10 +150,10 @@ export class Pruner {
   /** Asks for each batch, since a process with an archive can appear in the middle of a round. */
   #dropUnarchived(table: Prunable, cutoff: Cutoff): Promise<number | 'none' | 'refused'> {
     return this.#db.withSlot((slot) =>
-      slot.transaction(async ({ run, commit }) => {
+      slot.transaction(async ({ run, runAll }) => {
         const rows = await run(findOldPayloads(table, cutoff, false));
         if (this.#archive !== false && (await run(isArchiveRequired))) return 'refused';
-        return rows.length === 0 ? 'none' : commit(dropPayloadsIfUnchanged(table, rows));
+        return rows.length === 0 ? 'none' : sumOf(await runAll(dropPayloadsIfUnchanged(table, rows), true));
       }),
     );
   }

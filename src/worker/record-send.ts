@@ -3,7 +3,7 @@ import { keepTrying } from '../common/keep-trying.ts';
 import { errorFields, type Logger } from '../common/log.ts';
 import { alertMessageFailed } from '../store/admin/alerts.ts';
 import type { Database } from '../store/db/database.ts';
-import { pauseKind } from '../store/messages/pauses.ts';
+import { pauseMessages } from '../store/messages/pauses.ts';
 import { type LeasedMessage, recordSendResult, type SendResult } from '../store/messages/queue.ts';
 import { alertIfLongPaused } from './pauses.ts';
 import { messageLogFields } from './send-message.ts';
@@ -35,14 +35,16 @@ export async function recordSend(
     await keepTrying(() => write(db, message, result), error, leaseMs, stop);
   }
   // If this check fails, or the process dies first, the next pause repeats it.
-  const isAlerted = result.pauseMs && (await alertIfLongPaused(db, message).catch(ignore));
+  const isAlerted = result.pauseMs && (await alertIfLongPaused(db, message, result).catch(ignore));
   if (isAlerted || result.status === 'failed') onAlertStored();
 }
 
 /** Resolves to `null` if the lease was lost. Goes ahead of waiting deliveries, or a burst could outlast the lease. */
 function write(db: Database, message: LeasedMessage, result: SendResult): Promise<SendResult['status'] | null> {
   const record = recordSendResult(message, result);
-  const pauses = result.pauseMs ? [pauseKind(message.kind, result.pauseMs)] : [];
+  const pauses = result.pauseMs
+    ? [pauseMessages(message.kind, result.pausesKind ? undefined : message.tenant, result.pauseMs)]
+    : [];
   return db.withSlot(
     (slot) =>
       slot.transaction(async ({ run, commit }) => {

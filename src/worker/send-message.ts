@@ -4,6 +4,7 @@ import { errorFields, type Logger } from '../common/log.ts';
 import type { Sender } from '../common/message.ts';
 import type { Observers, SendOutcome, Watched } from '../common/observers.ts';
 import { isPermanent, MESSAGE_WINDOW_MS, postponementMs, type Retries } from '../common/retry.ts';
+import { tenantField } from '../common/tenant.ts';
 import { crashVerdict } from '../schedule/quarantine.ts';
 import type { LeasedMessage, SendResult } from '../store/messages/queue.ts';
 
@@ -22,8 +23,15 @@ export interface SendParts {
   readonly timeoutMs: number;
 }
 
-export function messageLogFields({ id, kind, attempts, source, eventId }: LeasedMessage): Record<string, unknown> {
-  return { messageId: id, messageKind: kind, attempt: attempts, source, eventId };
+export function messageLogFields({
+  tenant,
+  id,
+  kind,
+  attempts,
+  source,
+  eventId,
+}: LeasedMessage): Record<string, unknown> {
+  return { messageId: id, messageKind: kind, attempt: attempts, source, eventId, ...tenantField(tenant) };
 }
 
 /** Calls the message's sender once, and decides what becomes of the message. Uses no connection. */
@@ -61,7 +69,7 @@ async function callSender(
   try {
     const payload: unknown = JSON.parse(message.payload);
     await withDeadline(timeoutMs, timedOut, (signal) =>
-      watched.run(() => sender({ payload, idempotencyKey, attempt, signal })),
+      watched.run(() => sender({ payload, idempotencyKey, attempt, signal, ...tenantField(message.tenant) })),
     );
     return { status: 'sent' };
   } catch (error) {
@@ -74,9 +82,12 @@ function afterFailure(error: unknown, message: LeasedMessage, retry: Retries): S
   if (error instanceof RetryLater) {
     const delayMs = postponementMs(error, message.postponements + 1, retry);
     const pauseMs = pauseMsOf(error);
-    const isNeverSent = error instanceof RateLimited && message.startsWindow;
-    if (!isNeverSent && message.triedForMs + delayMs > MESSAGE_WINDOW_MS) return { status: 'failed', error, pauseMs };
-    return { status: 'pending', error, delayMs, postponed: true, pauseMs, isNeverSent };
+    // A built-in sender has one key for all tenants. The user's own may have one for each.
+    const pausesKind = error instanceof RateLimited;
+    const isNeverSent = pausesKind && message.startsWindow;
+    if (!isNeverSent && message.triedForMs + delayMs > MESSAGE_WINDOW_MS)
+      return { status: 'failed', error, pauseMs, pausesKind };
+    return { status: 'pending', error, delayMs, postponed: true, pauseMs, pausesKind, isNeverSent };
   }
   if (isPermanent(error) || message.attempts >= retry.maxAttempts) return { status: 'failed', error };
   return { status: 'pending', error, delayMs: retry.backoffMs(message.attempts), postponed: false };

@@ -31,7 +31,8 @@ const STOP_REPORT_WAIT_MS = 1000;
 export interface WorkerOptions {
   /**
    * How many events run at once, at most one fewer than the pool has connections.
-   * Default: 4, or 5 if there are handlers for several types. Fewer on a small pool, so that deliveries keep about half.
+   * Default: 4, and one more each for handlers of several types and for tenants.
+   * Fewer on a small pool, so that deliveries keep about half.
    */
   readonly concurrency?: number;
 }
@@ -56,6 +57,7 @@ export class Worker {
   /** What ends each `start`, `drain` and `deliverAlerts` that is under way. */
   readonly #ends = new Set<AbortController>();
   readonly #events: StoredEvents;
+  readonly #messages: ReturnType<typeof messageTask>;
   readonly #heartbeat: Heartbeat;
   #started: Promise<void> | undefined;
   #isChecked = false;
@@ -68,17 +70,18 @@ export class Worker {
   constructor(parts: WorkerParts) {
     const { db, log, routes, timeoutMs, pruning, onAlert } = parts;
     const leaseMs = Math.min(timeoutMs + LEASE_MARGIN_MS, MAX_LEASE_MS);
-    const onAlertStored = () => this.wake('alerts');
-    const taskParts = { ...parts, leaseMs, onAlertStored };
+    const onAlertStored = () => this.#pollers.alerts.wake();
+    const taskParts = { ...parts, leaseMs, onAlertStored, wake: (work: PollerName) => this.#pollers[work].wake() };
     const poller = (task: Task<unknown>) => new Poller(task, log);
     const abilities = () => ({ handlers: routes.handlers(), kinds: [...parts.senders.keys()] });
     this.#parts = parts;
     this.#events = new StoredEvents(taskParts);
+    this.#messages = messageTask(taskParts);
     this.#heartbeat = new Heartbeat(db, abilities);
     this.#pollers = {
       events: poller(this.#events),
       heartbeat: poller(this.#heartbeat),
-      messages: poller(messageTask(taskParts)),
+      messages: poller(this.#messages),
       alerts: poller(alertTask(db, log, onAlert)),
       alertExpiry: poller(alertExpiryTask(db, onAlert)),
       unhandled: poller(unhandledTask(db, routes, onAlertStored)),
@@ -143,8 +146,10 @@ export class Worker {
     }
   }
 
-  wake(poller: PollerName): void {
-    this.#pollers[poller].wake();
+  /** For work that this process has committed. After a retry, a row may have been due for long. */
+  wake(work: 'events' | 'messages', why: 'added' | 'retried' = 'added'): void {
+    (work === 'events' ? this.#events : this.#messages).expectRows(why === 'added');
+    this.#pollers[work].wake();
   }
 
   /** Works whether or not the worker is started, and never rejects: an alert stays stored until it is delivered. */
@@ -152,7 +157,7 @@ export class Worker {
     // A receiver with no `onAlert` leaves the alert to a worker, which may have one.
     if (!this.#parts.onAlert || this.#stops > 0) return;
     this.#hasNewAlerts = true;
-    this.wake('alerts');
+    this.#pollers.alerts.wake();
     this.#alertLoop ??= this.#loopOverAlerts();
     await this.#alertLoop;
   }
@@ -237,7 +242,7 @@ export class Worker {
   }
 
   #context(end: AbortController, { concurrency }: WorkerOptions): RunContext {
-    const { db, log, routes } = this.#parts;
+    const { db, log, routes, cutOvers } = this.#parts;
     if (concurrency !== undefined && concurrency > db.handlerSlots) {
       log.warn(
         { concurrency, used: db.handlerSlots },
@@ -245,8 +250,8 @@ export class Worker {
       );
     }
     const half = Math.max(1, Math.min(DEFAULT_CONCURRENCY, Math.floor(db.handlerSlots / 2)));
-    // With several types, one more is kept for those that have nothing running, so that a busy type loses nothing by it.
-    const byDefault = half > 1 && routes.typeCount() > 1 ? half + 1 : half;
+    // What is kept for types and tenants that have nothing running comes on top, so that a busy one loses nothing by it.
+    const byDefault = half > 1 ? half + Number(routes.typeCount() > 1) + Number(cutOvers.mayHaveTenants) : half;
     return { signal: end.signal, concurrency: Math.min(concurrency ?? byDefault, db.handlerSlots) };
   }
 }

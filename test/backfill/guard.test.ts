@@ -37,7 +37,7 @@ test('since past idMs, or past what the provider keeps, is refused', async () =>
 test('ids that were pruned on demand are not taken for missing, though an older failed row remains', async () => {
   const events = [eventAt(90), eventAt(60), eventAt(30)];
   const app = await stripeOutage(events, { pageSize: 1 });
-  await app.sql(`UPDATE ${app.schema}.events SET status = 'failed', headers = '{}', body = '{}'`);
+  await app.sql(`UPDATE ${app.schema}.events SET status = 'failed', headers = '{}', payload = '{}'`);
   await app.deliver(events[0]);
   await app.deliver(events[1]);
   const pruned = refused(`have been pruned.*after ${ago(59).toJSON()}`);

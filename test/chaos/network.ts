@@ -42,7 +42,7 @@ export async function startNetwork(portOf) {
       if (link.state === 'silent') return;
       const text = data.toString('latin1');
       const [, fate, role, pid] = text.match(HANDLER) ?? [];
-      if (text.includes('claim_events')) link.handlers = 0;
+      if (text.includes('claim_event')) link.handlers = 0;
       if (fate) link.handlers++;
       if (fate === 'failing' && link.handlers > 1) failuresInBatches++;
       trap?.({ link, upstream, text, role, pid: Number(pid) });
@@ -78,7 +78,7 @@ export async function startNetwork(portOf) {
     /** Lets the next COMMIT of events, or of a batch, through, and closes its connection in place of the answer. */
     loseCommitReply: (ofBatch, ms) =>
       setTrap(ms, ({ link, text }) => {
-        const isWanted = ofBatch ? link.handlers > 1 && /finish_events/.test(text) : /(finish|store)_events/.test(text);
+        const isWanted = ofBatch ? link.handlers > 1 && /finish_event/.test(text) : /(finish|store)_events/.test(text);
         if (isWanted) link.state = 'losing';
         return isWanted;
       }),

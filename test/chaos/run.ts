@@ -17,17 +17,17 @@ const STUCK_MS = 90_000;
 
 /** Makes every claim succeed, and lets a second finish commit. The DROP fails if a function is no longer the one in use. */
 const DISABLE_THE_CLAIM = `
-  DROP FUNCTION hookonce.claim_events(text, jsonb), hookonce.find_finished(text, json);
-  CREATE FUNCTION hookonce.claim_events(p_source text, p_events jsonb) RETURNS text LANGUAGE sql AS $$
-    SELECT json_build_object('token', pg_current_xact_id()::text, 'claims', json_agg(json_build_object(
-      'won', true, 'keys', CASE WHEN wanted ? 'keys' THEN hookonce.claim_keys(p_source, wanted -> 'keys') END,
+  DROP FUNCTION hookonce.claim_event(text, text, text, jsonb, text[], text[]), hookonce.find_finished(text, text, json);
+  CREATE FUNCTION hookonce.claim_event(p_tenant text, p_source text, p_id text, p_keys jsonb, text[], text[])
+  RETURNS text LANGUAGE sql AS $$
+    SELECT json_build_object('token', pg_current_xact_id()::text,
+      'keys', CASE WHEN p_keys IS NOT NULL THEN hookonce.claim_keys(p_tenant, p_source, p_keys, false) END,
       'stored', (SELECT json_build_object('status', status, 'attempts', attempts, 'due', true) FROM hookonce.events
-                 WHERE source = p_source AND id = wanted ->> 'id')) ORDER BY place))::text
-    FROM jsonb_array_elements(p_events) WITH ORDINALITY AS list(wanted, place) $$;
-  CREATE FUNCTION hookonce.find_finished(p_source text, p_ids json) RETURNS text LANGUAGE sql AS $$
+                 WHERE source = p_source AND id = p_id AND tenant = p_tenant))::text $$;
+  CREATE FUNCTION hookonce.find_finished(p_tenant text, p_source text, p_ids json) RETURNS text LANGUAGE sql AS $$
     SELECT json_agg(NULL::text)::text FROM json_array_elements(p_ids) $$;
   CREATE FUNCTION forget() RETURNS trigger LANGUAGE plpgsql AS $$
-    BEGIN DELETE FROM hookonce.events WHERE source = NEW.source AND id = NEW.id AND finished; RETURN NEW; END $$;
+    BEGIN DELETE FROM hookonce.events WHERE source = NEW.source AND id = NEW.id AND tenant = NEW.tenant AND status = 'completed'; RETURN NEW; END $$;
   CREATE TRIGGER forget BEFORE INSERT ON hookonce.events FOR EACH ROW EXECUTE FUNCTION forget()`;
 
 /** Lends an operator's consumer, straight on the primary. */

@@ -79,7 +79,7 @@ describe.runIf(databaseUrl)('events', () => {
 
   test('a retry by filter goes past one batch, and leaves other types, reasons and pruned payloads', async () => {
     const app = await operatedApp();
-    await app.sql(`INSERT INTO ${app.schema}.events (source, id, type, status, reason, headers, body)
+    await app.sql(`INSERT INTO ${app.schema}.events (source, id, type, status, reason, headers, payload)
       SELECT 'stripe', n, CASE n WHEN 1 THEN 'other' ELSE 'wanted' END, 'skipped',
         CASE n WHEN 2 THEN 'manual' ELSE 'unhandled' END, '{}', CASE WHEN n <> 3 THEN '{}'::bytea END
       FROM generate_series(1, 1103) n`);

@@ -21,7 +21,7 @@ describe.runIf(databaseUrl)('pg', () => {
     expect(proxy.requests).toEqual([
       expect.stringMatching(/BEGIN ISOLATION LEVEL READ COMMITTED.*claim_event/s),
       expect.stringContaining(app.creditSql()),
-      expect.stringMatching(/finish_events.*COMMIT/s),
+      expect.stringMatching(/finish_event.*COMMIT/s),
     ]);
   });
 

@@ -183,7 +183,7 @@ describe.runIf(databaseUrl)('between consumers that share only the database', ()
     const { app, twin, event } = await pair();
     await twin.deliver(event);
     const holder = await app.db.connect();
-    await holder.query(`BEGIN; SELECT ${app.schema}.claim_events('stripe', '[{"id": "${event.id}"}]')`);
+    await holder.query(`BEGIN; SELECT ${app.schema}.claim_event('', 'stripe', '${event.id}', NULL, '{}', NULL)`);
     const reply = await twin.deliver(event);
     holder.release(true);
     expect(reply).toMatchObject({ status: 200, replayed: true });
@@ -194,15 +194,16 @@ describe.runIf(databaseUrl)('between consumers that share only the database', ()
     const [blocker, claimer] = await times(2, () => app.db.connect());
     const { pid } = (await claimer.query('SELECT pg_backend_pid() AS pid')).rows[0];
     await blocker.query(`SELECT pg_advisory_lock(${pid})`);
-    const claim = claimer.query(`SELECT ${app.schema}.claim_events('stripe', $1) FROM pg_advisory_xact_lock(${pid})`, [
-      JSON.stringify([{ id: event.id }]),
-    ]);
+    const claim = claimer.query(
+      `SELECT ${app.schema}.claim_event('', 'stripe', $1, NULL, '{}', NULL) FROM pg_advisory_xact_lock(${pid})`,
+      [event.id],
+    );
     await expect.poll(() => app.sql(`SELECT FROM pg_locks WHERE pid = ${pid} AND NOT granted`)).toHaveLength(1);
     await twin.deliver(event);
     blocker.release(true);
     const { rows } = await claim;
     claimer.release();
-    expect(JSON.parse(rows[0].claim_events).claims).toMatchObject([{ won: false, stored: { status: 'completed' } }]);
+    expect(JSON.parse(rows[0].claim_event)).toMatchObject({ token: null, stored: { status: 'completed' } });
   });
 
   /** Finishes the event from outside, as an attempt would if the lock had not excluded it. */
@@ -226,7 +227,7 @@ describe.runIf(databaseUrl)('between consumers that share only the database', ()
   test("an unhandled event's record never replaces a failure that is being stored at the same moment", async () => {
     const { app, event } = await pair();
     const recorder = await app.db.connect();
-    await recorder.query(`BEGIN; INSERT INTO ${app.schema}.events (source, id, type, status, due_at, headers, body)
+    await recorder.query(`BEGIN; INSERT INTO ${app.schema}.events (source, id, type, status, due_at, headers, payload)
                           VALUES ('stripe', '${event.id}', 'invoice.paid', 'pending', now(), '{}', '')`);
     const reply = app.deliver(event);
     const blocked = `SELECT FROM pg_stat_activity WHERE wait_event = 'transactionid' AND query LIKE '%${app.schema}%'`;

@@ -48,7 +48,7 @@ describe.runIf(databaseUrl)('through a faulty network', () => {
   test('a failure that cannot be stored gets 503, and both errors are logged', async () => {
     const { app, proxy, event } = await open({ retry: { maxAttempts: 1 } });
     app.on(() => fail());
-    proxy.at('append_error', 'cut');
+    proxy.at('record_failure', 'cut');
     expect(await app.deliver(event)).toMatchObject(UNAVAILABLE);
     expect(await app.record(event)).toBeUndefined();
     expect(app.logs).toMatchObject([{ error: 'the handler broke' }, { code: 'database_unavailable' }]);

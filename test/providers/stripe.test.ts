@@ -29,7 +29,7 @@ test.each(deliveries)('the recorded delivery $name', async ({ secret, now, heade
   expect(reply.status).toBe(200);
   expect(seen).toMatchObject([{ id, type, occurredAt: new Date(expected.occurredAt), payload: { livemode } }]);
   for (const [path, value] of Object.entries(exact)) expect(seen[0].payload).toHaveProperty(path, value);
-  expect(await app.sql(`SELECT encode(body, 'hex') AS hex FROM ${app.schema}.events`)).toEqual([
+  expect(await app.sql(`SELECT encode(payload, 'hex') AS hex FROM ${app.schema}.events`)).toEqual([
     { hex: body.toString('hex') },
   ]);
 });

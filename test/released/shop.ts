@@ -29,7 +29,7 @@ export function createShop({ run, send, ...options }) {
     },
     outbox: { receipt: send },
     respondWithResult: true,
-    retention: { payloadMs: Number.POSITIVE_INFINITY },
+    retention: { payloadMs: Number.POSITIVE_INFINITY, archive: false },
     logger: { debug: ignore, info: ignore, warn: ignore, error: ignore },
     ...options,
   });

@@ -86,7 +86,7 @@ test('a stored event that can no longer be read ends failed, with the reason', a
   app.on(() => fail());
   const event = invoicePaid();
   await app.deliver(event);
-  await app.sql(`UPDATE ${app.schema}.events SET body = 'damaged'`);
+  await app.sql(`UPDATE ${app.schema}.events SET payload = 'damaged'`);
   await app.hooks.drain();
   expect(await app.record(event)).toMatchObject({ status: 'failed', payload: undefined });
   expect(app.alerts).toMatchObject([{ error: expect.stringContaining('not JSON') }]);

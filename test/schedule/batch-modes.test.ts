@@ -81,7 +81,7 @@ describe.runIf(databaseUrl)('inline', () => {
     const proxy = await faultProxy();
     const app = await batchApp('inline', { backend: pgBackend({ connectionString: proxy.url }), connections: 1 });
     app.on({}, () => app.runs() === 'ab' && proxy.set('down'));
-    proxy.at('finish_events', 'cut');
+    proxy.at('finish_event', 'cut');
     expect(await app.play(lettered('abc'))).toMatchObject(Array(3).fill({ status: 503 }));
     proxy.set('up');
     expect(await app.play(lettered('abc'))).toMatchObject(Array(3).fill({ status: 200, replayed: false }));
@@ -142,7 +142,7 @@ describe.runIf(databaseUrl)('the worker', () => {
     await app.expectOnce('abcdefz');
   });
 
-  test('leases no more than about 4 MiB of bodies to fill its batches', async () => {
+  test('leases no more than about 8 MiB of bodies to fill its batches', async () => {
     const app = await batchApp('deferred');
     const leased = [];
     app.on(
@@ -151,7 +151,7 @@ describe.runIf(databaseUrl)('the worker', () => {
         void leased.push((await app.sql(`SELECT FROM ${app.schema}.events WHERE leased_until > now()`)).length),
     );
     await app.play([...'abcde'].map((id) => invoicePaid({ id, padding: 'x'.repeat(2_500_000) })));
-    expect(Math.max(...leased)).toBe(3);
+    expect(Math.max(...leased)).toBe(4);
     await app.expectOnce('abcde');
   });
 

@@ -244,8 +244,8 @@ describe.runIf(databaseUrl).each([
   });
 
   test.each([
-    ['lose-reply', 'finish_events', 'abc'],
-    ['cut', 'finish_events', 'abcabc'],
+    ['lose-reply', 'finish_event', 'abc'],
+    ['cut', 'finish_event', 'abcabc'],
     ['cut', "VALUES ('b')", 'ababc'],
   ])('after the fault "%s" at %s, each event of the batch takes effect once', async (fault, text, runs) => {
     const proxy = await faultProxy();
@@ -256,7 +256,7 @@ describe.runIf(databaseUrl).each([
     if (isInline) expect(replies).toMatchObject(Array(3).fill({ status: 200, body: { status: 'completed' } }));
     expect(app.runs()).toBe(runs);
     await app.expectOnce('abc');
-    expect(proxy.requests.filter((request) => request.includes('claim_events')).length).toBeGreaterThan(1);
+    expect(proxy.requests.filter((request) => request.includes('claim_event')).length).toBeGreaterThan(1);
   });
 
   test('observers see each run end once, and a run that its batch undid as a conflict', async () => {

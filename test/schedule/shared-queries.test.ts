@@ -21,7 +21,7 @@ async function open(options) {
     together: (events) => Promise.all(events.map((event) => app.deliver(event))),
     /** Which of the three ways to the events table were taken since the last call. */
     queries: () =>
-      proxy.requests.splice(0).flatMap((sent) => sent.match(/find_finished|claim_events|store_events/) ?? []),
+      proxy.requests.splice(0).flatMap((sent) => sent.match(/find_finished|claim_event|store_events/) ?? []),
   };
 }
 
@@ -38,7 +38,7 @@ describe.runIf(databaseUrl)('deferred deliveries that wait together', () => {
     const events = Array.from({ length: 502 }, (_, index) => invoicePaid({ note: '🧾'.repeat(index % 7) }));
     expect((await app.together(events)).map(summary)).toEqual(Array(502).fill([200, 'pending', false]));
     expect((await commitsOf(app)).sort()).toEqual([2, 500]);
-    const rows = await app.sql(`SELECT id, body FROM ${app.schema}.events`);
+    const rows = await app.sql(`SELECT id, payload AS body FROM ${app.schema}.events`);
     expect(new Map(rows.map(({ id, body }) => [id, JSON.parse(body)]))).toEqual(new Map(events.map((e) => [e.id, e])));
   });
 
@@ -159,7 +159,7 @@ describe.runIf(databaseUrl)('a run of duplicates', () => {
     const exactly = (replies) => replies.map(({ status, text, headers }) => [status, text, [...headers]]);
 
     const claimed = await app.together(events);
-    expect(app.queries()).toEqual(Array(5).fill('claim_events'));
+    expect(app.queries()).toEqual(Array(5).fill('claim_event'));
     const read = await app.together(events);
     expect(app.queries()).toEqual(['find_finished']);
     expect(exactly(read)).toEqual(exactly(claimed));
@@ -177,7 +177,7 @@ describe.runIf(databaseUrl)('a run of duplicates', () => {
     app.queries();
     running.open();
     await Promise.all(replies);
-    expect(app.queries().filter((name) => name !== 'finish_events')).toEqual(['claim_events', 'find_finished']);
+    expect(app.queries().filter((name) => name !== 'finish_event')).toEqual(['claim_event', 'find_finished']);
   });
 
   test('does not hide an event that is new, pending, failed or unhandled', async () => {
@@ -187,7 +187,7 @@ describe.runIf(databaseUrl)('a run of duplicates', () => {
     app.hooks.on('stripe', 'late', () => {});
     app.queries();
     const replies = await app.together(lettered('npzfu', { u: { type: 'late' } }));
-    expect(app.queries()).toEqual(['find_finished', ...Array(4).fill('claim_events')]);
+    expect(app.queries()).toEqual(['find_finished', ...Array(4).fill('claim_event')]);
     expect(replies.map(summary)).toEqual([...'npzfu'].map((id) => [200, 'completed', id === 'z']));
   });
 
@@ -202,13 +202,13 @@ describe.runIf(databaseUrl)('a run of duplicates', () => {
   test('ends with the first read that finds none', async () => {
     const app = await afterDuplicate();
     for (const event of lettered('abc')) await app.deliver(event);
-    expect(app.queries()).toEqual(['find_finished', 'claim_events', 'claim_events', 'claim_events']);
+    expect(app.queries()).toEqual(['find_finished', 'claim_event', 'claim_event', 'claim_event']);
   });
 
   test('does not come between an event that will not be sent again and its storing', async () => {
     const app = await afterDuplicate(undefined, NO_RETRIES);
     await app.deliver(invoicePaid());
-    expect(app.queries()).toEqual(['store_events', 'claim_events']);
+    expect(app.queries()).toEqual(['store_events', 'claim_event']);
   });
 
   test('gets 503 if the read fails', async () => {

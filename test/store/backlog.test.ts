@@ -47,9 +47,9 @@ describe.runIf(databaseUrl)('with a backlog, and statistics from empty tables', 
     await times(10, (index) => hooks.once(['other', index], () => {}));
     await times(10, () => deliverTwice());
     await hooks.drain();
-    await app.sql(`INSERT INTO ${events} (source, id, type, status, due_at, headers, body)
+    await app.sql(`INSERT INTO ${events} (source, id, type, status, due_at, headers, payload)
       SELECT source, 'evt_' || n, type, 'pending', now(), headers,
-        convert_to(replace(convert_from(body, 'utf8'), id, 'evt_' || n), 'utf8')
+        convert_to(replace(convert_from(payload, 'utf8'), id, 'evt_' || n), 'utf8')
       FROM (SELECT * FROM ${events} LIMIT 1) one, generate_series(1, ${BACKLOG}) n`);
     await app.sql(`INSERT INTO ${onceKeys} (key) SELECT generate_series(1, ${BACKLOG})`);
     reads = [];
@@ -57,7 +57,7 @@ describe.runIf(databaseUrl)('with a backlog, and statistics from empty tables', 
     await hooks.drain();
 
     expect(runs).toBe(RUNS);
-    for (const step of ['store_events', 'lease_due_events', 'claim_events', 'finish_events']) {
+    for (const step of ['store_events', 'lease_events', 'claim_event', 'finish_event']) {
       const most = Math.max(...reads.filter(({ sql }) => sql.includes(step)).map(({ rows }) => rows));
       expect(most, step).toBeGreaterThan(0);
       expect.soft(most, step).toBeLessThan(BACKLOG / 10);

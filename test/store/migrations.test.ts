@@ -77,7 +77,7 @@ test('constraints rule out impossible rows', async () => {
     ['events', "status = 'failed', result = '1'", 'only_completed_events_have_a_result'],
     ['events', "status = 'pending'", 'only_pending_events_are_due'],
     ['events', 'leased_until = now()', 'only_pending_events_wait'],
-    ['events', "status = 'failed', body = NULL", 'events_to_run_keep_their_body'],
+    ['events', "status = 'failed', payload = NULL", 'events_to_run_keep_their_body'],
     ['events', 'attempts = -1', 'event_counts_are_not_negative'],
     ['messages', "status = 'sending', due_at = NULL", 'message_status_is_known'],
     ['messages', 'due_at = NULL', 'only_pending_messages_are_due'],

@@ -3,6 +3,7 @@ import { onTestFinished, vi } from 'vitest';
 import { createConsumer } from '../../src/index.ts';
 import { stripe } from '../../src/providers/index.ts';
 import { defaultBackend } from './backends.ts';
+import { addRowRules } from './row-rules.ts';
 import { read, SECRET, signed } from './stripe.ts';
 
 export const NO_BACKOFF = { maxAttempts: 3, backoffMs: () => 0 };
@@ -58,8 +59,9 @@ export async function createApp({ backend = defaultBackend, ...options } = {}) {
   const accounts = `${schema}.accounts`;
   const { sql, query } = backend;
   await app.hooks.migrate();
-  await sql(`CREATE TABLE ${accounts} (id int PRIMARY KEY, balance int NOT NULL DEFAULT 0)`);
-  await sql(`INSERT INTO ${accounts} VALUES (1), (2)`);
+  await backend.script(`${addRowRules(schema)}
+    CREATE TABLE ${accounts} (id int PRIMARY KEY, balance int NOT NULL DEFAULT 0);
+    INSERT INTO ${accounts} VALUES (1), (2)`);
   const creditSql = (id = 1) => `UPDATE ${accounts} SET balance = balance + 5000 WHERE id = ${id}`;
   const credit = (tx, id) => query(tx, creditSql(id));
   return {

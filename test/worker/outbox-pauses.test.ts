@@ -198,5 +198,7 @@ test('stop ends the wait of a drain for a pause', async () => {
   await drainAfresh(app);
   await app.hooks.stop();
   expect(await drained).toEqual({ done: false });
-  expect(await app.sql(`SELECT FROM ${app.schema}.marks WHERE name = 'paused receipt' AND at > now()`)).toHaveLength(1);
+  expect(
+    await app.sql(`SELECT FROM ${app.schema}.marks WHERE name LIKE 'paused receipt%' AND at > now()`),
+  ).toHaveLength(1);
 });

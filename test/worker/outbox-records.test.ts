@@ -64,7 +64,7 @@ describe.runIf(databaseUrl)('on a server', () => {
       ['failed', new PermanentFailure('no such mailbox'), 1],
     ])('a message that is %s is recorded once', async (status, error, alerts) => {
       const { app, worker, receipt } = await behindProxy((proxy) => {
-        proxy.at(status === 'failed' ? 'message_failed' : 'append_error', fault);
+        proxy.at(status === 'failed' ? 'message_failed' : 'record_send', fault);
         if (error) throw error;
       });
       await worker.hooks.drain();

@@ -27,7 +27,7 @@ async function paid(options) {
 }
 
 const fill = ({ sql, schema }, count, bytes = 2) =>
-  sql(`INSERT INTO ${schema}.events (source, id, type, status, headers, body)
+  sql(`INSERT INTO ${schema}.events (source, id, type, status, headers, payload)
        SELECT 'stripe', n, 'x', 'completed', '{}', repeat('x', ${bytes})::bytea FROM generate_series(1, ${count}) n`);
 
 async function rowsIn(path) {
@@ -44,7 +44,9 @@ test('by default payloads go after 30 days and ids stay, so a redelivery is stil
   await age('10 years');
   expect(await app.hooks.prune()).toEqual(pruned([1, 0], [1, 0]));
   expect(await app.record(app.event)).toMatchObject({ status: 'completed', payload: undefined });
-  expect(await app.sql(`SELECT body, headers FROM ${app.schema}.events`)).toEqual([{ body: null, headers: null }]);
+  expect(await app.sql(`SELECT payload AS body, headers FROM ${app.schema}.events`)).toEqual([
+    { body: null, headers: null },
+  ]);
   expect((await app.hooks.messages.list()).items).toMatchObject([{ status: 'sent', payload: undefined }]);
   expect(await app.deliver(app.event)).toMatchObject({ text: app.reply.text, replayed: true });
   expect(await app.balance()).toBe(5000);
@@ -147,7 +149,7 @@ test('processes take turns at archiving, and a row that changes meanwhile keeps 
 });
 
 const payloadCount = async ({ sql, schema }) =>
-  (await sql(`SELECT FROM ${schema}.events WHERE body IS NOT NULL`)).length;
+  (await sql(`SELECT FROM ${schema}.events WHERE payload IS NOT NULL`)).length;
 const LACKS_ARCHIVE = /no "retention.archive".*same archive, or .* false/;
 
 test.each(['migrate', 'start', 'drain', 'prune'])(

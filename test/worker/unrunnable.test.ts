@@ -58,19 +58,10 @@ test('it is not reported while a worker with that code runs or restarts', async 
   expect(app.alerts).toEqual([ALERT]);
 });
 
-test('it is not reported while a worker of the previous release has some of it in hand', async () => {
+test('the work of many tenants hides nothing that is behind it', async () => {
   const app = await orphaned();
-  await app.sql(
-    `UPDATE ${app.schema}.messages SET lease = gen_random_uuid(), leased_until = now() + interval '1 hour'`,
-  );
+  await app.sql(`INSERT INTO ${app.schema}.messages (id, tenant, kind, payload, due_at)
+    SELECT gen_random_uuid(), n, 'cable', '1', now() - interval '1 day' FROM generate_series(1, 250) n`);
   await app.hooks.drain();
-  expect(app.alerts).toMatchObject([{ types: ALERT.types, messageKinds: [] }]);
-});
-
-test('a large backlog is read in parts, and hides nothing that is behind it', async () => {
-  const app = await orphaned();
-  await app.sql(`INSERT INTO ${app.schema}.messages (id, kind, payload, due_at)
-    SELECT gen_random_uuid(), 'telex', '1', now() - interval '1 day' + n * interval '1 ms' FROM generate_series(1, 20000) n`);
-  await app.hooks.drain().then(() => app.hooks.drain());
-  expect(app.alerts.map(({ messageKinds }) => messageKinds)).toEqual([['telex'], ['fax']]);
+  expect(app.alerts.map(({ messageKinds }) => messageKinds)).toEqual([['cable', 'fax']]);
 });

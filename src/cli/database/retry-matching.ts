@@ -2,6 +2,7 @@ import type { Selection } from '../../store/admin/bulk-retry.ts';
 import type { Position } from '../../store/admin/page.ts';
 import { COUNTING_STEP_MS } from '../../store/admin/stats.ts';
 import type { Database } from '../../store/db/database.ts';
+import { sumOf } from '../../store/db/tenants.ts';
 import type { Terminal } from '../output/terminal.ts';
 import { count, number } from '../output/text.ts';
 import { checkPeriod, type Period } from './listing.ts';
@@ -31,7 +32,7 @@ export async function retryMatching(
   await terminal.withProgress('Retrying', async (report) => {
     for (let done = 0; done < matched; done += BATCH) {
       report(`Retrying: ${number(done)} of ${number(matched)}`);
-      retried += await db.run(selection.retryIfUnchanged(found.slice(done, done + BATCH)));
+      retried += sumOf(await db.runAll(selection.retryIfUnchanged(found.slice(done, done + BATCH))));
     }
   });
 

@@ -9,11 +9,14 @@ const LAST_SAMPLE = `SELECT extract(epoch FROM max(received_at)) * 1000 AS ms FR
 const INSERT = `
 WITH events AS (
   INSERT INTO ${SCHEMA}.events (source, id, type, status, reason, attempts, duplicates, failures, errors,
-    received_at, updated_at, due_at, headers, body)
+    received_at, updated_at, due_at, headers, payload)
   SELECT source, id, type, status, reason, attempts, duplicates, jsonb_array_length(errors), errors,
     at, "updatedAt", "dueAt", headers, convert_to(body, 'UTF8')
   FROM json_to_recordset($1::text::json) AS e(source text, id text, type text, status text, reason text, attempts int,
     duplicates int, errors jsonb, at timestamptz, "updatedAt" timestamptz, "dueAt" timestamptz, headers text, body text)
+  RETURNING received_at
+), stale AS (
+  INSERT INTO ${SCHEMA}.stale_hours (hour) SELECT DISTINCT date_trunc('hour', received_at, 'UTC') FROM events
 )
 INSERT INTO ${SCHEMA}.messages (id, kind, source, event_id, status, attempts, errors, created_at, updated_at, due_at, payload)
 SELECT id, kind, source, "eventId", status, attempts, errors, at, at, "dueAt", json_build_object('event', "eventId")

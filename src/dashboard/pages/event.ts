@@ -1,9 +1,9 @@
 import { html } from 'hono/html';
 import { hasCode } from '../../common/errors.ts';
 import type { EventRecord, EventSummary } from '../../consumer/records.ts';
-import type { EventKey, SkipReason } from '../../store/events/event.ts';
+import type { SkipReason } from '../../store/events/event.ts';
 import { isUnfinished } from '../filters.ts';
-import type { Links } from '../links.ts';
+import type { EventName, Links } from '../links.ts';
 import type { Site } from '../site.ts';
 import { relativeTime, whole } from '../view/format.ts';
 import type { View } from '../view/layout.ts';
@@ -28,7 +28,7 @@ const WHY_SKIPPED: Record<SkipReason, string> = {
 };
 
 /** `done` names the change that has just been made. */
-export async function eventPage(site: Site, key: EventKey, done: string | undefined): Promise<View> {
+export async function eventPage(site: Site, key: EventName, done: string | undefined): Promise<View> {
   const { hooks, links } = site;
   const record = await hooks.events.get(key.source, key.id).catch((error) => {
     if (!hasCode(error, 'invalid_option')) throw error;
@@ -140,7 +140,7 @@ async function messagesCard({ hooks, links }: Site, event: EventSummary): Promis
   return card('Messages', messageList(links, items, links.event(event)), more);
 }
 
-function missingPage(links: Links, { id }: EventKey): View {
+function missingPage(links: Links, { id }: EventName): View {
   const advice = html`Its source has no event with the id <code>${inline(id, 80)}</code>.
     <a href="${links.to('/events', { id })}">Search every source</a>`;
   const title = 'No such event';

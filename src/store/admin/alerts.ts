@@ -1,4 +1,5 @@
 import { describeError } from '../../common/describe-error.ts';
+import { DEFAULT_TENANT, tenantField } from '../../common/tenant.ts';
 import { type Query, query } from '../db/query.ts';
 import { storableName, storableText } from '../db/text.ts';
 import type { RawEvent } from '../events/event.ts';
@@ -13,6 +14,7 @@ export type Alert =
       readonly message: string;
       readonly source: string;
       readonly eventId: string;
+      readonly tenant?: string;
       readonly type: string;
       /** The last error's message. */
       readonly error: string;
@@ -23,6 +25,7 @@ export type Alert =
       /** Also the message's idempotency key. */
       readonly messageId: string;
       readonly messageKind: string;
+      readonly tenant?: string;
       /** The last error's message. */
       readonly error: string;
     }
@@ -37,6 +40,8 @@ export type Alert =
       readonly countId: string;
       /** What failed: events of one type, or messages of one kind. */
       readonly of: { readonly source: string; readonly type: string } | { readonly messageKind: string };
+      /** Set if all of them are this tenant's. */
+      readonly tenant?: string;
       /** The error's message from one of them. */
       readonly error: string;
     }
@@ -53,6 +58,8 @@ export type Alert =
       readonly message: string;
       /** How long the oldest event or message has been due. */
       readonly oldestDueMs: number;
+      /** Set if one tenant's messages are paused. */
+      readonly tenant?: string;
     }
   | {
       readonly kind: 'unhandled_events';
@@ -67,25 +74,50 @@ const MAX_NAMES_IN_MESSAGE = 10;
 
 const GAVE_UP = 'has failed and will not be retried by itself.';
 
-export function alertEventFailed({ source, id, type }: RawEvent, thrown: unknown): Query<null> {
-  const message = `The ${source} event ${JSON.stringify(id)} ${GAVE_UP}`;
+/** Follows the name of an event or a message in a sentence. */
+export const ofTenantText = (tenant: string): string =>
+  tenant === DEFAULT_TENANT ? '' : ` of the tenant ${JSON.stringify(tenant)}`;
+
+export function alertEventFailed({ tenant, source, id, type }: RawEvent, thrown: unknown): Query<null> {
+  const message = `The ${source} event ${JSON.stringify(id)}${ofTenantText(tenant)} ${GAVE_UP}`;
   const error = storableText(describeError(thrown).message);
-  return insertAlert({ kind: 'event_failed', message, source, eventId: id, type, error });
+  return insertAlert({ kind: 'event_failed', message, source, eventId: id, type, error, ...tenantField(tenant) });
 }
 
-export function alertMessageFailed({ id, kind }: LeasedMessage, thrown: unknown): Query<null> {
-  const message = `The ${kind} message ${id} ${GAVE_UP}`;
+export function alertMessageFailed({ tenant, id, kind }: LeasedMessage, thrown: unknown): Query<null> {
+  const message = `The ${kind} message ${id}${ofTenantText(tenant)} ${GAVE_UP}`;
   const error = storableText(describeError(thrown).message);
-  return insertAlert({ kind: 'message_failed', message, messageId: id, messageKind: kind, error });
+  return insertAlert({
+    kind: 'message_failed',
+    message,
+    messageId: id,
+    messageKind: kind,
+    error,
+    ...tenantField(tenant),
+  });
 }
 
-/** The alert for `count` failures like `example`. */
-export function moreFailures(example: FailureAlert, count: number, countId: string): Alert {
+/** The alert for `count` failures like `example`. `tenant` is given if they all have that one. */
+export function moreFailures(
+  example: FailureAlert,
+  count: number,
+  countId: string,
+  tenant: string = DEFAULT_TENANT,
+): Alert {
   const { of, name, command, filter } = subjectOf(example);
-  const problem = `More ${name} have failed, and will not be retried by themselves: ${count} with no alert of their own.`;
-  const run = (action: string) => `\`npx hookonce ${command} ${action} --status failed ${filter}\``;
+  const problem = `More ${name}${ofTenantText(tenant)} have failed, and will not be retried by themselves: ${count} with no alert of their own.`;
+  const flags = tenant === DEFAULT_TENANT ? filter : `${filter} --tenant ${shellWord(tenant)}`;
+  const run = (action: string) => `\`npx hookonce ${command} ${action} --status failed ${flags}\``;
   const fix = `List all that have failed with ${run('list')}. Fix the cause, then retry them with ${run('retry')}.`;
-  return { kind: 'more_failures', message: `${problem} ${fix}`, count, countId, of, error: example.error };
+  return {
+    kind: 'more_failures',
+    message: `${problem} ${fix}`,
+    count,
+    countId,
+    of,
+    error: example.error,
+    ...tenantField(tenant),
+  };
 }
 
 function subjectOf(alert: FailureAlert) {
@@ -113,7 +145,11 @@ export function alertUnrunnableWork({ types, messageKinds }: WorkNames): Query<n
   const more = names.length - MAX_NAMES_IN_MESSAGE;
   const list = names.slice(0, MAX_NAMES_IN_MESSAGE).join(', ') + (more > 0 ? `, and ${more} more` : '');
   const problem = `No running worker has the sender or handler for this pending work: ${list}.`;
-  const fix = 'It stays pending, and runs as soon as a worker with that code does.';
+  const fix =
+    'It stays pending, and runs as soon as a worker with that code does.' +
+    (types.length > 0
+      ? ' An event waits for the very handler that it was stored for: if that is gone for good, retry the event.'
+      : '');
   return insertAlert({ kind: 'unrunnable_work', message: `${problem} ${fix}`, types, messageKinds });
 }
 

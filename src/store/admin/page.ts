@@ -24,6 +24,11 @@ export interface Listing {
   readonly key: Readonly<Record<string, 'text' | 'uuid'>>;
 }
 
+/** The part of `equal` for a filter's tenant. The expression is that of the index, which leaves out the default tenant. */
+export function ofTenant(tenant: string | null | undefined): Record<string, string | undefined> {
+  return tenant === null ? { tenant: '' } : { "nullif(tenant, '')": tenant };
+}
+
 /** Newest first. Rows that are added or removed between pages move no other. `equal` maps columns to their values. */
 export function listPage<Row>(
   { table, fields, time, key }: Listing,

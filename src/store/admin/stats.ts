@@ -71,6 +71,6 @@ const MESSAGE_IS_FREE = `(leased_until > now()) IS NOT TRUE AND ${notPausedSince
 /** For how long work has been due with no worker on it, if that is 5 minutes or more, and otherwise 0. */
 export const stalledForMs: Query<number> = query(
   `SELECT ${millisecondsSince(
-    `least(${oldestDue('events', '{schema}.nobody_has_event(source, id, leased_until)')}, ${oldestDue('messages', MESSAGE_IS_FREE)})`,
+    `least(${oldestDue('events', '{schema}.nobody_has_event(tenant, source, id, leased_until)')}, ${oldestDue('messages', MESSAGE_IS_FREE)})`,
   )}::text`,
 );

@@ -45,28 +45,15 @@ export const findSeenWorkers: Query<SeenWorker[]> = query(
    FROM (SELECT abilities, max(seen_until) AS until FROM {schema}.workers WHERE seen_until > now() GROUP BY 1) seen`,
 );
 
-/** How many rows of each table one look at the overdue work reads. The next look goes on from there. */
-const OVERDUE_ROWS = 20_000;
-
 export interface WorkNames {
   readonly types: readonly { readonly source: string; readonly type: string }[];
   readonly messageKinds: readonly string[];
 }
 
-export interface OverdueWork {
-  readonly events: WorkNames['types'];
-  readonly messages: readonly { readonly kind: string }[];
-  /** `Abilities` as JSON text. */
-  readonly abilities: readonly string[];
-}
-
-/** The names of work that has been due for `ms`, and what the workers that were running in that time can run. */
-export function findOverdueWork(ms: number): Query<OverdueWork> {
+/** The `Abilities`, as JSON text, of the workers that were running in the last `ms`. */
+export function findRecentAbilities(ms: number): Query<string[]> {
   return query(
-    `SELECT json_build_object(
-       'events', {schema}.list_overdue_events($1::text::float8, ${OVERDUE_ROWS}),
-       'messages', {schema}.list_overdue_messages($1::text::float8, ${OVERDUE_ROWS}),
-       'abilities', ARRAY(SELECT DISTINCT abilities FROM {schema}.workers WHERE seen_until > ${fromNow('-$1')}))::text`,
+    `SELECT to_json(ARRAY(SELECT DISTINCT abilities FROM {schema}.workers WHERE seen_until > ${fromNow('-$1')}))::text`,
     ms,
   );
 }

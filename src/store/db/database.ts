@@ -93,6 +93,12 @@ export class Database<Tx = unknown> {
     return this.withSlot(() => runWithDeadline(this.#driver, inSchema(text, this.schema), maxMs));
   }
 
+  /** Runs the queries in one transaction. */
+  async runAll<T>(queries: readonly Query<T>[], priority?: Priority): Promise<T[]> {
+    if (queries.length === 0) return [];
+    return this.withSlot((slot) => slot.transaction(({ runAll }) => runAll(queries, true)), priority);
+  }
+
   /** Runs a query that reads, and needs none of our functions. */
   inspect<T>(query: Query<T>): Promise<T> {
     return this.withSlot((slot) => slot.transaction(({ commit }) => commit(query), { settings: beginUnmigrated }));

@@ -32,6 +32,11 @@ export function textArray(json: string): string {
   return `ARRAY(SELECT json_array_elements_text(${json}::text::json))`;
 }
 
+/** The text of an SQL array, to be cast. Unlike `textArray`, it is a plain argument. */
+export function arrayText(items: readonly string[]): string {
+  return `{${items.map((item) => `"${item.replace(/["\\]/g, '\\$&')}"`)}}`;
+}
+
 /** SQL for the whole milliseconds since `time`, or 0 if that is null. */
 export function millisecondsSince(time: string): string {
   return `coalesce(round(extract(epoch FROM clock_timestamp() - ${time}) * 1000), 0)::bigint`;

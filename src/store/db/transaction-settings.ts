@@ -10,7 +10,7 @@ export const beginWork: TransactionSettings = (deadlineMs) => query('SELECT {sch
  * transactions can reach their rows in opposite orders, so it soon gives up instead.
  */
 export const beginShared: TransactionSettings = (deadlineMs) =>
-  query(`SELECT concat({schema}.begin_work($1::text), set_config('lock_timeout', '50', true))`, deadlineMs);
+  query('SELECT {schema}.begin_shared($1::text)', deadlineMs);
 
 /**
  * For when our functions may not exist. PGlite is left alone, as `begin_work` leaves it. RDS Proxy pins a connection

@@ -6,6 +6,7 @@ import { ReadOnlyConnection } from '../../drivers/read-only-connection.ts';
 import { inEmptyContext } from '../../guard/context.ts';
 import type { Isolation } from '../../guard/isolation.ts';
 import { type GuardOptions, TxGuard } from '../../guard/tx-guard.ts';
+import { OUTDATED_SETUP, outdatedSetup } from '../events/cut-overs.ts';
 import { moveLocksToTransaction, trySessionLocks } from '../events/keys.ts';
 import { inSchema, type Query, query } from './query.ts';
 import { askingIfReadOnly, onWritableConnection } from './read-only.ts';
@@ -35,6 +36,8 @@ export interface Transaction<Tx> {
   run<T>(query: Query<T>): Promise<T>;
   /** Runs the last queries, with which the driver may send COMMIT. Resolves to the first one's answer. */
   commit<T>(query: Query<T>, ...others: Query<unknown>[]): Promise<T>;
+  /** Sends the queries together, and resolves to all of their answers. With `isLast`, it is as `commit`. */
+  runAll<T>(queries: readonly Query<T>[], isLast?: boolean): Promise<T[]>;
   /**
    * Above READ COMMITTED, the first statement fixes what the transaction sees, and a lock's last holder may commit just
    * after that. So this takes the locks and then starts afresh. Call it first. Resolves to the locks that it did not get.
@@ -52,8 +55,8 @@ export interface Transaction<Tx> {
 /** The server's deadlines come after ours: they are for when this process is frozen or cut off. */
 const SERVER_MARGIN_MS = 1000;
 
-/** A missing schema, table or function. */
-const NOT_MIGRATED = new Set<string | undefined>(['3F000', '42P01', '42883']);
+/** A missing schema, table, function or column. */
+const NOT_MIGRATED = new Set<string | undefined>(['3F000', '42P01', '42883', '42703']);
 
 /** Behind a pooler, a chained transaction keeps the same server connection. */
 const START_AFRESH = query('ROLLBACK AND CHAIN');
@@ -97,6 +100,7 @@ async function runOnOneConnection<Tx, T>(
     // Once a handler has begun, it may have made the transaction read-only itself.
     const isReadOnly = isReadOnlyRefusal(error) || (isolation === 'serializable' && !hasBegun && isUnsupported(error));
     if (isReadOnly && guards.length === 0) return closeReadOnly(error);
+    if (sqlState(error) === OUTDATED_SETUP) return outdatedSetup();
     return isOutage(error, abort.signal) ? unavailable(error) : error;
   }
 
@@ -110,7 +114,7 @@ async function runOnOneConnection<Tx, T>(
     // Before a read-only connection is closed: the server notices that a moment late, and our next try would meet its locks.
     const releaseLocks = () => open.run(statementsOf(RELEASE_SESSION_LOCKS), false).catch(ignore);
 
-    async function send<A>(queries: Query<unknown>[], last: boolean): Promise<A> {
+    async function send<A>(queries: readonly Query<unknown>[], last: boolean, wantsAll = false): Promise<A> {
       const before = opening;
       opening = [];
       nextStep();
@@ -122,6 +126,7 @@ async function runOnOneConnection<Tx, T>(
           throw closeReadOnly();
         }
         if (before.length > 1) extraRead?.onAnswer(JSON.parse(answers[1] ?? 'null'));
+        if (wantsAll) return answers.slice(before.length).map((answer) => JSON.parse(answer ?? 'null')) as A;
         return JSON.parse(answers[before.length] ?? 'null');
       } catch (error) {
         if (isReadOnlyRefusal(error) && guards.length === 0) await releaseLocks();
@@ -182,6 +187,7 @@ async function runOnOneConnection<Tx, T>(
           for (const { failure } of guards) failure.throwIfAny();
           return send(queries, true);
         },
+        runAll: (queries, isLast = false) => send(queries, isLast, true),
         lockBeforeSnapshot: (locks) =>
           isolation === 'read committed' || locks.length === 0 ? [] : lockBeforeSnapshot(locks),
         withGuard,

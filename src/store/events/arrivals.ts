@@ -1,21 +1,24 @@
-import { type Query, query } from '../db/query.ts';
+import { arrayText, type Query, query } from '../db/query.ts';
+import { callForEachTenant } from '../db/tenants.ts';
 import { storableName } from '../db/text.ts';
+import type { EarlierEvent } from './cut-overs.ts';
 import {
+  byEventId,
   type EventKey,
   type EventState,
   type EventStatus,
+  PACKED_VALUES,
+  type Packed,
   packEvents,
-  type RawEvent,
   type SkipReason,
+  storedKey,
 } from './event.ts';
 
-export interface Arrival {
-  readonly event: RawEvent;
-  /** `pending`, or `skipped`, which leaves an event that is on record already as it is. */
-  readonly state: EventState;
-  /** When its delivery arrived, by `performance.now()`. */
-  readonly arrivedAt: number;
-}
+/**
+ * `state` is `pending`, or `skipped`, which leaves an event that is on record already as it is. With `ageMs`, so does a
+ * change to its row in that time.
+ */
+export type Arrival = Omit<Packed, 'isStored'>;
 
 export interface Stored {
   /** The event was on record already, and is no further along for this delivery. */
@@ -23,50 +26,49 @@ export interface Stored {
   readonly state: EventState;
 }
 
-/**
- * A store that has waited this long may come after its event has been stored for a reply that was due, or has run and
- * failed. It must not then count as a redelivery, which would cut a backoff short or revive a failed event.
- */
-const LATE_MS = 400;
+/** The event was not stored, since a row from before a cut-over has its key. */
+export interface KeyTaken {
+  readonly earlier: readonly EarlierEvent[];
+  readonly changes: readonly string[];
+}
+
+export interface StoreTerms {
+  /** Those of the source's cut-overs that this process has. */
+  readonly changes: readonly string[];
+  /** The worker leaves the events alone for this long. */
+  readonly leaseMs: number | undefined;
+  readonly findsEarlier: boolean;
+}
 
 /**
- * Makes each unfinished event of one source `pending` and due, in the order given. With `leaseMs`, the worker leaves them
- * alone for that long. Answers `null` for an event that was new, and in place of the list if all were.
+ * Makes each unfinished event of one tenant and source `pending` and due, in the order given.
+ * Answers `null` for an event that was new, and in place of the list if all were.
  */
-export function storeEvents(arrivals: readonly Arrival[], leaseMs?: number): Query<(Stored | null)[] | null> {
-  const now = performance.now();
-  if (arrivals.some(({ arrivedAt }) => now - arrivedAt > LATE_MS)) {
-    return query(
-      `SELECT {schema}.store_late_events($1::text, $2::text::int, $3::text::json, $4::bytea, $5::text::float8, $6::text::json)`,
-      ...packEvents(arrivals),
-      leaseMs,
-      JSON.stringify(arrivals.map(({ arrivedAt }) => now - arrivedAt)),
-    );
-  }
+export function storeEvents(
+  arrivals: readonly Arrival[],
+  terms: StoreTerms,
+): Query<(Stored | KeyTaken | null)[] | null> {
   return query(
-    'SELECT {schema}.store_events($1::text, $2::text::int, $3::text::json, $4::bytea, $5::text::float8)',
+    `SELECT {schema}.store_events(${PACKED_VALUES}, $5::text::int, $6::text::text[], $7::text::float8, $8::text::boolean)`,
     ...packEvents(arrivals),
-    leaseMs,
+    arrivals.length,
+    arrayText(terms.changes),
+    terms.leaseMs,
+    terms.findsEarlier,
   );
 }
 
 type FinishedRow = [status: EventStatus, reason: SkipReason | null, result: string | null];
 
-/** For events of one source. It takes no lock, so `null` says only that an event was not finished a moment ago. */
+/** For events of one tenant and source. It takes no lock, so `null` says only that an event was not finished a moment ago. */
 export function findFinished(events: readonly EventKey[]): Query<(FinishedRow | null)[]> {
-  const ids = events.map(({ id }) => storableName(id));
-  return query('SELECT {schema}.find_finished($1::text, $2::text::json)', events[0]?.source, JSON.stringify(ids));
+  const { tenant, source } = events[0] as EventKey;
+  const ids = JSON.stringify(events.map(({ id }) => storableName(id)));
+  return query('SELECT {schema}.find_finished($1::text, $2::text, $3::text::json)', tenant, source, ids);
 }
 
 /** Rows are locked in key order, so two processes that count at once cannot deadlock. */
-export function addDuplicates(counts: readonly (EventKey & { count: number })[]): Query<null> {
-  return query(
-    `UPDATE {schema}.events e SET duplicates = least(e.duplicates::bigint + c.count, 2147483647)
-     FROM (SELECT source, id, count
-           FROM {schema}.events JOIN json_to_recordset($1::text::json) AS c(source text, id text, count int)
-             USING (source, id)
-           ORDER BY source, id FOR UPDATE OF events) c
-     WHERE e.source = c.source AND e.id = c.id`,
-    JSON.stringify(counts.map(({ source, id, count }) => ({ source, id: storableName(id), count }))),
-  );
+export function addDuplicates(counts: readonly { event: EventKey; count: number }[]): Query<number>[] {
+  const rows = counts.toSorted(byEventId).map(({ event, count }) => ({ ...storedKey(event), count }));
+  return callForEachTenant('add_duplicates', rows);
 }

@@ -1,19 +1,10 @@
 import { type Query, query } from '../db/query.ts';
-import { storableName } from '../db/text.ts';
-import type { StoredDelivery } from './event.ts';
+import { type EventKey, IS_FINISHED, type StoredDelivery, storedKey } from './event.ts';
 
 /** Starts the name of a source's mark, which holds the time of the newest event whose id has been pruned. */
 const FORGOTTEN = `'forgotten '`;
 
 const FORGOTTEN_UNTIL = `(SELECT at FROM {schema}.marks WHERE name = ${FORGOTTEN} || $1::text)`;
-
-/** SQL that notes the events in `deleted`. The oldest row that remains cannot tell: a `failed` one is never pruned. */
-export function markForgotten(deleted: string): string {
-  return `INSERT INTO {schema}.marks AS m (name, at)
-    SELECT ${FORGOTTEN} || source, least(max(coalesce(occurred_at, received_at)), now()) FROM ${deleted}
-    GROUP BY source ORDER BY source
-    ON CONFLICT (name) DO UPDATE SET at = excluded.at WHERE m.at < excluded.at`;
-}
 
 /** Notes that old code, which took no keys, may have handled a source's events until now. */
 export function markImported(source: string): Query<null> {
@@ -45,8 +36,8 @@ export function readCoverage(source: string): Query<Coverage> {
        'forgottenUntil', ${FORGOTTEN_UNTIL},
        'importedAt', (SELECT at FROM {schema}.marks WHERE name = 'imported ' || $1::text),
        'lastDelivery', (
-         SELECT json_build_object('headers', headers, 'body', encode(body, 'base64')) FROM (
-           SELECT headers, body FROM {schema}.events
+         SELECT json_build_object('headers', headers, 'body', encode(payload, 'base64')) FROM (
+           SELECT headers, payload FROM {schema}.events
            WHERE source = $1::text AND headers <> '{}' AND coalesce(reason, '') NOT IN ('unhandled', 'mode')
            ORDER BY received_at DESC LIMIT 1) last))::text`,
     source,
@@ -54,20 +45,24 @@ export function readCoverage(source: string): Query<Coverage> {
 }
 
 export interface Records {
-  /** For each id in turn, whether its event is finished, or `null` if it has no record. */
+  /** For each key in turn, whether its event is finished, or `null` if it has no record. */
   readonly finished: readonly (boolean | null)[];
   /** From the same snapshot, so it accounts for every record that pruning has taken meanwhile. */
   readonly forgottenUntil: string | null;
 }
 
-export function findRecords(source: string, ids: readonly string[]): Query<Records> {
+/** An event that is on record only from before its source had tenants counts as on record for any of them. */
+export function findRecords(source: string, keys: readonly EventKey[]): Query<Records> {
   return query(
     `SELECT json_build_object(
-       'finished', coalesce(json_agg(
-         (SELECT finished FROM {schema}.events e WHERE e.source = $1::text AND e.id = wanted.id) ORDER BY index), '[]'),
+       'finished', coalesce(json_agg((
+         SELECT ${IS_FINISHED} FROM {schema}.events
+         WHERE source = $1::text AND id = key ->> 'id' AND tenant = ANY (ARRAY['', key ->> 'tenant'])
+           AND (tenant = key ->> 'tenant' OR ('tenants' = ANY (cut_overs)) IS NOT TRUE)
+         ORDER BY tenant DESC LIMIT 1) ORDER BY index), '[]'),
        'forgottenUntil', ${FORGOTTEN_UNTIL})::text
-     FROM json_array_elements_text($2::text::json) WITH ORDINALITY AS wanted(id, index)`,
+     FROM json_array_elements($2::text::json) WITH ORDINALITY AS wanted(key, index)`,
     source,
-    JSON.stringify(ids.map(storableName)),
+    JSON.stringify(keys.map(storedKey)),
   );
 }

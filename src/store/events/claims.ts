@@ -1,33 +1,73 @@
-import { type Query, query } from '../db/query.ts';
+import { arrayText, type Query, query } from '../db/query.ts';
 import { storableName } from '../db/text.ts';
 import { messagesText, type NewMessage } from '../messages/queue.ts';
-import { byEventId, type EventKey, type EventState, packEvents, type RawEvent, type StoredState } from './event.ts';
+import { type CutOver, changesText, type EarlierEvent } from './cut-overs.ts';
+import {
+  byEventId,
+  type EventKey,
+  type EventState,
+  KEY_VALUES,
+  PACKED_VALUES,
+  packEvents,
+  RAW_VALUES,
+  type RawEvent,
+  rawValues,
+  type StoredState,
+} from './event.ts';
 import type { Keys, KeysFound } from './keys.ts';
 
 export interface Claim {
-  /** False if the event is finished, or another transaction holds its lock. */
-  readonly won: boolean;
-  readonly stored: StoredState | null;
-  /** `null` if the claim was not won, or the event has no keys. */
-  readonly keys: KeysFound | null;
+  /** The transaction's id, if the claim is won. It is not if the event is finished, or another transaction holds its lock. */
+  readonly token?: string | null;
+  readonly stored?: StoredState | null;
+  /** Set if the claim was won, and the event has keys. */
+  readonly keys?: KeysFound | null;
+  readonly cutOver?: CutOver | null;
+  /** Rows from before the cut-over that may stand for this event. */
+  readonly earlier?: readonly EarlierEvent[] | null;
 }
 
-export interface Claims {
-  /** This transaction's id. It is set only if a claim was won. */
-  readonly token: string;
-  readonly claims: readonly Claim[];
+export interface Wanted {
+  readonly event: EventKey;
+  readonly keys: Keys;
+  /** The ids that earlier rules gave the event. */
+  readonly earlierIds: readonly string[];
 }
 
-/** The events must be of one source, and all different. */
-export function claimEvents(wanted: readonly { event: EventKey; keys: Keys }[]): Query<Claims> {
-  const rows = wanted.map(({ event, keys }) => ({
-    id: storableName(event.id),
-    keys: keys.locks.length > 0 || keys.once !== undefined ? keys : undefined,
+const keysToClaim = ({ keys }: Wanted) => (keys.locks.length > 0 || keys.once !== undefined ? keys : undefined);
+
+const earlierIdsText = ({ earlierIds }: Wanted) =>
+  earlierIds.length > 0 ? arrayText(earlierIds.map(storableName)) : undefined;
+
+/**
+ * The events must be of one tenant and source, and all different. `changes` are those of the source's cut-overs that this
+ * process has. Answers a list only for several: one event, which is the usual case, has plain arguments.
+ */
+export function claimEvents(wanted: readonly Wanted[], changes: readonly string[]): Query<Claim | Claim[]> {
+  const first = wanted[0] as Wanted;
+  const { tenant, source, id } = first.event;
+  if (wanted.length === 1) {
+    return query(
+      `SELECT {schema}.claim_event(${KEY_VALUES}, $4::text::jsonb, $5::text::text[], $6::text::text[])`,
+      tenant,
+      source,
+      storableName(id),
+      JSON.stringify(keysToClaim(first)),
+      arrayText(changes),
+      earlierIdsText(first),
+    );
+  }
+  const rows = wanted.map((one) => ({
+    id: storableName(one.event.id),
+    keys: keysToClaim(one),
+    earlierIds: earlierIdsText(one),
   }));
   return query(
-    'SELECT {schema}.claim_events($1::text, $2::text::jsonb)',
-    wanted[0]?.event.source,
+    'SELECT {schema}.claim_events($1::text, $2::text, $3::text::jsonb, $4::text::text[])',
+    tenant,
+    source,
     JSON.stringify(rows),
+    arrayText(changes),
   );
 }
 
@@ -40,12 +80,23 @@ export interface Finish {
 }
 
 /** Raises unless it runs in the claiming transaction, no statement or deferred constraint in it has failed, and every event is still unfinished. */
-export function finishEvents(token: string, finishes: readonly Finish[]): Query<null> {
+export function finishEvents({ token, cutOver }: Claim, finishes: readonly Finish[]): Query<null> {
+  const shared = [changesText(cutOver), token, messagesText(finishes)];
+  if (finishes.length > 1) {
+    return query(
+      `SELECT {schema}.finish_events(${PACKED_VALUES}, $5::text::text[], $6::text, $7::text::jsonb)`,
+      ...packEvents(finishes.toSorted(byEventId)),
+      ...shared,
+    );
+  }
+  const { event, isStored, state } = finishes[0] as Finish;
   return query(
-    `SELECT {schema}.finish_events($1::text, $2::text, $3::text::int, $4::text::json, $5::bytea, $6::text::json)`,
-    token,
-    ...packEvents(finishes.toSorted(byEventId)),
-    messagesText(finishes),
+    `SELECT {schema}.finish_event(${RAW_VALUES}, $8::text, $9::text, $10::text, $11::text::text[], $12::text, $13::text::jsonb)`,
+    ...rawValues(event, isStored),
+    state.status,
+    state.reason,
+    state.result,
+    ...shared,
   );
 }
 

@@ -9,13 +9,14 @@ export type EventStatus = (typeof EVENT_STATUSES)[number];
 export type SkipReason = (typeof SKIP_REASONS)[number];
 
 export interface EventKey {
+  readonly tenant: string;
   readonly source: string;
   readonly id: string;
 }
 
-/** Names an event within the process. A source's name has no line break. */
-export function eventName({ source, id }: EventKey): string {
-  return `${source}\n${id}`;
+/** Names an event within the process. Neither a source's name nor a tenant has a line break. */
+export function eventName({ tenant, source, id }: EventKey): string {
+  return `${source}\n${tenant}\n${id}`;
 }
 
 /** An event as it arrived. */
@@ -41,47 +42,69 @@ export interface StoredState extends EventState {
   readonly attempts: number;
   /** False while the worker should leave it. */
   readonly due: boolean;
+  /** The pattern of the handler that it is meant for, if that is known. */
+  readonly handler: string | null;
+  /** A person has said to run it, although a record from before a cut-over may stand for it. */
+  readonly isConfirmed: boolean;
 }
 
-/** Nothing runs a finished event again. The column `finished` says the same. */
+/** Nothing runs a finished event again. */
 export function isFinished({ status, reason }: EventState): boolean {
   return status === 'completed' || (status === 'skipped' && reason !== 'unhandled');
 }
 
-export const KEY_MATCHES = 'source = $1::text AND id = $2::text';
-export const RAW_VALUES = '$1::text, $2::text, $3::text, $4::text::timestamptz, $5::text, $6::bytea';
+/** SQL for the same. */
+export const IS_FINISHED = `(status = 'completed' OR (status = 'skipped' AND reason <> 'unhandled'))`;
 
-/** Clears all that says when and how the worker runs an event. */
-export const OUT_OF_QUEUE = 'backoff_until = NULL, leased_until = NULL, waits_for = NULL, crashes = 0';
+export const KEY_MATCHES = 'tenant = $1::text AND source = $2::text AND id = $3::text';
+export const KEY_VALUES = '$1::text, $2::text, $3::text';
+export const RAW_VALUES: string = `${KEY_VALUES}, $4::text, $5::text::timestamptz, $6::text, $7::bytea`;
 
-export function keyValues({ source, id }: EventKey): string[] {
-  return [source, storableName(id)];
+export function keyValues({ tenant, source, id }: EventKey): string[] {
+  return [tenant, source, storableName(id)];
 }
 
-export function rawValues(event: RawEvent): Value[] {
-  const { type, occurredAt, headers, body } = event;
-  return [...keyValues(event), storableName(type), occurredAt?.toISOString(), JSON.stringify(headers), body];
+/** An event that was read from its row brings no headers and no body, since they need not be written again. */
+export function rawValues(event: RawEvent, isStored = false): Value[] {
+  const { tenant, source, id, type, occurredAt, headers, body } = event;
+  const [text, bytes] = isStored ? [] : [JSON.stringify(headers), body];
+  return [tenant, source, storableName(id), storableName(type), occurredAt?.toISOString(), text, bytes];
+}
+
+export function storedKey({ tenant, source, id }: EventKey): EventKey {
+  return { tenant, source, id: storableName(id) };
 }
 
 /** The order in which rows are written, so that transactions which share events wait for each other in one direction. */
-export function byEventId(a: { event: EventKey }, b: { event: EventKey }): number {
-  return Number(a.event.id > b.event.id) - Number(a.event.id < b.event.id);
+export function byEventId({ event: a }: { event: EventKey }, { event: b }: { event: EventKey }): number {
+  return Number(a.source > b.source) - Number(a.source < b.source) || Number(a.id > b.id) - Number(a.id < b.id);
 }
 
-/** Events of one source as our functions take them: the source, their number, their rows, and their bodies end to end. */
-export function packEvents(packed: readonly { event: RawEvent; state: EventState; isStored?: boolean }[]): Value[] {
+export interface Packed {
+  readonly event: RawEvent;
+  readonly state: EventState;
+  readonly isStored?: boolean;
+  readonly handler?: string | undefined;
+  readonly ageMs?: number | undefined;
+}
+
+export const PACKED_VALUES = '$1::text, $2::text, $3::text::json, $4::bytea';
+
+/** Events of one tenant and source as our functions take them: those two, the events' rows, and their bodies end to end. */
+export function packEvents(packed: readonly Packed[]): Value[] {
   const bodies: Uint8Array[] = [];
   let end = 0;
-  const rows = packed.map(({ event, state: { status, reason, result }, isStored }) => {
+  const rows = packed.map(({ event, state: { status, reason, result }, isStored, handler: pattern, ageMs }) => {
     const [id, type, time] = [storableName(event.id), storableName(event.type), event.occurredAt?.toISOString()];
     if (isStored) return { id, type, time, status, reason, result };
-    const [start, length] = [end, event.body.length];
+    const [start, length, handler] = [end, event.body.length, pattern && storableName(pattern)];
     bodies.push(event.body);
     end += length;
-    return { id, type, time, status, reason, result, headers: JSON.stringify(event.headers), start, length };
+    const headers = JSON.stringify(event.headers);
+    return { id, type, time, status, reason, result, headers, start, length, handler, ageMs };
   });
   const allBodies = bodies.length === 1 ? bodies[0] : Buffer.concat(bodies, end);
-  return [packed[0]?.event.source, packed.length, JSON.stringify(rows), allBodies];
+  return [packed[0]?.event.tenant, packed[0]?.event.source, JSON.stringify(rows), allBodies];
 }
 
 /** A row as JSON, without what was delivered. Times are ISO text. */
@@ -108,11 +131,11 @@ export interface EventRow extends EventSummaryRow, StoredDelivery {}
 const OCCURRED_AT = `to_char(occurred_at AT TIME ZONE 'UTC', 'YYYY-MM-DD"T"HH24:MI:SS.MS"Z"')`;
 
 export const SUMMARY_FIELDS: string = `
-  'source', source, 'id', id, 'type', type, 'status', status, 'reason', reason,
+  'tenant', tenant, 'source', source, 'id', id, 'type', type, 'status', status, 'reason', reason,
   'attempts', attempts, 'duplicates', duplicates, 'errors', errors, 'result', result,
   'occurredAt', ${OCCURRED_AT}, 'receivedAt', received_at, 'updatedAt', updated_at, 'dueAt', due_at`;
 
-export const ROW_FIELDS: string = `${SUMMARY_FIELDS}, 'headers', headers, 'body', encode(body, 'base64')`;
+export const ROW_FIELDS: string = `${SUMMARY_FIELDS}, 'headers', headers, 'body', encode(payload, 'base64')`;
 
 export function deliveryOf({ headers, body }: StoredDelivery): Pick<RawEvent, 'headers' | 'body'> {
   return { headers: JSON.parse(headers ?? '{}'), body: Buffer.from(body ?? '', 'base64') };
@@ -122,6 +145,7 @@ export function deliveryOf({ headers, body }: StoredDelivery): Pick<RawEvent, 'h
 export type RawRow = Pick<EventRow, keyof RawEvent>;
 
 export function rawEventOf(row: RawRow): RawEvent {
-  const { source, id, type, occurredAt } = row;
-  return { source, id, type, occurredAt: occurredAt === null ? undefined : new Date(occurredAt), ...deliveryOf(row) };
+  const { tenant, source, id, type } = row;
+  const occurredAt = row.occurredAt === null ? undefined : new Date(row.occurredAt);
+  return { tenant, source, id, type, occurredAt, ...deliveryOf(row) };
 }

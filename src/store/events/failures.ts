@@ -1,6 +1,7 @@
-import { fromNow, millisecondsSince, type Query, query } from '../db/query.ts';
-import { storableError } from '../db/text.ts';
-import { type EventState, KEY_MATCHES, OUT_OF_QUEUE, RAW_VALUES, type RawEvent, rawValues } from './event.ts';
+import { type Query, query } from '../db/query.ts';
+import { storableError, storableName } from '../db/text.ts';
+import { type CutOver, changesText } from './cut-overs.ts';
+import { type EventState, RAW_VALUES, type RawEvent, rawValues } from './event.ts';
 
 export interface FailureHistory extends EventState {
   readonly attempts: number;
@@ -14,16 +15,11 @@ export interface FailureHistory extends EventState {
 }
 
 /** Stores the event as `pending` if it is new. Either way, its row stays locked until the transaction ends. */
-export function storeAndLockEvent(event: RawEvent): Query<FailureHistory> {
+export function storeAndLockEvent(event: RawEvent, cutOver: CutOver | null | undefined): Query<FailureHistory> {
   return query(
-    `INSERT INTO {schema}.events AS e (source, id, type, occurred_at, headers, body, status, due_at)
-     VALUES (${RAW_VALUES}, 'pending', now())
-     ON CONFLICT (source, id) DO UPDATE SET status = e.status
-     RETURNING json_build_object(
-       'status', status, 'reason', reason, 'result', result, 'attempts', attempts, 'alerted', alerted,
-       'isDuringBackoff', coalesce(greatest(backoff_until, due_at) > clock_timestamp(), false),
-       'postponements', postponements, 'postponedMs', ${millisecondsSince('postponed_since')})::text`,
+    `SELECT {schema}.store_and_lock_event(${RAW_VALUES}, $8::text::text[])`,
     ...rawValues(event),
+    changesText(cutOver),
   );
 }
 
@@ -37,18 +33,18 @@ export interface AfterFailure {
   readonly delayMs?: number;
 }
 
-export function recordFailureIfUnfinished(event: RawEvent, next: AfterFailure, error: unknown): Query<null> {
+/** `handler` is the pattern of the one that failed. */
+export function recordFailureIfUnfinished(
+  event: RawEvent,
+  handler: string,
+  next: AfterFailure,
+  error: unknown,
+): Query<null> {
   return query(
-    `UPDATE {schema}.events SET
-       (source, id, type, occurred_at, headers, body) = (${RAW_VALUES}),
-       status = $7::text, reason = CASE $7::text WHEN 'skipped' THEN 'handler' END,
-       attempts = $8::text::int, failures = failures + $9::text::int, postponements = $10::text::int,
-       postponed_since = CASE WHEN $10::text::int > 0 THEN coalesce(postponed_since, clock_timestamp()) END,
-       due_at = CASE $7::text WHEN 'pending' THEN coalesce(${fromNow('$11')}, backoff_until, due_at, now()) END,
-       errors = {schema}.append_error(errors, $12::text::jsonb),
-       alerted = ($7::text = 'failed'), ${OUT_OF_QUEUE}, updated_at = clock_timestamp()
-     WHERE ${KEY_MATCHES} AND NOT finished`,
+    `SELECT {schema}.record_failure(${RAW_VALUES}, $8::text, $9::text, $10::text::int, $11::text::int, $12::text::int,
+       $13::text::float8, $14::text::jsonb)`,
     ...rawValues(event),
+    storableName(handler),
     next.status,
     next.attempts,
     Number(next.isFailure),

@@ -1,10 +1,11 @@
-import { type Query, query } from '../db/query.ts';
+import { arrayText, type Query, query } from '../db/query.ts';
 import { storableName } from '../db/text.ts';
+import { type CutOver, changesText, type Origin } from './cut-overs.ts';
 import type { EventKey, RawEvent, StoredDelivery } from './event.ts';
 
 /** An attempt's keys, each in the form in which it is stored. */
 export interface Keys {
-  /** All that it must hold. `once` and `latest` each bring one. */
+  /** All that it must hold, each by its `lockName`. `once` and `latest` each bring one. */
   readonly locks: readonly string[];
   readonly once?: string;
   /** `time` is the event's, in nanoseconds. */
@@ -13,6 +14,9 @@ export interface Keys {
 
 export const NO_KEYS: Keys = { locks: [] };
 
+/** A key's lock holds within its tenant. */
+export const lockName = (tenant: string, key: string): string => (tenant === '' ? key : `${tenant}\n${key}`);
+
 /** What the database knows of an attempt's keys. */
 export interface KeysFound {
   /** A lock that another transaction holds. */
@@ -20,6 +24,8 @@ export interface KeysFound {
   readonly onceIsTaken: boolean;
   /** `null` if no event has been committed with the key. */
   readonly latest: LatestFound | null;
+  /** Set if the default tenant has had the `once` or `latest` key since before there were tenants. */
+  readonly earlier: Origin | null;
 }
 
 export interface LatestFound {
@@ -30,12 +36,19 @@ export interface LatestFound {
   readonly ties: readonly (StoredDelivery & { readonly type: string; readonly ran: boolean })[];
 }
 
+export interface OnceClaim {
+  readonly token: string;
+  readonly keys: KeysFound;
+  readonly cutOver: CutOver | null;
+}
+
 /** A claim for work that has no event. */
-export function claimKeys(keys: Keys): Query<{ token: string; keys: KeysFound }> {
+export function claimOnce(tenant: string, keys: Keys, changes: readonly string[]): Query<OnceClaim> {
   return query(
-    `SELECT json_build_object(
-       'token', pg_current_xact_id()::text, 'keys', {schema}.claim_keys(NULL, $1::text::jsonb))::text`,
+    'SELECT {schema}.claim_once($1::text, $2::text::jsonb, $3::text::text[])',
+    tenant,
     JSON.stringify(keys),
+    arrayText(changes),
   );
 }
 
@@ -44,66 +57,73 @@ export function confirmClaim(token: string): Query<null> {
   return query('SELECT {schema}.confirm_claim($1::text)', token);
 }
 
-/** Raises if the key is taken. */
-export function takeOnceKey(key: string, by?: EventKey): Query<null> {
+/** Whose keys and messages a transaction writes. */
+export interface Writer {
+  readonly tenant: string;
+  /** Not set for `hooks.once`. */
+  readonly event?: EventKey;
+  readonly cutOver: CutOver | null | undefined;
+  /** A person has said to go ahead, although a record from before a cut-over may stand for this. */
+  readonly isConfirmed?: boolean | undefined;
+}
+
+function callWithOnceKey<T>(name: string, key: string, { tenant, event, cutOver }: Writer): Query<T> {
   return query(
-    'SELECT {schema}.take_once_key($1::text, $2::text, $3::text)',
+    `SELECT {schema}.${name}($1::text, $2::text, $3::text, $4::text, $5::text::text[])`,
+    tenant,
     key,
-    by?.source,
-    by && storableName(by.id),
+    event?.source,
+    event && storableName(event.id),
+    changesText(cutOver),
   );
 }
 
-const LOCK_ID = `hashtextextended(name, hashtextextended('{schema}', 1))`;
+/** Raises if the key is taken. */
+export function takeOnceKey(key: string, by: Writer): Query<null> {
+  return callWithOnceKey('take_once_key', key, by);
+}
+
+export function takeOnceKeyIfFree(key: string, by: Writer): Query<boolean> {
+  return callWithOnceKey('take_once_key_if_free', key, by);
+}
 
 /** Tries the locks that `claim_keys` would, but for the session. Answers with those that it got. */
 export function trySessionLocks(locks: readonly string[]): Query<string[]> {
-  return query(
-    `SELECT coalesce(json_agg(name), '[]')::text FROM json_array_elements_text($1::text::json) AS name
-     WHERE pg_try_advisory_lock(${LOCK_ID})`,
-    JSON.stringify(locks),
-  );
+  return query('SELECT {schema}.try_session_locks($1::text::json)', JSON.stringify(locks));
 }
 
 /** Hands the session's locks over to the transaction, so that they end with it. */
 export function moveLocksToTransaction(locks: readonly string[]): Query<null> {
-  return query(
-    `SELECT count(CASE WHEN pg_try_advisory_xact_lock(${LOCK_ID}) THEN pg_advisory_unlock(${LOCK_ID}) END)::text
-     FROM json_array_elements_text($1::text::json) AS name`,
-    JSON.stringify(locks),
-  );
+  return query('SELECT {schema}.move_locks_to_transaction($1::text::json)', JSON.stringify(locks));
 }
 
 /** Waits for the lock that `claim_keys` only tries to take. */
-export function waitForOnceLock(key: string): Query<null> {
-  return query(`SELECT NULL::text FROM (SELECT $1::text AS name) AS key, pg_advisory_xact_lock(${LOCK_ID})`, key);
-}
-
-/** Answers `true`, or `null` if the key is taken. */
-export function takeOnceKeyIfFree(key: string, by?: EventKey): Query<true | null> {
-  return query(
-    `INSERT INTO {schema}.once_keys (key, source, event_id) VALUES ($1::text, $2::text, $3::text)
-     ON CONFLICT DO NOTHING RETURNING 'true'::text`,
-    key,
-    by?.source,
-    by && storableName(by.id),
-  );
+export function waitForLock(name: string): Query<null> {
+  return query('SELECT NULL::text FROM pg_advisory_xact_lock({schema}.key_lock($1::text))', name);
 }
 
 /**
- * What a finishing event writes to its `latest` key, if anything. It raises if the key has changed since `found`. An event
+ * What a finishing event writes to its `latest` key, if anything. It raises if the key has changed since the claim. An event
  * that has not `ran` is kept only if it lost a tie, since it may yet link two others.
  */
-export function recordLatest(event: RawEvent, { latest }: Keys, found: KeysFound | null, ran: boolean): Query<null>[] {
+export function recordLatest(
+  event: RawEvent,
+  { latest }: Keys,
+  { keys: found, cutOver }: { readonly keys?: KeysFound | null; readonly cutOver?: CutOver | null },
+  ran: boolean,
+): Query<null>[] {
   if (latest === undefined || !(ran || found?.latest?.ties.length)) return [];
   return [
     query(
-      `SELECT {schema}.advance_latest_key($1::text, $2::text, $3::text::numeric, $4::text::bigint, $5::text::jsonb)`,
+      `SELECT {schema}.advance_latest_key(
+         $1::text, $2::text, $3::text, $4::text::numeric, $5::text::bigint, $6::text::jsonb, $7::text::text[])`,
+      event.tenant,
       event.source,
       latest.key,
       latest.time,
       found?.latest?.version ?? 0,
       JSON.stringify({ id: storableName(event.id), type: storableName(event.type), ran }),
+      changesText(cutOver),
     ),
   ];
 }

@@ -1,6 +1,6 @@
 import { type Query, query, textArray } from '../db/query.ts';
 import { storableText } from '../db/text.ts';
-import { OUT_OF_QUEUE, type RawEvent } from './event.ts';
+import type { RawEvent } from './event.ts';
 
 export const LEGACY_COLUMNS = {
   id: 'event_id',
@@ -174,16 +174,10 @@ export function importLegacyRows(table: CheckedTable, after: string | null): Que
          ${isOurs(table, '$3')} AS is_ours,
          ${column(table, 'status', '$4::text')} IS NOT DISTINCT FROM $4::text AS is_completed
        FROM batch stored
-     ), imported AS (
-       INSERT INTO {schema}.events AS e (source, id, type, status, received_at)
-       SELECT DISTINCT ON (id) $2::text, id, type, 'completed', at FROM found
-       WHERE is_ours AND is_completed AND id <> '' ORDER BY id
-       ON CONFLICT (source, id) DO UPDATE SET
-         status = 'completed', reason = NULL, due_at = NULL, ${OUT_OF_QUEUE}, updated_at = clock_timestamp()
-       WHERE NOT e.finished RETURNING 1
      )
      SELECT json_build_object(
-       'read', count(*), 'imported', (SELECT count(*) FROM imported),
+       'read', count(*),
+       'imported', {schema}.import_events('', $2::text, json_agg(found) FILTER (WHERE is_ours AND is_completed AND id <> ''))::int,
        'unfinished', count(*) FILTER (WHERE is_ours AND NOT is_completed),
        'otherProviders', count(*) FILTER (WHERE NOT is_ours),
        'last', (SELECT to_json(k)::text FROM (SELECT ${key} FROM batch ORDER BY ${key.map((name) => `${name} DESC`)} LIMIT 1) k)

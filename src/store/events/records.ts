@@ -1,14 +1,16 @@
-import { type Listing, listPage, type PageRow, type PageWanted } from '../admin/page.ts';
+import { type Listing, listPage, ofTenant, type PageRow, type PageWanted } from '../admin/page.ts';
 import { type Query, query } from '../db/query.ts';
+import { callForEachTenant } from '../db/tenants.ts';
 import { storableName } from '../db/text.ts';
 import {
   type EventKey,
   type EventRow,
   type EventStatus,
   type EventSummaryRow,
+  IS_FINISHED,
   KEY_MATCHES,
+  KEY_VALUES,
   keyValues,
-  OUT_OF_QUEUE,
   ROW_FIELDS,
   type SkipReason,
   SUMMARY_FIELDS,
@@ -21,14 +23,16 @@ export function getEvent(key: EventKey): Query<EventRow | null> {
   );
 }
 
-const EVENTS: Listing = {
+export const EVENTS: Listing = {
   table: 'events',
   fields: SUMMARY_FIELDS,
   time: 'received_at',
-  key: { source: 'text', id: 'text' },
+  key: { source: 'text', id: 'text', tenant: 'text' },
 };
 
 export interface EventMatch {
+  /** `null` names the default tenant. Without this, all tenants match. */
+  readonly tenant?: string | null;
   readonly source?: string;
   readonly id?: string;
   readonly type?: string;
@@ -45,12 +49,14 @@ const EVERY_SOURCE = `source = ANY (ARRAY(
 
 export function listEvents(match: EventMatch, page: PageWanted): Query<PageRow<EventSummaryRow>[]> {
   const [source, id, type] = [match.source, match.id, match.type].map((name) => name && storableName(name));
-  const equal = { source, id, type, status: match.status, reason: match.reason };
+  const equal = { ...ofTenant(match.tenant), source, id, type, status: match.status, reason: match.reason };
   return listPage(EVENTS, equal, page, id !== undefined && source === undefined ? [EVERY_SOURCE] : []);
 }
 
 export interface LockedEvent {
   readonly status: EventStatus;
+  readonly reason: SkipReason | null;
+  readonly type: string;
   readonly finished: boolean;
   readonly isPruned: boolean;
 }
@@ -58,30 +64,34 @@ export interface LockedEvent {
 /** Answers `null` if there is no such event. Its row stays locked until the transaction ends. */
 export function lockEvent(key: EventKey): Query<LockedEvent | null> {
   return query(
-    `SELECT json_build_object('status', status, 'finished', finished, 'isPruned', body IS NULL)::text
+    `SELECT json_build_object(
+       'status', status, 'reason', reason, 'type', type, 'finished', ${IS_FINISHED}, 'isPruned', payload IS NULL)::text
      FROM {schema}.events WHERE ${KEY_MATCHES} FOR UPDATE`,
     ...keyValues(key),
   );
 }
 
-/** A worker that has the event keeps its lease. */
-export const EVENT_AFRESH = `
-  status = 'pending', reason = NULL, attempts = 0, postponements = 0, postponed_since = NULL, crashes = 0,
-  due_at = least(due_at, now()), backoff_until = NULL, alerted = false, updated_at = clock_timestamp()`;
+export interface Retry extends EventKey {
+  /** The state that the event was found in. */
+  readonly status: EventStatus | undefined;
+  readonly reason: SkipReason | null | undefined;
+  /** The pattern of the handler that is to run it. Without one, any that matches may. */
+  readonly handler?: string | undefined;
+  /** A person has looked at this very event, so it runs even if a record from before a cut-over may stand for it. */
+  readonly confirms?: boolean;
+}
 
-export function retryEventUnlessCompleted(key: EventKey): Query<null> {
-  return query(
-    `UPDATE {schema}.events SET ${EVENT_AFRESH} WHERE ${KEY_MATCHES} AND status <> 'completed'`,
-    ...keyValues(key),
-  );
+/** Passes over an event that is in use, has left that state, is `completed` or has lost its payload. */
+export function retryEvents(retries: readonly Retry[]): Query<number>[] {
+  const rows = retries.map(({ id, handler, ...retry }) => ({
+    ...retry,
+    id: storableName(id),
+    handler: handler && storableName(handler),
+  }));
+  return callForEachTenant('retry_events', rows);
 }
 
 /** An attempt that is running can then no longer commit. */
 export function skipEventIfUnfinished(key: EventKey): Query<null> {
-  return query(
-    `UPDATE {schema}.events SET
-       status = 'skipped', reason = 'manual', due_at = NULL, ${OUT_OF_QUEUE}, updated_at = clock_timestamp()
-     WHERE ${KEY_MATCHES} AND NOT finished`,
-    ...keyValues(key),
-  );
+  return query(`SELECT {schema}.skip_event(${KEY_VALUES})`, ...keyValues(key));
 }

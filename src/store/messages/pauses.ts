@@ -1,19 +1,22 @@
-import type { Alert } from '../admin/alerts.ts';
+import { tenantField } from '../../common/tenant.ts';
+import { type Alert, ofTenantText } from '../admin/alerts.ts';
 import { fromNow, type Query, query, textArray } from '../db/query.ts';
 
 /*
- * No worker or drain leases a message whose kind is paused. A pause is a row in `marks` that holds its end, so it costs
- * one write however many messages wait. `lease_due_messages` reads the same row.
+ * No worker or drain leases a message that is paused. A pause is a row in `marks` that holds its end, so it costs one
+ * write however many messages wait. It covers a kind, or one tenant's messages of a kind. `lease_messages` reads the same rows.
  */
 
-const markOf = (kind: string) => `'paused ' || ${kind}`;
+const PAUSED = 'paused ';
+const KIND = `split_part(substr(name, ${PAUSED.length + 1}), chr(10), 1)`;
+const MARKS_OF_MESSAGE = `ARRAY['${PAUSED}' || kind, '${PAUSED}' || kind || chr(10) || tenant]`;
 
-/** Never shortens a pause. */
-export function pauseKind(kind: string, ms: number): Query<null> {
+/** Without `tenant`, it covers them all. Never shortens a pause. */
+export function pauseMessages(kind: string, tenant: string | undefined, ms: number): Query<null> {
   return query(
-    `INSERT INTO {schema}.marks AS m (name, at) VALUES (${markOf('$1::text')}, ${fromNow('$2')})
+    `INSERT INTO {schema}.marks AS m (name, at) VALUES ($1::text, ${fromNow('$2')})
      ON CONFLICT (name) DO UPDATE SET at = greatest(m.at, excluded.at)`,
-    kind,
+    PAUSED + (tenant === undefined ? kind : `${kind}\n${tenant}`),
     ms,
   );
 }
@@ -23,31 +26,27 @@ export function pauseKind(kind: string, ms: number): Query<null> {
  * Negative if that pause has ended already, and `null` if there is none.
  */
 export function msUntilPauseEnds(kinds: readonly string[], since: string | undefined): Query<number | null> {
+  const hasMessage = (condition: string) =>
+    `(SELECT true FROM {schema}.messages WHERE kind = ${KIND} AND ${condition} AND due_at <= at LIMIT 1)`;
   return query(
-    `SELECT ceil(extract(epoch FROM min(at) - clock_timestamp()) * 1000)::text
-     FROM unnest(${textArray('$1')}) AS wanted JOIN {schema}.marks ON name = ${markOf('wanted')}
-     WHERE at > $2::text::timestamptz
-       AND (SELECT true FROM {schema}.messages WHERE status = 'pending' AND kind = wanted AND due_at <= at LIMIT 1)`,
+    `SELECT ceil(extract(epoch FROM min(at) - clock_timestamp()) * 1000)::text FROM {schema}.marks
+     WHERE name LIKE '${PAUSED}%' AND at > $2::text::timestamptz AND ${KIND} = ANY (${textArray('$1')})
+       AND CASE strpos(name, chr(10)) WHEN 0 THEN ${hasMessage('true')}
+           ELSE ${hasMessage('tenant = split_part(name, chr(10), 2)')} END`,
     JSON.stringify(kinds),
     since,
   );
 }
 
-export function alertLongPause(kind: string, oldestDueMs: number): Query<null> {
-  const problem = `${kind} messages have been due for ${Math.floor(oldestDueMs / 60_000)} minutes, and their sender is still told to wait.`;
+export function alertLongPause(kind: string, tenant: string, oldestDueMs: number): Query<null> {
+  const problem = `${kind} messages${ofTenantText(tenant)} have been due for ${Math.floor(oldestDueMs / 60_000)} minutes, and their sender is still told to wait.`;
   const fix =
     "Check the service's quota and rate limit. `npx hookonce outbox list --status pending` lists the messages.";
-  const alert: Alert = { kind: 'worker_stalled', message: `${problem} ${fix}`, oldestDueMs };
+  const alert: Alert = { kind: 'worker_stalled', message: `${problem} ${fix}`, oldestDueMs, ...tenantField(tenant) };
   return query('INSERT INTO {schema}.alerts (alert) VALUES ($1::text)', JSON.stringify(alert));
 }
 
-/** SQL that ends the pause of each `kind` in the relation `messages`. */
-export function endPauses(messages: string): string {
-  return `UPDATE {schema}.marks SET at = now() WHERE name = ANY (ARRAY(SELECT ${markOf('kind')} FROM ${messages})) AND at > now()`;
-}
-
-/** SQL for whether a message's kind has been free of pauses since `time`. */
+/** SQL for whether a message has been free of pauses since `time`. */
 export function notPausedSince(time: string): string {
-  return `${markOf('kind')} <> ALL (ARRAY(
-    SELECT name FROM {schema}.marks WHERE name LIKE ${markOf("'%'")} AND at > ${time}))`;
+  return `NOT EXISTS (SELECT FROM {schema}.marks WHERE name = ANY (${MARKS_OF_MESSAGE}) AND at > ${time})`;
 }

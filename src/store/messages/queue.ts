@@ -1,7 +1,9 @@
-import { type Leased, type LeaseTerms, TERMS, termValues } from '../db/leases.ts';
-import { fromNow, type Query, query, textArray } from '../db/query.ts';
+import { type Group, type LeaseAnswer, type Leased, type LeaseTerms, TERMS, termValues } from '../db/leases.ts';
+import { arrayText, type Query, query } from '../db/query.ts';
 import { storableError, storableName } from '../db/text.ts';
+import { changesText } from '../events/cut-overs.ts';
 import type { EventKey } from '../events/event.ts';
+import type { Writer } from '../events/keys.ts';
 
 export interface NewMessage {
   /** A UUID, which is also the idempotency key. */
@@ -29,12 +31,14 @@ export function messagesText(origins: readonly { event?: EventKey; messages: rea
 }
 
 /** For work that has no event. No statement for no messages. */
-export function addMessages(messages: readonly NewMessage[]): Query<null>[] {
+export function addMessages(messages: readonly NewMessage[], { tenant, cutOver }: Writer): Query<null>[] {
   const text = messagesText([{ messages }]);
-  return text === null ? [] : [query('SELECT {schema}.add_messages(NULL, $1::text::json)', text)];
+  const add = 'SELECT {schema}.add_messages($1::text, NULL, $2::text::jsonb, $3::text::text[])';
+  return text === null ? [] : [query(add, tenant, text, changesText(cutOver))];
 }
 
 export interface LeasedMessage extends Leased {
+  readonly tenant: string;
   readonly id: string;
   /** Changes with each taker, so that a worker which outlived its lease can no longer write. */
   readonly lease: string;
@@ -54,38 +58,38 @@ export interface LeasedMessage extends Leased {
   readonly eventId: string | null;
 }
 
-export function leaseDueMessages(
-  kinds: readonly string[],
+export interface MessageGroup extends Group {
+  readonly kind: string;
+}
+
+export function leaseMessages(
+  { tenant, kind }: MessageGroup,
   exceptIds: readonly string[],
   terms: LeaseTerms,
-): Query<LeasedMessage[]> {
+): Query<LeaseAnswer<LeasedMessage>> {
   return query(
-    `SELECT {schema}.lease_due_messages(${TERMS}, ${textArray('$6')}, ${textArray('$7')}::uuid[])`,
+    `SELECT {schema}.lease_messages($7::text, $8::text, $9::text::uuid[], ${TERMS})`,
     ...termValues(terms),
-    JSON.stringify(kinds),
-    JSON.stringify(exceptIds),
+    ...[tenant, kind, arrayText(exceptIds)],
   );
 }
 
-const LEASE_IS_HELD = 'id = $1::text::uuid AND lease = $2::text::uuid';
+const LEASED = '$1::text, $2::text::uuid, $3::text::uuid';
 
-export function renewLeaseIfHeld({ id, lease }: LeasedMessage, leaseMs: number): Query<null> {
-  return query(
-    `UPDATE {schema}.messages SET leased_until = ${fromNow('$3')} WHERE ${LEASE_IS_HELD}`,
-    id,
-    lease,
-    leaseMs,
-  );
+export function renewLeaseIfHeld({ tenant, id, lease }: LeasedMessage, leaseMs: number): Query<null> {
+  return query(`SELECT {schema}.renew_message_lease(${LEASED}, $4::text::float8)`, tenant, id, lease, leaseMs);
 }
 
 /** From here until its lease is cleared, a worker's death counts against this message. */
-export function markMessageAlone({ id, lease }: LeasedMessage): Query<null> {
-  return query(`UPDATE {schema}.messages SET ran_alone = true WHERE ${LEASE_IS_HELD}`, id, lease);
+export function markMessageAlone({ tenant, id, lease }: LeasedMessage): Query<null> {
+  return query(`SELECT {schema}.mark_message_alone(${LEASED})`, tenant, id, lease);
 }
 
 export type SendResult = {
-  /** For how long no message of this kind is to be sent. */
+  /** For how long no message of this kind and tenant is to be sent. */
   readonly pauseMs?: number;
+  /** The pause covers every tenant. */
+  readonly pausesKind?: boolean;
   /** Neither this attempt nor an earlier one can have gone out, so the message's 23 hours have not started. */
   readonly isNeverSent?: boolean;
 } & (
@@ -100,19 +104,13 @@ export type SendResult = {
  * until then. A success counts even afterwards, while the message is pending, so that it is not sent yet again.
  * A message with no attempts was retried while it was being sent, and so does not fail.
  */
-export function recordSendResult({ id, lease }: LeasedMessage, result: SendResult): Query<SendResult['status'] | null> {
-  const isRetried = `$3::text = 'failed' AND attempts = 0`;
+export function recordSendResult(
+  { tenant, id, lease }: LeasedMessage,
+  result: SendResult,
+): Query<SendResult['status'] | null> {
   return query(
-    `UPDATE {schema}.messages SET
-       status = CASE WHEN ${isRetried} THEN 'pending' ELSE $3::text END,
-       due_at = CASE WHEN ${isRetried} THEN due_at ELSE ${fromNow('$4')} END,
-       errors = CASE WHEN $5::text IS NULL THEN errors ELSE {schema}.append_error(errors, $5::text::jsonb) END,
-       attempts = greatest(attempts - $6::text::boolean::int, 0),
-       postponements = CASE WHEN $6::text::boolean THEN postponements + 1 ELSE 0 END,
-       first_tried_at = CASE WHEN $7::text::boolean THEN NULL ELSE first_tried_at END,
-       lease = NULL, leased_until = NULL, crashes = 0, updated_at = clock_timestamp()
-     WHERE id = $1::text::uuid AND (lease = $2::text::uuid OR ($3::text = 'sent' AND status = 'pending'))
-     RETURNING to_json(status)::text`,
+    `SELECT {schema}.record_send(${LEASED}, $4::text, $5::text::float8, $6::text::jsonb, $7::text::boolean, $8::text::boolean)`,
+    tenant,
     id,
     lease,
     result.status,

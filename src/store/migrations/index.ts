@@ -1,6 +1,6 @@
 import { initial } from './001-initial/index.ts';
-import { scheduling } from './002-scheduling/index.ts';
+import { tenants } from './002-tenants/index.ts';
 import type { Migration } from './migration.ts';
 
 /** Forward only: a migration's version is its position in this list, from 1. A released one is never edited. */
-export const MIGRATIONS: readonly Migration[] = [initial, scheduling];
+export const MIGRATIONS: readonly Migration[] = [initial, tenants];

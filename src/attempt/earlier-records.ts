@@ -1,0 +1,143 @@
+/*
+ * A source can gain tenants, and its id rule can change. That is a cut-over, and it waits for the attempts that are running.
+ * Rows and keys from before it still stand for their events, so a claim also reports those that it would have collided with.
+ * Each is moved to the key that its event has now, and the usual rules then apply. If that key cannot be told, a person decides.
+ */
+import { HookonceError } from '../common/errors.ts';
+import { DEFAULT_TENANT } from '../common/tenant.ts';
+import { describeStored } from '../providers/describe-stored.ts';
+import type { Provider } from '../providers/provider.ts';
+import type { Query } from '../store/db/query.ts';
+import { storableName } from '../store/db/text.ts';
+import type { Transaction } from '../store/db/transaction.ts';
+import type { Claim } from '../store/events/claims.ts';
+import * as sql from '../store/events/cut-overs.ts';
+import { deliveryOf, type RawEvent } from '../store/events/event.ts';
+import type { Writer } from '../store/events/keys.ts';
+import type { NewMessage } from '../store/messages/queue.ts';
+import type { Job, Runtime } from './job.ts';
+import { messageId } from './outbox.ts';
+
+export interface Verdict {
+  readonly moves: readonly Query<boolean>[];
+  /** A record may or may not stand for this work. */
+  readonly isUnknown: boolean;
+}
+
+const NOTHING_EARLIER: Verdict = { moves: [], isUnknown: false };
+
+/** The cut-overs that a provider's code is ready for. */
+export function changesOf({ tenancy, idChanges }: Provider): readonly string[] {
+  return tenancy === 'none' ? idChanges : [sql.TENANTS, ...idChanges];
+}
+
+export function hasTenants(cutOver: Writer['cutOver']): boolean {
+  return cutOver?.changes.includes(sql.TENANTS) === true;
+}
+
+export function unknownHistory(what: string): HookonceError {
+  const problem = `${what} is on record from before there were tenants or the id rule changed, and whose it is cannot be told.`;
+  const fix =
+    'Check by hand whether this has had its effect. If so, skip the event; if not, retry it by its id, and it runs.';
+  return new HookonceError('unknown_history', `${problem} ${fix}`);
+}
+
+export function judgeClaim({ sources }: Runtime, job: Job, { earlier, cutOver, keys: found }: Claim): Verdict {
+  if (!cutOver) return NOTHING_EARLIER;
+  const { event, provider, by, keys } = job;
+  const rows = judgeRows(event, provider, earlier ?? [], cutOver.changes, by);
+  const key = judgeKey(sources, event.tenant, found?.earlier, (to) =>
+    keys.latest ? sql.moveLatestKey(event.source, keys.latest.key, to) : sql.moveOnceKey(keys.once as string, to),
+  );
+  return { moves: [...rows.moves, ...key.moves], isUnknown: rows.isUnknown || key.isUnknown };
+}
+
+/** A row moves if it is this event's under another key, or another event's under this key. */
+export function judgeRows(
+  event: RawEvent,
+  provider: Provider,
+  rows: readonly sql.EarlierEvent[],
+  changes: readonly string[],
+  by: Job['by'],
+): Verdict {
+  const [moves, id] = [[] as Query<boolean>[], storableName(event.id)];
+  let isUnknown = false;
+  for (const row of rows) {
+    const missed = changes.filter((change) => !row.cutOvers.includes(change));
+    const tenantNow = missed.includes(sql.TENANTS) ? tenantOf(provider, row) : row.tenant;
+    const idNow = missed.some((change) => change !== sql.TENANTS) ? idOf(provider, row, event) : row.id;
+    const hasThisKey = row.tenant === event.tenant && row.id === id;
+    const mayBeThisEvent = (tenantNow ?? event.tenant) === event.tenant && (idNow ?? id) === id;
+    if (tenantNow === undefined || idNow === undefined) {
+      // A delivery under the row's own key shows that the key has not changed.
+      isUnknown ||= hasThisKey ? by === 'worker' : mayBeThisEvent;
+    } else if (hasThisKey !== mayBeThisEvent) {
+      moves.push(sql.moveEvent(row, { tenant: tenantNow, source: event.source, id: idNow }, changes));
+    }
+  }
+  return { moves, isUnknown };
+}
+
+/** The default tenant keeps a key of its own, unless that is known to be another's. */
+export function judgeKey(
+  sources: Runtime['sources'],
+  tenant: string,
+  origin: sql.Origin | null | undefined,
+  moveTo: (tenant: string) => Query<boolean>,
+): Verdict {
+  if (!origin) return NOTHING_EARLIER;
+  const owner = ownerOf(sources, origin);
+  if (owner === undefined) return { moves: [], isUnknown: tenant !== DEFAULT_TENANT };
+  const mustMove = owner !== DEFAULT_TENANT && (tenant === owner || tenant === DEFAULT_TENANT);
+  return { moves: mustMove ? [moveTo(owner)] : [], isUnknown: false };
+}
+
+/** Resolves to whether anything has moved, after which the claim is out of date. */
+export async function makeMoves(transaction: Transaction<unknown>, moves: Verdict['moves']): Promise<boolean> {
+  return moves.length > 0 && (await transaction.runAll(moves)).includes(true);
+}
+
+export function mayHaveEarlierMessages({ tenant, cutOver }: Writer, messages: readonly NewMessage[]): boolean {
+  const hadMessages = cutOver?.hadMessages === true && hasTenants(cutOver);
+  return hadMessages && tenant !== DEFAULT_TENANT && messages.some(({ key }) => key !== undefined);
+}
+
+/** A message's id is its idempotency key, so an earlier one cannot be moved. The repeat of it is left out instead. */
+export async function withoutEarlierMessages(
+  { sources }: Runtime,
+  transaction: Transaction<unknown>,
+  { tenant, isConfirmed }: Writer,
+  messages: readonly NewMessage[],
+): Promise<NewMessage[]> {
+  const keyed = messages.filter(({ key }) => key !== undefined);
+  const origins = await transaction.runAll(
+    keyed.map(({ kind, key }) => sql.findEarlierMessage(messageId(DEFAULT_TENANT, kind, key as string))),
+  );
+  const owners = origins.map((origin) => (origin ? ownerOf(sources, origin) : DEFAULT_TENANT));
+  if (owners.includes(undefined) && !isConfirmed) throw unknownHistory("A message's key");
+  return messages.filter((message) => owners[keyed.indexOf(message)] !== tenant);
+}
+
+function ownerOf(sources: Runtime['sources'], origin: sql.Origin): string | undefined {
+  const provider = origin.source === null ? undefined : sources.get(origin.source);
+  return provider && tenantOf(provider, origin);
+}
+
+/** The tenant that a stored event would have now. A route's cannot be told from what is stored. */
+function tenantOf(provider: Provider, row: sql.Origin): string | undefined {
+  if (row.tenant !== DEFAULT_TENANT || provider.tenancy === 'none') return row.tenant;
+  if (provider.tenancy === 'route' || row.body === null) return undefined;
+  try {
+    const delivery = deliveryOf(row);
+    return provider.tenantOf(delivery, provider.describe(delivery));
+  } catch {
+    return undefined;
+  }
+}
+
+/** The id that a stored event would have now. With no payload, its type and time are all that can show it to be `event`. */
+function idOf(provider: Provider, row: sql.EarlierEvent, event: RawEvent): string | undefined {
+  const isAlike = row.type === storableName(event.type) && row.occurredAtMs === (event.occurredAt?.getTime() ?? null);
+  const id = row.body === null ? isAlike && event.id : describeStored(deliveryOf(row), provider)?.id;
+  return id ? storableName(id) : undefined;
+}

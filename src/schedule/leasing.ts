@@ -1,0 +1,142 @@
+import { backgroundTimer } from '../common/deadline.ts';
+import type { RunContext } from '../common/run-context.ts';
+import type { Database } from '../store/db/database.ts';
+import type { Group, LeaseAnswer, QueueName } from '../store/db/leases.ts';
+import type { Query } from '../store/db/query.ts';
+import type { Transaction } from '../store/db/transaction.ts';
+import { type DueGroup, DueGroups, type Share } from './due-groups.ts';
+import { FairShare, type Plan, type Usage } from './fair-share.ts';
+import { GroupFinder, type Look } from './group-finder.ts';
+
+/** What differs between the queue of events and that of messages. */
+export interface LeasedQueue<G> {
+  readonly name: QueueName;
+  /** `undefined` for a group that this worker cannot run. */
+  readonly identify: (group: G) => { readonly type: string; readonly name: string } | undefined;
+  readonly skipUnwanted: (last: readonly string[]) => readonly string[];
+  /** Asks for another call of `take`. */
+  readonly wake: () => void;
+}
+
+/** The worker's state at one moment, for one trip to the database. */
+export interface Round<G, Row, Item> extends Usage {
+  readonly isReady: (group: G) => boolean;
+  /** Only the first lease of a round may take large rows, or together they could take more bytes than are free. */
+  readonly lease: (group: G, items: number, from: number, isFirst: boolean) => Query<LeaseAnswer<Row>>;
+  readonly itemsOf: (group: G, answer: LeaseAnswer<Row>) => Item[];
+}
+
+/**
+ * Leases a worker's next items. It remembers which groups have due rows and where each one's begin, so the cost of a lease
+ * does not depend on what else is in the table.
+ */
+export class Leasing<G extends Group> {
+  readonly #db: Database;
+  readonly #queue: LeasedQueue<G>;
+  readonly #finder: GroupFinder<G>;
+  readonly #groups = new DueGroups<G>();
+  readonly #fairShare = new FairShare();
+  /** Added between rounds, since a lease that is under way may have found their group empty. */
+  readonly #expected: G[] = [];
+  #expectsNewRows = false;
+  #wakeTimer: NodeJS.Timeout | undefined;
+
+  constructor(db: Database, queue: LeasedQueue<G>) {
+    this.#db = db;
+    this.#queue = queue;
+    this.#finder = new GroupFinder(queue.name, queue.skipUnwanted);
+  }
+
+  noteFailure(share: Share, tookMs: number): void {
+    this.#fairShare.noteFailure(share, tookMs);
+  }
+
+  /** For a row that this worker has put back. */
+  expect(group: G): void {
+    this.#expected.push(group);
+  }
+
+  /** For a commit of this process. Rows that are not new, as after a retry, can only be found by a full listing. */
+  expectRows(areNew: boolean): void {
+    if (areNew) this.#expectsNewRows = true;
+    else this.#finder.wantListing();
+  }
+
+  /** The caller starts each item before it asks for the next. `nextRound` gives `undefined` if nothing may be leased. */
+  async *take<Row, Item extends { readonly dueAt: number }>(
+    context: RunContext,
+    nextRound: () => Round<G, Row, Item> | undefined,
+  ): AsyncIterable<Item> {
+    const start = performance.now();
+    /** Groups whose rows could not be had just now. */
+    const tried = new Set<DueGroup<G>>();
+    const planFor = (round: Round<G, Row, Item>) =>
+      this.#fairShare.plan(this.#groups, round, (due) => !tried.has(due) && round.isReady(due.group));
+    let hasLooked = false;
+    clearTimeout(this.#wakeTimer);
+
+    for (let round = nextRound(); round && round.running.length < round.capacity; round = nextRound()) {
+      this.#add(this.#expected.splice(0));
+      let plan = planFor(round);
+      const isIdle = plan.counts.size === 0;
+      // A drain may end only if a listing that is as new as this call has found nothing.
+      const mayEnd = context.drainStart && isIdle && round.running.length === 0;
+      const page = this.#groups.isFull ? undefined : this.#finder.nextPage(context, mayEnd ? start : undefined);
+      const isUrgent = plan.leavesSharedRoom && !hasLooked && (this.#expectsNewRows || round.running.length === 0);
+      const waitMs = this.#finder.waitMs(isUrgent);
+      const isLookDue: boolean = waitMs <= 0 && !(hasLooked && isIdle) && !this.#groups.isFull;
+      const look: Look<G> | undefined = page ?? (isLookDue ? this.#finder.lookAtNewRows : undefined);
+      if (!look && isIdle) {
+        if (!hasLooked && waitMs > 0) this.#wakeTimer = backgroundTimer(this.#queue.wake, waitMs + 1);
+        return;
+      }
+      hasLooked ||= look !== undefined;
+      if (look && !page) this.#expectsNewRows = false;
+
+      const answers = await this.#inTransaction(look, ({ runAll }) => {
+        if (look) round = nextRound();
+        if (!round) return [];
+        if (look) plan = planFor(round);
+        return plan.counts.size > 0 ? runAll(leasesOf(plan, round), true) : [];
+      });
+      const items: Item[] = [];
+      for (const [index, due] of [...plan.counts.keys()].slice(0, answers.length).entries()) {
+        const answer = answers[index] as LeaseAnswer<Row>;
+        this.#groups.update(due, answer);
+        items.push(...(round?.itemsOf(due.group, answer) ?? []));
+        if (index === 0 && answer.rows.length === 0) tried.add(due);
+      }
+      if (items.length > 0) tried.clear();
+      yield* items.sort((a, b) => a.dueAt - b.dueAt);
+      if (context.signal.aborted) return;
+    }
+  }
+
+  #inTransaction<T>(
+    look: Look<G> | undefined,
+    lease: (transaction: Transaction<unknown>) => T | Promise<T>,
+  ): Promise<T> {
+    return this.#db.withSlot((slot) =>
+      slot.transaction(async (transaction) => {
+        if (look) this.#add(await look(transaction));
+        return lease(transaction);
+      }),
+    );
+  }
+
+  #add(groups: readonly G[]): void {
+    for (const group of groups) {
+      const identity = this.#queue.identify(group);
+      if (identity) this.#groups.add(group, identity.type, identity.name);
+    }
+  }
+}
+
+function leasesOf<G, Row>({ counts }: Plan<G>, { lease }: Round<G, Row, unknown>): Query<LeaseAnswer<Row>>[] {
+  return [...counts].map(([{ group, dueAts }, items], index) => lease(group, items, dueAts[0] as number, index === 0));
+}
+
+/** The position just past all groups whose first `length` parts are those of `last`. */
+export function positionPast(last: readonly string[], length: number): string[] {
+  return [...last.slice(0, length - 1), `${last[length - 1]}\x01`, '', '-9223372036854775808'];
+}

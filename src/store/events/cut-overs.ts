@@ -1,0 +1,80 @@
+import { HookonceError } from '../../common/errors.ts';
+import { arrayText, type Query, query } from '../db/query.ts';
+import { storableName } from '../db/text.ts';
+import { type EventKey, KEY_VALUES, keyValues, type StoredDelivery } from './event.ts';
+
+/** The change that a source goes through when it gains tenants. Any other is a change of its id rule. */
+export const TENANTS = 'tenants';
+
+/** The changes of identity that a source has been through. */
+export interface CutOver {
+  readonly changes: readonly string[];
+  /** False if there was no message when it gained tenants, so that none can stand for a new one. */
+  readonly hadMessages: boolean;
+}
+
+export const changesText = (cutOver: CutOver | null | undefined): string | null =>
+  cutOver ? arrayText(cutOver.changes) : null;
+
+/** The event behind a key or a message that the default tenant has had since before there were tenants. */
+export interface Origin extends StoredDelivery {
+  /** `null` for `hooks.once`. */
+  readonly source: string | null;
+  /** Its row's, which is the default tenant unless the row has been moved. */
+  readonly tenant: string;
+}
+
+/** A row from before a cut-over. */
+export interface EarlierEvent extends EventKey, StoredDelivery {
+  readonly type: string;
+  readonly occurredAtMs: number | null;
+  /** The changes that it was written under. */
+  readonly cutOvers: readonly string[];
+}
+
+export const OUTDATED_SETUP = '55H01';
+
+export function outdatedSetup(): HookonceError {
+  const problem =
+    'Another process has given this source tenants or a new id rule, so this one could pay an event twice.';
+  const fix = 'Deploy that set-up here too. hooks.once must then name its tenant, or null.';
+  return new HookonceError('outdated_setup', `${problem} ${fix}`);
+}
+
+/** Waits for the source's running attempts, unless all of `changes` are on record already. */
+export function recordCutOver(source: string, changes: readonly string[], providerRetries: boolean): Query<null> {
+  return query(
+    'SELECT {schema}.record_cut_over($1::text, $2::text::text[], $3::text::boolean)',
+    source,
+    arrayText(changes),
+    providerRetries,
+  );
+}
+
+/** Answers false if both keys have a finished row, which both stay. */
+export function moveEvent(from: EventKey, to: EventKey, changes: readonly string[]): Query<boolean> {
+  return query(
+    `SELECT {schema}.move_event(${KEY_VALUES}, $4::text, $5::text, $6::text::text[])`,
+    ...keyValues(to),
+    from.tenant,
+    storableName(from.id),
+    arrayText(changes),
+  );
+}
+
+export function moveOnceKey(key: string, toTenant: string): Query<boolean> {
+  return query('SELECT {schema}.move_once_key($1::text, $2::text)', toTenant, key);
+}
+
+export function moveLatestKey(source: string, key: string, toTenant: string): Query<boolean> {
+  return query('SELECT {schema}.move_latest_key($1::text, $2::text, $3::text)', toTenant, source, key);
+}
+
+export function findEarlierOnceKey(tenant: string, key: string): Query<Origin | null> {
+  return query('SELECT {schema}.find_earlier_once_key($1::text, $2::text)', tenant, key);
+}
+
+/** `id` is the one that the message would have for the default tenant. */
+export function findEarlierMessage(id: string): Query<Origin | null> {
+  return query('SELECT {schema}.find_earlier_message($1::text::uuid)', id);
+}

@@ -1,0 +1,108 @@
+import { BY_INDEX } from '../001-initial/plans.ts';
+import { PACKED_EVENTS } from './finishes.ts';
+import { after, DELIVERY, EVENT_KEY, IS_EVENT, IS_FINISHED, keyedFunction } from './fragments.ts';
+
+/*
+ * For a `pending` event: `due_at` is when the worker may next run it. `backoff_until` keeps the end of its backoff if a
+ * redelivery brings `due_at` forward. Other workers leave it until `leased_until`. `waits_for` is a key's lock that blocked it.
+ */
+
+// Of two patterns that match one type: the type itself, or else the longer prefix.
+const narrowerHandler = `
+CREATE FUNCTION {schema}.narrower_handler(a text, b text) RETURNS text LANGUAGE sql IMMUTABLE AS $$
+  SELECT CASE WHEN a IS NULL OR (a LIKE '%*' AND (b NOT LIKE '%*' OR length(b) > length(a))) THEN b ELSE a END
+$$`;
+
+// For an event that has a row. Answers null if the row has gone meanwhile. `isCopy` means "answer as a duplicate": it is false
+// only if this revives a `failed` or `unhandled` event. A store that is late must not cut a backoff short or revive an event,
+// so one that has changed since `p_arrived_at` is left as it is.
+const storeAgain = keyedFunction(
+  `store_again(${EVENT_KEY}, ${DELIVERY}, p_handler text, p_is_skipped boolean, p_leased_until timestamptz, p_arrived_at timestamptz)`,
+  `
+  SELECT status, reason, result, ${IS_FINISHED} OR p_is_skipped
+    OR (due_at <= v_now AND handler IS NOT DISTINCT FROM {schema}.narrower_handler(handler, p_handler)) AS stays
+  INTO e FROM {schema}.events WHERE ${IS_EVENT};
+  IF e.stays IS NOT TRUE THEN
+    SELECT status, reason, result, ${IS_FINISHED} OR (status <> 'skipped' AND updated_at > p_arrived_at) AS stays
+    INTO e FROM {schema}.events WHERE ${IS_EVENT} FOR UPDATE;
+  END IF;
+  IF e.status IS NULL THEN
+    RETURN NULL;
+  ELSIF e.stays THEN
+    RETURN json_build_object('isCopy', true, 'state', e);
+  END IF;
+  UPDATE {schema}.events SET
+    type = p_type, occurred_at = p_occurred_at, headers = p_headers, payload = p_body, status = 'pending', reason = NULL,
+    handler = CASE type WHEN p_type THEN {schema}.narrower_handler(handler, p_handler) ELSE p_handler END,
+    backoff_until = greatest(backoff_until, due_at), due_at = v_now,
+    leased_until = coalesce(leased_until, p_leased_until), updated_at = v_now
+  WHERE ${IS_EVENT};
+  v_answer := json_build_object(
+    'isCopy', e.status = 'pending', 'state', json_build_object('status', 'pending', 'reason', NULL, 'result', NULL));`,
+  'e record;',
+);
+
+// Answers null if every event was new, and otherwise a list with null for each that was. With `p_finds_earlier`, an event
+// whose key is held by a row from before a cut-over is not stored, and that row is the answer: it may be another event's.
+const storeEvents = keyedFunction(
+  `store_events(
+  p_tenant text, p_source text, p_events json, p_bodies bytea, p_count integer, p_changes text[], p_lease_ms float8,
+  p_finds_earlier boolean)`,
+  `
+  -- An outdated process will not run what it stores, so it takes no lease.
+  IF p_lease_ms IS NOT NULL THEN
+    IF NOT EXISTS (SELECT FROM {schema}.cut_overs WHERE source = p_source AND NOT changes <@ p_changes) THEN
+      v_lease_end := ${after('p_lease_ms')};
+    END IF;
+  END IF;
+  WITH added AS (
+    INSERT INTO {schema}.events (
+      tenant, source, id, type, occurred_at, headers, payload, status, reason, handler, cut_overs, due_at, leased_until)
+    SELECT p_tenant, p_source, id, type, time, headers, body, status, reason, handler, v_cut_overs,
+      CASE WHEN reason IS NULL THEN v_now END, CASE WHEN reason IS NULL THEN v_lease_end END
+    FROM ${PACKED_EVENTS} packed
+    ON CONFLICT DO NOTHING RETURNING id)
+  SELECT ARRAY(SELECT id FROM added) INTO v_new;
+  IF cardinality(v_new) = p_count THEN
+    RETURN NULL;
+  END IF;
+
+  FOR e IN SELECT * FROM ${PACKED_EVENTS} packed LOOP
+    v_one := NULL;
+    IF e.id <> ALL (v_new) THEN
+      IF p_finds_earlier AND v_cut_overs <> '{}' THEN
+        v_one := '{"earlier":' || {schema}.find_earlier_events(p_tenant, p_source, e.id, NULL, v_cut_overs)
+          || ',"changes":' || to_json(v_cut_overs) || '}';
+      END IF;
+      v_one := coalesce(v_one, {schema}.store_again(p_tenant, p_source, e.id, e.type, e.time, e.headers, e.body, e.handler,
+        e.reason IS NOT NULL, v_lease_end, statement_timestamp() - e."ageMs" * interval '1 millisecond'));
+      IF v_one IS NULL THEN
+        RAISE 'The event was deleted while it was being stored.' USING ERRCODE = 'serialization_failure';
+      END IF;
+    END IF;
+    v_answers := array_append(v_answers, v_one::json);
+    v_new := array_remove(v_new, e.id);
+  END LOOP;
+  v_answer := to_json(v_answers);`,
+  `v_cut_overs text[] := {schema}.cut_overs_to_write(p_source, p_changes);
+  v_lease_end timestamptz;
+  v_new text[];
+  e record;
+  v_one text;
+  v_answers json[];`,
+);
+
+// Answers each event's state if it is finished, and otherwise null. A row from before a cut-over is left to the claim.
+const findFinished = `
+CREATE FUNCTION {schema}.find_finished(p_tenant text, p_source text, p_ids json) RETURNS text LANGUAGE plpgsql ${BY_INDEX} AS $$
+DECLARE
+  v_changes text[] := (SELECT changes FROM {schema}.cut_overs WHERE source = p_source);
+BEGIN
+  RETURN (
+    SELECT json_agg((SELECT to_json(ARRAY[status, reason, result]) FROM {schema}.events
+                     WHERE source = p_source AND id = p_id AND tenant = p_tenant AND ${IS_FINISHED}
+                       AND (v_changes IS NULL OR cut_overs @> v_changes)))
+    FROM json_array_elements_text(p_ids) AS p_id);
+END $$`;
+
+export const ARRIVALS: readonly string[] = [narrowerHandler, storeAgain, storeEvents, findFinished];

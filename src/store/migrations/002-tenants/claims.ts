@@ -1,0 +1,131 @@
+// Planner settings that keep a cached plan on an index: BY_KEY for a lookup of one row, BY_INDEX where there are joins.
+import { BY_INDEX, BY_KEY } from '../001-initial/plans.ts';
+import { REFUSE_OUTDATED } from './cut-overs.ts';
+import { EVENT_KEY, IS_EVENT, IS_FINISHED } from './fragments.ts';
+
+/*
+ * Rows are read in a statement after their lock is taken, so at READ COMMITTED they show what its last holder committed.
+ * At a stricter level they may not, and the finish then raises.
+ */
+
+const SHARE_SOURCE = `pg_try_advisory_xact_lock_shared({schema}.source_lock(p_source))
+    AND (current_setting('transaction_isolation') = 'read committed' OR {schema}.check_snapshot())`;
+
+// An event with the same time may be from before its source had tenants, and so have the default one.
+const readLatestKey = `
+CREATE FUNCTION {schema}.read_latest_key(p_tenant text, p_source text, p_key text, p_time numeric)
+RETURNS json LANGUAGE plpgsql ${BY_INDEX} AS $$
+BEGIN
+  RETURN (
+    SELECT json_build_object('version', l.version, 'isNewer', l.time_ns > p_time, 'ties', (
+      SELECT coalesce(json_agg(json_build_object(
+        'type', t.type, 'ran', t.ran, 'headers', e.headers, 'body', encode(e.payload, 'base64'))), '[]')
+      FROM jsonb_to_recordset(l.events) AS t(id text, type text, ran boolean)
+      LEFT JOIN LATERAL (SELECT * FROM {schema}.events WHERE source = l.source AND id = t.id
+                           AND tenant = ANY (ARRAY[p_tenant, '']) ORDER BY tenant DESC LIMIT 1) e ON true
+      WHERE l.time_ns = p_time))
+    FROM {schema}.latest_keys l WHERE l.source = p_source AND l.key = p_key AND l.tenant = p_tenant);
+END $$`;
+
+const claimKeys = `
+CREATE FUNCTION {schema}.claim_keys(p_tenant text, p_source text, p_keys jsonb, p_has_tenants boolean)
+RETURNS json LANGUAGE plpgsql ${BY_KEY} AS $$
+DECLARE
+  v_once text := p_keys ->> 'once';
+  v_latest jsonb := p_keys -> 'latest';
+  v_busy text;
+  v_is_taken boolean := false;
+  v_found json;
+  v_earlier json;
+BEGIN
+  FOR index IN 0..jsonb_array_length(p_keys -> 'locks') - 1 LOOP
+    CONTINUE WHEN pg_try_advisory_xact_lock({schema}.key_lock(p_keys -> 'locks' ->> index));
+    v_busy := p_keys -> 'locks' ->> index;
+    EXIT;
+  END LOOP;
+  IF v_once IS NOT NULL THEN
+    v_is_taken := EXISTS (SELECT FROM {schema}.once_keys WHERE key = v_once AND tenant = p_tenant);
+    IF p_has_tenants THEN
+      v_earlier := {schema}.find_earlier_once_key(p_tenant, v_once);
+    END IF;
+  ELSIF v_latest IS NOT NULL AND v_busy IS NULL THEN
+    v_found := {schema}.read_latest_key(p_tenant, p_source, v_latest ->> 'key', (v_latest ->> 'time')::numeric);
+    IF p_has_tenants THEN
+      v_earlier := {schema}.find_earlier_latest_key(p_tenant, p_source, v_latest ->> 'key', (v_latest ->> 'time')::numeric);
+    END IF;
+  END IF;
+  RETURN json_build_object('busy', v_busy, 'onceIsTaken', v_is_taken, 'latest', v_found, 'earlier', v_earlier);
+END $$`;
+
+// The answer has a token, which is the transaction's id, only if the claim is won. An outdated process wins only an event
+// with no row, from a provider that never retries: it has stored all that have a handler, so this is one to be skipped.
+const claimEvent = `
+CREATE FUNCTION {schema}.claim_event(${EVENT_KEY}, p_keys jsonb, p_changes text[], p_earlier_ids text[])
+RETURNS text LANGUAGE plpgsql ${BY_KEY} AS $$
+DECLARE
+  v_won boolean := ${SHARE_SOURCE}
+    AND pg_try_advisory_xact_lock({schema}.event_lock(p_tenant, p_source, p_id));
+  v_is_usual boolean;
+  e record;
+  c record;
+  v_keys json;
+  v_earlier json;
+BEGIN
+  v_is_usual := NOT EXISTS (SELECT FROM {schema}.events WHERE ${IS_EVENT})
+    AND NOT EXISTS (SELECT FROM {schema}.cut_overs WHERE source = p_source);
+  IF v_won AND v_is_usual AND p_keys IS NULL THEN
+    RETURN '{"token":"' || pg_current_xact_id()::text || '"}';
+  END IF;
+
+  SELECT status, reason, result, attempts, handler, coalesce(due_at <= clock_timestamp(), true) AS due,
+    is_confirmed AS "isConfirmed", ${IS_FINISHED} AS finished INTO e FROM {schema}.events WHERE ${IS_EVENT};
+  SELECT changes, provider_retries, had_messages AS "hadMessages" INTO c FROM {schema}.cut_overs WHERE source = p_source;
+  IF NOT c.changes <@ p_changes THEN
+    c.changes := {schema}.cut_overs_to_write(p_source, p_changes);
+    v_won := v_won AND e.status IS NULL;
+  ELSIF v_won AND c.changes IS NOT NULL THEN
+    v_earlier := {schema}.find_earlier_events(p_tenant, p_source, p_id, p_earlier_ids, c.changes);
+  END IF;
+  v_won := v_won AND e.finished IS NOT TRUE;
+  IF v_won AND p_keys IS NOT NULL THEN
+    v_keys := {schema}.claim_keys(p_tenant, p_source, p_keys, 'tenants' = ANY (c.changes));
+  END IF;
+  RETURN json_build_object(
+    'token', CASE WHEN v_won THEN pg_current_xact_id()::text END, 'stored', CASE WHEN e.status IS NOT NULL THEN e END,
+    'keys', v_keys, 'cutOver', CASE WHEN c.changes IS NOT NULL THEN c END, 'earlier', v_earlier);
+END $$`;
+
+const claimEvents = `
+CREATE FUNCTION {schema}.claim_events(p_tenant text, p_source text, p_events jsonb, p_changes text[])
+RETURNS text LANGUAGE plpgsql AS $$
+DECLARE
+  v_claims text[];
+BEGIN
+  FOR index IN 0..jsonb_array_length(p_events) - 1 LOOP
+    v_claims[index] := {schema}.claim_event(p_tenant, p_source, p_events -> index ->> 'id', p_events -> index -> 'keys',
+      p_changes, (p_events -> index ->> 'earlierIds')::text[]);
+  END LOOP;
+  RETURN '[' || array_to_string(v_claims, ',') || ']';
+END $$`;
+
+// For `hooks.once`, whose `p_changes` has "tenants" if the call names one. During a cut-over its key is found busy.
+const claimOnce = `
+CREATE FUNCTION {schema}.claim_once(p_tenant text, p_keys jsonb, p_changes text[]) RETURNS text LANGUAGE plpgsql AS $$
+DECLARE
+  p_source constant text := '';
+  v_keys json;
+  c record;
+BEGIN
+  IF NOT (${SHARE_SOURCE}) THEN
+    RETURN json_build_object('keys', json_build_object('busy', p_keys -> 'locks' ->> 0));
+  END IF;
+  SELECT changes, true AS "hadMessages" INTO c FROM {schema}.cut_overs WHERE source = p_source;
+  IF NOT c.changes <@ p_changes THEN
+    ${REFUSE_OUTDATED};
+  END IF;
+  v_keys := {schema}.claim_keys(p_tenant, NULL, p_keys, c.changes IS NOT NULL);
+  RETURN json_build_object(
+    'token', pg_current_xact_id()::text, 'keys', v_keys, 'cutOver', CASE WHEN c.changes IS NOT NULL THEN c END);
+END $$`;
+
+export const CLAIMS: readonly string[] = [readLatestKey, claimKeys, claimEvent, claimEvents, claimOnce];

@@ -1,0 +1,172 @@
+import { EVENT_KEY, IS_EVENT, IS_FINISHED, keyedFunction } from './fragments.ts';
+
+/*
+ * A cut-over is a change in how a source's events are identified: it gains tenants, or its id rule changes. A process
+ * passes the changes that its code has as `p_changes`, and is outdated if one is on record that it lacks.
+ */
+
+export const REFUSE_OUTDATED = `RAISE 'This process lacks the tenants or the id rule that its source has by now.' USING ERRCODE = '55H01'`;
+
+const MARK = `'cut-over'`;
+
+// The lock waits for the attempts that are running, and keeps new ones out. So no outdated attempt runs after this commits.
+const recordCutOver = keyedFunction(
+  'record_cut_over(p_source text, p_changes text[], p_provider_retries boolean)',
+  `
+  IF EXISTS (SELECT FROM {schema}.cut_overs WHERE source = p_source AND changes @> p_changes) THEN
+    RETURN NULL;
+  END IF;
+  PERFORM pg_advisory_xact_lock({schema}.source_lock(p_source));
+  INSERT INTO {schema}.cut_overs AS c (source, changes, provider_retries, had_messages)
+  VALUES (p_source, p_changes, p_provider_retries, EXISTS (TABLE {schema}.messages))
+  ON CONFLICT (source) DO UPDATE SET
+    changes = ARRAY(SELECT unnest(c.changes) UNION SELECT unnest(p_changes)),
+    had_messages = CASE WHEN 'tenants' = ANY (c.changes) THEN c.had_messages ELSE excluded.had_messages END, recorded_at = v_now;
+  IF 'tenants' = ANY (p_changes) THEN
+    PERFORM {schema}.record_cut_over('', '{tenants}', true);
+  END IF;
+  UPDATE {schema}.marks SET at = v_now WHERE name = ${MARK};`,
+);
+
+// Above READ COMMITTED, a claim's snapshot can be older than a cut-over. Locking a row that has changed since then raises a
+// serialization failure. The lock itself is not wanted, and the exception lets go of it.
+const checkSnapshot = `
+CREATE FUNCTION {schema}.check_snapshot() RETURNS boolean LANGUAGE plpgsql AS $$
+BEGIN
+  PERFORM FROM {schema}.marks WHERE name = ${MARK} FOR SHARE;
+  RAISE SQLSTATE '55H02';
+EXCEPTION WHEN SQLSTATE '55H02' THEN
+  RETURN true;
+END $$`;
+
+// The `cut_overs` of a row that this process writes. Only an event that will not be sent again is taken from an outdated one.
+const cutOversToWrite = `
+CREATE FUNCTION {schema}.cut_overs_to_write(p_source text, p_changes text[]) RETURNS text[] LANGUAGE plpgsql AS $$
+DECLARE
+  c record;
+BEGIN
+  SELECT changes, provider_retries INTO c FROM {schema}.cut_overs WHERE source = p_source;
+  IF NOT FOUND OR c.changes <@ p_changes THEN
+    RETURN c.changes;
+  ELSIF c.provider_retries THEN
+    ${REFUSE_OUTDATED};
+  END IF;
+  RETURN p_changes;
+END $$`;
+
+const DELIVERED = `'headers', headers, 'body', encode(payload, 'base64')`;
+
+// The event that took a key, or added a message, as the default tenant. It may have been moved to its own since.
+const findOrigin = keyedFunction(
+  'find_origin(p_source text, p_id text)',
+  `
+  SELECT json_build_object('source', source, 'tenant', tenant, ${DELIVERED}) INTO v_answer
+  FROM {schema}.events WHERE source = p_source AND id = p_id AND (tenant = '' OR is_moved) ORDER BY is_moved DESC LIMIT 1;
+  v_answer := coalesce(v_answer, json_build_object('source', p_source, 'tenant', '', 'headers', NULL, 'body', NULL)::text);`,
+);
+
+// The rows from before a cut-over that have one of the event's identities, earlier or present. Null for none.
+const findEarlierEvents = keyedFunction(
+  `find_earlier_events(${EVENT_KEY}, p_earlier_ids text[], p_changes text[])`,
+  `
+  SELECT json_agg(json_build_object(
+    'source', source, 'tenant', tenant, 'id', id, 'type', type, 'occurredAtMs', round(extract(epoch FROM occurred_at) * 1000),
+    'cutOvers', coalesce(cut_overs, '{}'), ${DELIVERED})) INTO v_answer
+  FROM {schema}.events
+  WHERE source = p_source AND id = ANY (p_id || p_earlier_ids) AND tenant = ANY (ARRAY['', p_tenant])
+    AND (cut_overs @> p_changes) IS NOT TRUE;`,
+);
+
+const findEarlierOnceKey = keyedFunction(
+  'find_earlier_once_key(p_tenant text, p_key text)',
+  `
+  SELECT {schema}.find_origin(source, event_id) INTO v_answer
+  FROM {schema}.once_keys WHERE key = p_key AND tenant = '' AND NOT knows_tenants;`,
+);
+
+// It matters to another tenant only if it is not older than the event, nor than that tenant's own key.
+const findEarlierLatestKey = keyedFunction(
+  'find_earlier_latest_key(p_tenant text, p_source text, p_key text, p_time numeric)',
+  `
+  SELECT {schema}.find_origin(source, events -> 0 ->> 'id') INTO v_answer
+  FROM {schema}.latest_keys WHERE source = p_source AND key = p_key AND tenant = '' AND NOT knows_tenants
+    AND (p_tenant = '' OR time_ns >= greatest(p_time, (
+      SELECT time_ns FROM {schema}.latest_keys WHERE source = p_source AND key = p_key AND tenant = p_tenant)));`,
+);
+
+const findEarlierMessage = keyedFunction(
+  'find_earlier_message(p_id uuid)',
+  `
+  SELECT {schema}.find_origin(source, event_id) INTO v_answer
+  FROM {schema}.messages WHERE id = p_id AND tenant = '' AND NOT knows_tenants;`,
+);
+
+// Gives a row the key that its event has now, and answers whether it did. If that key has a row too, a finished one is kept
+// over an unfinished one, and two finished ones both stay.
+const moveEvent = keyedFunction(
+  `move_event(${EVENT_KEY}, p_from_tenant text, p_from_id text, p_changes text[])`,
+  `
+  SELECT * INTO v_row FROM {schema}.events
+  WHERE source = p_source AND id = p_from_id AND tenant = p_from_tenant AND (cut_overs @> p_changes) IS NOT TRUE FOR UPDATE;
+  IF NOT FOUND THEN
+    RETURN true;
+  END IF;
+  SELECT ${IS_FINISHED} INTO v_is_finished FROM (SELECT v_row.status, v_row.reason) moved;
+  DELETE FROM {schema}.events WHERE ${IS_EVENT} AND NOT ${IS_FINISHED} AND (v_is_finished OR due_at IS NULL);
+  v_row.tenant := p_tenant;
+  v_row.id := p_id;
+  v_row.cut_overs := p_changes;
+  v_row.is_moved := true;
+  v_row.leased_until := NULL;
+  v_row.waits_for := NULL;
+  v_row.due_at := CASE WHEN v_row.due_at < v_now THEN v_now ELSE v_row.due_at END;
+  INSERT INTO {schema}.events SELECT v_row.* ON CONFLICT DO NOTHING;
+  IF NOT FOUND AND v_is_finished THEN
+    RETURN false;
+  END IF;
+  DELETE FROM {schema}.events WHERE source = p_source AND id = p_from_id AND tenant = p_from_tenant;
+  v_answer := true;`,
+  'v_row record; v_is_finished boolean;',
+);
+
+const moveOnceKey = keyedFunction(
+  'move_once_key(p_tenant text, p_key text)',
+  `
+  DELETE FROM {schema}.once_keys WHERE key = p_key AND tenant = '' AND NOT knows_tenants RETURNING * INTO v_row;
+  IF FOUND THEN
+    INSERT INTO {schema}.once_keys (tenant, key, source, event_id, taken_at, knows_tenants)
+    VALUES (p_tenant, p_key, v_row.source, v_row.event_id, v_row.taken_at, true) ON CONFLICT DO NOTHING;
+  END IF;
+  v_answer := true;`,
+  'v_row record;',
+);
+
+const moveLatestKey = keyedFunction(
+  'move_latest_key(p_tenant text, p_source text, p_key text)',
+  `
+  DELETE FROM {schema}.latest_keys WHERE source = p_source AND key = p_key AND tenant = '' AND NOT knows_tenants
+  RETURNING * INTO v_row;
+  IF FOUND THEN
+    INSERT INTO {schema}.latest_keys AS l (tenant, source, key, time_ns, version, events, knows_tenants)
+    VALUES (p_tenant, p_source, p_key, v_row.time_ns, 1, v_row.events, true)
+    ON CONFLICT ON CONSTRAINT latest_keys_pkey DO UPDATE SET
+      time_ns = excluded.time_ns, version = l.version + 1, events = excluded.events WHERE l.time_ns < excluded.time_ns;
+  END IF;
+  v_answer := true;`,
+  'v_row record;',
+);
+
+export const CUT_OVERS: readonly string[] = [
+  `INSERT INTO {schema}.marks (name, at) VALUES (${MARK}, now())`,
+  recordCutOver,
+  checkSnapshot,
+  cutOversToWrite,
+  findOrigin,
+  findEarlierEvents,
+  findEarlierOnceKey,
+  findEarlierLatestKey,
+  findEarlierMessage,
+  moveEvent,
+  moveOnceKey,
+  moveLatestKey,
+];

@@ -1,0 +1,147 @@
+import { after, DELIVERY, EVENT_KEY, IS_EVENT, IS_FINISHED, keyedFunction, OUT_OF_QUEUE } from './fragments.ts';
+
+/** Runs `statement` for each of `p_rows`, as `r`, in the order given. Answers how many rows it changed. */
+export const forEachRow = (name: string, columns: string, statement: string): string =>
+  keyedFunction(
+    `${name}(p_tenant text, p_rows json)`,
+    `
+  FOR r IN SELECT * FROM json_to_recordset(p_rows) AS given(${columns}) LOOP
+    ${statement};
+    v_count := v_count + FOUND::int;
+  END LOOP;
+  v_answer := v_count;`,
+    'r record; v_count integer := 0;',
+  );
+
+const KEY = 'source text, id text';
+const IS_ROW = 'source = r.source AND id = r.id AND tenant = p_tenant';
+
+// Stores the event as `pending` if it is new. Either way, its row stays locked until the transaction ends.
+const storeAndLockEvent = keyedFunction(
+  `store_and_lock_event(${EVENT_KEY}, ${DELIVERY}, p_cut_overs text[])`,
+  `
+  INSERT INTO {schema}.events AS e (tenant, source, id, type, occurred_at, headers, payload, status, due_at, cut_overs)
+  VALUES (p_tenant, p_source, p_id, p_type, p_occurred_at, p_headers, p_body, 'pending', v_now, p_cut_overs)
+  ON CONFLICT (source, id, tenant) DO UPDATE SET alerted = e.alerted
+  RETURNING status, reason, result, attempts, alerted, postponements, postponed_since,
+    greatest(backoff_until, due_at) AS backoff_end INTO v_row;
+  v_now := clock_timestamp();
+  v_answer := json_build_object(
+    'status', v_row.status, 'reason', v_row.reason, 'result', v_row.result, 'attempts', v_row.attempts,
+    'alerted', v_row.alerted, 'isDuringBackoff', coalesce(v_row.backoff_end > v_now, false), 'postponements', v_row.postponements,
+    'postponedMs', coalesce(round(extract(epoch FROM v_now - v_row.postponed_since) * 1000), 0));`,
+  'v_row record;',
+);
+
+// With no `p_delay_ms`, a running backoff stays as it is.
+const recordFailure = keyedFunction(
+  `record_failure(${EVENT_KEY}, ${DELIVERY},
+  p_handler text, p_status text, p_attempts integer, p_failures integer, p_postponements integer, p_delay_ms float8, p_error jsonb)`,
+  `
+  UPDATE {schema}.events SET
+    type = p_type, occurred_at = p_occurred_at, headers = p_headers, payload = p_body,
+    handler = CASE type WHEN p_type THEN {schema}.narrower_handler(handler, p_handler) ELSE p_handler END,
+    status = p_status, reason = CASE p_status WHEN 'skipped' THEN 'handler' END,
+    attempts = p_attempts, failures = failures + p_failures, postponements = p_postponements,
+    postponed_since = CASE WHEN p_postponements > 0 THEN coalesce(postponed_since, v_now) END,
+    due_at = CASE p_status WHEN 'pending' THEN coalesce(${after('p_delay_ms')}, backoff_until, due_at, v_now) END,
+    errors = {schema}.append_error(errors, p_error), alerted = (p_status = 'failed'), ${OUT_OF_QUEUE}, updated_at = v_now
+  WHERE ${IS_EVENT} AND NOT ${IS_FINISHED};`,
+);
+
+const markEventAlone = keyedFunction(
+  `mark_event_alone(${EVENT_KEY}, p_lease_ms float8)`,
+  `
+  UPDATE {schema}.events SET ran_alone = true, leased_until = ${after('p_lease_ms')}
+  WHERE ${IS_EVENT} AND leased_until IS NOT NULL;`,
+);
+
+// Only an event that has a `position` moves to the end of the queue: `greatest` ignores a null.
+const putEventsBack = forEachRow(
+  'put_events_back',
+  `${KEY}, lock text, "position" integer`,
+  `UPDATE {schema}.events SET leased_until = NULL, waits_for = r.lock,
+      due_at = greatest(due_at, now() + r."position" * interval '1 microsecond')
+    WHERE ${IS_ROW} AND leased_until IS NOT NULL`,
+);
+
+const addDuplicates = forEachRow(
+  'add_duplicates',
+  `${KEY}, count integer`,
+  `UPDATE {schema}.events SET duplicates = least(duplicates::bigint + r.count, 2147483647) WHERE ${IS_ROW}`,
+);
+
+// Passes over a row that is in use, or has left the state that it was found in. A worker that has the event keeps its lease.
+const retryEvents = forEachRow(
+  'retry_events',
+  `${KEY}, status text, reason text, handler text, confirms boolean`,
+  `PERFORM FROM {schema}.events WHERE ${IS_ROW} FOR UPDATE SKIP LOCKED;
+    CONTINUE WHEN NOT FOUND;
+    UPDATE {schema}.events SET
+      status = 'pending', reason = NULL, attempts = 0, postponements = 0, postponed_since = NULL, crashes = 0,
+      due_at = least(due_at, v_now), backoff_until = NULL, alerted = false, updated_at = v_now, handler = r.handler,
+      is_confirmed = is_confirmed OR (r.confirms AND errors -> -1 ->> 'code' = 'unknown_history') IS TRUE
+    WHERE ${IS_ROW} AND status <> 'completed' AND payload IS NOT NULL
+      AND (status, reason) IS NOT DISTINCT FROM (r.status, r.reason)`,
+);
+
+const skipEvent = keyedFunction(
+  `skip_event(${EVENT_KEY})`,
+  `
+  UPDATE {schema}.events SET status = 'skipped', reason = 'manual', due_at = NULL, ${OUT_OF_QUEUE}, updated_at = v_now
+  WHERE ${IS_EVENT} AND NOT ${IS_FINISHED};`,
+);
+
+// Every change of status also changes `updated_at`.
+const dropEventPayloads = forEachRow(
+  'drop_event_payloads',
+  `${KEY}, "updatedAt" timestamptz`,
+  `UPDATE {schema}.events SET payload = NULL, headers = NULL
+    WHERE ${IS_ROW} AND updated_at = r."updatedAt" AND payload IS NOT NULL`,
+);
+
+// A source's mark holds the time of the newest event whose id has been pruned, which a backfill must know.
+const deleteEvents = keyedFunction(
+  'delete_events(p_tenant text, p_rows json)',
+  `
+  FOR r IN SELECT * FROM json_to_recordset(p_rows) AS given(${KEY}, "updatedAt" timestamptz) LOOP
+    DELETE FROM {schema}.events WHERE ${IS_ROW} AND updated_at = r."updatedAt" AND payload IS NULL
+    RETURNING least(coalesce(occurred_at, received_at), v_now) INTO v_time;
+    CONTINUE WHEN NOT FOUND;
+    v_count := v_count + 1;
+    INSERT INTO {schema}.marks AS m (name, at) VALUES ('forgotten ' || r.source, v_time)
+    ON CONFLICT (name) DO UPDATE SET at = excluded.at WHERE m.at < excluded.at;
+  END LOOP;
+  v_answer := v_count;`,
+  'r record; v_time timestamptz; v_count integer := 0;',
+);
+
+// Records events that other code has completed. That also finishes one that we hold as unfinished.
+const importEvents = keyedFunction(
+  'import_events(p_tenant text, p_source text, p_rows json)',
+  `
+  WITH imported AS (
+    INSERT INTO {schema}.events AS e (tenant, source, id, type, status, received_at)
+    SELECT DISTINCT ON (id) p_tenant, p_source, id, type, 'completed', at
+    FROM json_to_recordset(p_rows) AS r(id text, type text, at timestamptz) ORDER BY id
+    ON CONFLICT (source, id, tenant) DO UPDATE SET
+      status = 'completed', reason = NULL, due_at = NULL, ${OUT_OF_QUEUE}, updated_at = v_now
+    WHERE NOT ${IS_FINISHED.replace(/status|reason/g, 'e.$&')} RETURNING received_at
+  ), stale AS (
+    INSERT INTO {schema}.stale_hours (hour) SELECT DISTINCT date_trunc('hour', received_at, 'UTC') FROM imported
+  )
+  SELECT count(*) INTO v_answer FROM imported;`,
+);
+
+export const EVENT_WRITES: readonly string[] = [
+  storeAndLockEvent,
+  recordFailure,
+  markEventAlone,
+  putEventsBack,
+  addDuplicates,
+  retryEvents,
+  skipEvent,
+  dropEventPayloads,
+  deleteEvents,
+  importEvents,
+];

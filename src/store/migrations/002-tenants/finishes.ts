@@ -1,0 +1,124 @@
+import { DELIVERY, EVENT_KEY, IS_EVENT, IS_FINISHED, keyedFunction, OUT_OF_QUEUE } from './fragments.ts';
+
+/** The rows of a list of events. Their bodies come end to end in one bytea, which spares encoding them. */
+export const PACKED_EVENTS = `(
+    SELECT *, substr(p_bodies, start + 1, length) AS body FROM json_to_recordset(p_events) AS r(
+      id text, type text, time timestamptz, headers text, start int, length int,
+      status text, reason text, result text, handler text, "ageMs" float8))`;
+
+const KNOWS_TENANTS = `coalesce('tenants' = ANY (p_cut_overs), false)`;
+
+// A message's tenant, kind and key determine its id, so a repeat of them is skipped.
+const addMessages = `
+CREATE FUNCTION {schema}.add_messages(p_tenant text, p_source text, p_messages jsonb, p_cut_overs text[])
+RETURNS text LANGUAGE plpgsql AS $$
+DECLARE
+  m jsonb;
+  v_due_at timestamptz;
+BEGIN
+  FOR index IN 0..jsonb_array_length(p_messages) - 1 LOOP
+    m := p_messages -> index;
+    v_due_at := clock_timestamp() + (m -> 'delayMs')::float8 * interval '1 millisecond';
+    INSERT INTO {schema}.messages (tenant, id, kind, key, payload, due_at, source, event_id, knows_tenants)
+    VALUES (p_tenant, (m ->> 'id')::uuid, m ->> 'kind', m ->> 'key', m ->> 'payload', v_due_at, p_source, m ->> 'eventId',
+            ${KNOWS_TENANTS})
+    ON CONFLICT DO NOTHING;
+  END LOOP;
+  RETURN NULL;
+END $$`;
+
+const ENDING = 'p_status text, p_reason text, p_result text';
+
+// An event that brings no body keeps the stored one. A stored event is never marked as `unhandled`.
+const finishStoredEvent = keyedFunction(
+  `finish_stored_event(${EVENT_KEY}, ${DELIVERY}, ${ENDING})`,
+  `
+  UPDATE {schema}.events SET
+    type = p_type, occurred_at = p_occurred_at, headers = coalesce(p_headers, headers), payload = coalesce(p_body, payload),
+    status = p_status, reason = p_reason, result = p_result, attempts = attempts + (p_status = 'completed')::int,
+    due_at = NULL, ${OUT_OF_QUEUE}, postponed_since = NULL, updated_at = v_now
+  WHERE ${IS_EVENT} AND NOT ${IS_FINISHED} AND p_reason IS DISTINCT FROM 'unhandled';
+  IF NOT FOUND THEN
+    RAISE 'Another attempt settled this event first.' USING ERRCODE = 'serialization_failure';
+  END IF;`,
+);
+
+// This, not the lock, is what makes an event take effect once: it must be inserted here, past the primary key, or be updated
+// from an unfinished row. Otherwise the transaction fails. The two kinds of key below work in the same way.
+const finishEvent = `
+CREATE FUNCTION {schema}.finish_event(${EVENT_KEY}, ${DELIVERY}, ${ENDING}, p_cut_overs text[], p_token text, p_messages jsonb)
+RETURNS text LANGUAGE plpgsql AS $$
+DECLARE
+  unused text := CASE WHEN p_token IS NOT NULL THEN {schema}.confirm_claim(p_token) END;
+BEGIN
+  IF p_body IS NOT NULL THEN
+    INSERT INTO {schema}.events (tenant, source, id, type, occurred_at, headers, payload, status, reason, result, attempts, cut_overs)
+    VALUES (p_tenant, p_source, p_id, p_type, p_occurred_at, p_headers, p_body, p_status, p_reason, p_result,
+            (p_status = 'completed')::int, p_cut_overs)
+    ON CONFLICT DO NOTHING;
+  END IF;
+  IF NOT FOUND THEN
+    unused := {schema}.finish_stored_event(p_tenant, p_source, p_id, p_type, p_occurred_at, p_headers, p_body,
+                                           p_status, p_reason, p_result);
+  END IF;
+  RETURN CASE WHEN p_messages IS NOT NULL THEN {schema}.add_messages(p_tenant, p_source, p_messages, p_cut_overs) END;
+END $$`;
+
+const finishEvents = `
+CREATE FUNCTION {schema}.finish_events(
+  p_tenant text, p_source text, p_events json, p_bodies bytea, p_cut_overs text[], p_token text, p_messages jsonb
+) RETURNS text LANGUAGE plpgsql AS $$
+BEGIN
+  PERFORM {schema}.confirm_claim(p_token);
+  PERFORM {schema}.finish_event(p_tenant, p_source, id, type, time, headers, body, status, reason, result, p_cut_overs, NULL, NULL)
+  FROM ${PACKED_EVENTS} e;
+  RETURN {schema}.add_messages(p_tenant, p_source, coalesce(p_messages, '[]'), p_cut_overs);
+END $$`;
+
+const takeOnceKeyIfFree = `
+CREATE FUNCTION {schema}.take_once_key_if_free(p_tenant text, p_key text, p_source text, p_id text, p_cut_overs text[])
+RETURNS text LANGUAGE plpgsql AS $$
+BEGIN
+  INSERT INTO {schema}.once_keys (tenant, key, source, event_id, knows_tenants)
+  VALUES (p_tenant, p_key, p_source, p_id, ${KNOWS_TENANTS}) ON CONFLICT DO NOTHING;
+  RETURN FOUND;
+END $$`;
+
+const takeOnceKey = `
+CREATE FUNCTION {schema}.take_once_key(p_tenant text, p_key text, p_source text, p_id text, p_cut_overs text[])
+RETURNS text LANGUAGE plpgsql AS $$
+BEGIN
+  IF NOT {schema}.take_once_key_if_free(p_tenant, p_key, p_source, p_id, p_cut_overs)::boolean THEN
+    RAISE 'Another attempt took this once key first.' USING ERRCODE = 'serialization_failure';
+  END IF;
+  RETURN NULL;
+END $$`;
+
+// Of the events with one timestamp, this keeps the first, which has always run, and the 49 newest: `events - 1` drops index 1.
+const advanceLatestKey = `
+CREATE FUNCTION {schema}.advance_latest_key(
+  p_tenant text, p_source text, p_key text, p_time numeric, p_version bigint, p_event jsonb, p_cut_overs text[]
+) RETURNS text LANGUAGE plpgsql AS $$
+BEGIN
+  INSERT INTO {schema}.latest_keys AS l (tenant, source, key, time_ns, version, events, knows_tenants)
+  VALUES (p_tenant, p_source, p_key, p_time, p_version + 1, jsonb_build_array(p_event), ${KNOWS_TENANTS})
+  ON CONFLICT ON CONSTRAINT latest_keys_pkey DO UPDATE SET
+    time_ns = p_time, version = excluded.version,
+    events = CASE WHEN l.time_ns <> p_time THEN '[]' WHEN jsonb_array_length(l.events) < 50 THEN l.events
+                  ELSE l.events - 1 END || excluded.events
+  WHERE l.version = p_version;
+  IF NOT FOUND THEN
+    RAISE 'Another attempt moved this latest key first.' USING ERRCODE = 'serialization_failure';
+  END IF;
+  RETURN NULL;
+END $$`;
+
+export const FINISHES: readonly string[] = [
+  addMessages,
+  finishStoredEvent,
+  finishEvent,
+  finishEvents,
+  takeOnceKeyIfFree,
+  takeOnceKey,
+  advanceLatestKey,
+];

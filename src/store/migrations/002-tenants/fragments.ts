@@ -1,0 +1,25 @@
+import { BY_KEY } from '../001-initial/plans.ts';
+
+export const EVENT_KEY = 'p_tenant text, p_source text, p_id text';
+export const IS_EVENT = 'source = p_source AND id = p_id AND tenant = p_tenant';
+export const DELIVERY = 'p_type text, p_occurred_at timestamptz, p_headers text, p_body bytea';
+
+export const IS_FINISHED = `(status = 'completed' OR (status = 'skipped' AND reason <> 'unhandled'))`;
+
+/** Clears all that says when and how the worker runs an event. */
+export const OUT_OF_QUEUE = 'backoff_until = NULL, leased_until = NULL, waits_for = NULL, crashes = 0';
+
+/** Rows whose events have the same handler and wait for the same lock. A hash, since an index entry's size is limited. */
+export const HANDLER_AND_LOCK = `hashtextextended(coalesce(handler, '') || chr(10) || coalesce(waits_for, ''), 0)`;
+
+export const after = (milliseconds: string): string => `v_now + ${milliseconds} * interval '1 millisecond'`;
+
+/** A function that finds its rows by their keys. `v_now` is the time, and its answer is `v_answer`, as JSON text. */
+export const keyedFunction = (signature: string, body: string, variables = ''): string => `
+CREATE FUNCTION {schema}.${signature} RETURNS text LANGUAGE plpgsql ${BY_KEY} AS $$
+DECLARE
+  v_now timestamptz := clock_timestamp();
+  v_answer text;${variables && `\n  ${variables}`}
+BEGIN${body}
+  RETURN v_answer;
+END $$`;

@@ -1,0 +1,37 @@
+import type { Migration } from '../migration.ts';
+import { ARRIVALS } from './arrivals.ts';
+import { CLAIMS } from './claims.ts';
+import { COUNTS } from './counts.ts';
+import { CUT_OVERS } from './cut-overs.ts';
+import { EVENT_WRITES } from './event-writes.ts';
+import { FINISHES } from './finishes.ts';
+import { LEASES } from './leases.ts';
+import { LOCKS } from './locks.ts';
+import { MESSAGE_WRITES } from './message-writes.ts';
+import { PREVIOUS_RELEASE } from './previous-release.ts';
+import { COLUMNS, INDEXES, LOCKED_TABLES, TABLES } from './tables.ts';
+
+/*
+ * Every write to an event, a message or a key is a function here, whose first argument is the tenant and whose statements
+ * all name it. A function's plans are cached, even behind a pooler, and a sharded database can send the call to one node.
+ */
+export const tenants: Migration = {
+  name: 'tenants',
+  breaking: true,
+  lockedTables: LOCKED_TABLES,
+  columns: COLUMNS,
+  indexes: INDEXES,
+  statements: [
+    ...TABLES,
+    ...LOCKS,
+    ...CUT_OVERS,
+    ...CLAIMS,
+    ...FINISHES,
+    ...ARRIVALS,
+    ...LEASES,
+    ...EVENT_WRITES,
+    ...MESSAGE_WRITES,
+    ...COUNTS,
+    ...PREVIOUS_RELEASE,
+  ],
+};

@@ -1,0 +1,180 @@
+import { BY_INDEX } from '../001-initial/plans.ts';
+import { after, HANDLER_AND_LOCK } from './fragments.ts';
+
+/*
+ * A group is the pending rows that a worker wants either all of or none of. For events that is one source, type, tenant,
+ * handler and awaited lock, and for messages one kind and tenant. A worker lists the groups, and then leases from one
+ * at a time, starting where it left off. So it never reads past rows that it does not want, or past dead ones.
+ * Times are in microseconds since 1970.
+ */
+
+const micros = (time: string) => `round(extract(epoch FROM ${time}) * 1000000)`;
+const timeOf = (microseconds: string) => `timestamptz 'epoch' + ${microseconds} * interval '1 microsecond'`;
+
+// In some time zones, a time is not one that JavaScript reads.
+const SETTINGS = `${BY_INDEX} SET enable_sort = off SET TimeZone = 'UTC'`;
+
+// A pause is a mark that holds its end: one for a whole kind, and one for a tenant's messages of that kind.
+const pauseEnd = (name: string) => `(SELECT at FROM {schema}.marks WHERE name = 'paused ' || ${name})`;
+const msUntil = (time: string) => `greatest(0, ceil(extract(epoch FROM ${time} - now()) * 1000))`;
+const pausedMs = (kind: string, tenant: string) =>
+  msUntil(`greatest(${pauseEnd(kind)}, ${pauseEnd(`${kind} || chr(10) || ${tenant}`)})`);
+
+interface Table {
+  readonly name: string;
+  /** The columns of its index by group, each with its type. */
+  readonly order: Readonly<Record<string, string>>;
+  /** The columns that tell its groups apart, and the same as arguments of `json_build_object`. */
+  readonly columns: string;
+  readonly fields: string;
+}
+
+const EVENTS: Table = {
+  name: 'event',
+  order: { source: 'text', type: 'text', tenant: 'text', [HANDLER_AND_LOCK]: 'bigint' },
+  columns: 'source, type, tenant, handler, waits_for',
+  fields: `'source', source, 'type', type, 'tenant', tenant, 'handler', handler, 'waitsFor', waits_for`,
+};
+
+const MESSAGES: Table = {
+  name: 'message',
+  order: { kind: 'text', tenant: 'text' },
+  columns: 'kind, tenant',
+  fields: `'kind', kind, 'tenant', tenant, 'pausedMs', ${pausedMs('kind', 'tenant')}`,
+};
+
+// Reads one row of each group after the position `p_after`, and lists those that are due. `last` is null at the end.
+const listGroups = ({ name, order, fields }: Table) => {
+  const columns = Object.keys(order);
+  const position = Object.values(order).map((type, index) => `v_last[${index + 1}]::${type}`);
+  return `
+CREATE FUNCTION {schema}.list_${name}_groups(p_after text[], p_limit integer) RETURNS text LANGUAGE plpgsql ${SETTINGS} AS $$
+DECLARE
+  v_last text[] := p_after;
+  v_group json;
+  v_groups json[] := '{}';
+BEGIN
+  FOR count IN 1..p_limit LOOP
+    SELECT ARRAY[${columns.map((column) => `${column}::text`)}],
+      CASE WHEN due_at <= now() THEN json_build_object(${fields}, 'dueAt', ${micros('due_at')}) END
+    INTO v_last, v_group FROM {schema}.${name}s
+    WHERE due_at IS NOT NULL AND (${columns}) > (${position}) ORDER BY ${columns}, due_at LIMIT 1;
+    EXIT WHEN NOT FOUND;
+    CONTINUE WHEN v_group IS NULL;
+    v_groups := array_append(v_groups, v_group);
+  END LOOP;
+  RETURN json_build_object('groups', v_groups, 'last', v_last, 'now', ${micros('now()')},
+    'tookMs', extract(epoch FROM clock_timestamp() - statement_timestamp()) * 1000);
+END $$`;
+};
+
+// Lists the groups of the first `p_limit` rows that have come due since `p_since`.
+const listNewGroups = ({ name, columns, fields }: Table) => `
+CREATE FUNCTION {schema}.list_new_${name}_groups(p_since bigint, p_limit integer) RETURNS text LANGUAGE plpgsql ${SETTINGS} AS $$
+BEGIN
+  RETURN (
+    SELECT json_build_object('groups', coalesce(json_agg(json_build_object(${fields}, 'dueAt', ${micros('due_at')})), '[]'),
+      'rows', coalesce(sum(rows), 0), 'now', ${micros('now()')})
+    FROM (SELECT ${columns}, min(due_at) AS due_at, count(*) AS rows FROM (
+      SELECT ${columns}, due_at FROM {schema}.${name}s
+      WHERE status = 'pending' AND due_at BETWEEN ${timeOf('p_since')} AND now() AND (leased_until > now()) IS NOT TRUE
+      ORDER BY due_at LIMIT p_limit) recent GROUP BY ${columns}) grouped);
+END $$`;
+
+const TERMS = `p_from bigint, p_limit integer, p_lease_ms float8, p_postponed_before timestamptz,
+  p_crashes_to_suspect integer, p_free_bytes bigint`;
+
+const VARIABLES = `v_now timestamptz := clock_timestamp();
+  v_from timestamptz := ${timeOf('p_from')};
+  v_bytes bigint := 0;
+  v_rows json[] := '{}';
+  v_row json;
+  due record;`;
+
+/** False for a suspect whose worker died before its turn. */
+const MAY_HAVE_RUN = '(crashes < p_crashes_to_suspect OR ran_alone)';
+
+const LEASE = `leased_until = ${after('p_lease_ms')},
+      crashes = crashes + (leased_until IS NOT NULL AND ${MAY_HAVE_RUN})::int, ran_alone = false`;
+
+/** A worker with no bytes free still gets rows this small, so that one huge row that hangs does not stop the rest. */
+const SMALL_BYTES = 256 * 1024;
+
+/** The due times of this many rows that are left tell the worker which group is the oldest, and how much it has. */
+const NEXT_ROWS = 10;
+
+/** Runs `update` on each of the oldest rows that match, and stops after the one that uses up `p_free_bytes`. */
+function leaseOldest(table: string, matches: string, update: string): string {
+  const dueRows = `{schema}.${table} WHERE ${matches} AND due_at BETWEEN v_from AND now()
+      AND (postponements = 0 OR updated_at < coalesce(p_postponed_before, now() - interval '1 second'))`;
+  return `
+  FOR due IN
+    SELECT id, octet_length(payload) AS size FROM ${dueRows} AND (p_free_bytes > 0 OR octet_length(payload) <= ${SMALL_BYTES})
+    ORDER BY due_at LIMIT p_limit FOR UPDATE SKIP LOCKED
+  LOOP
+    ${update} INTO v_row;
+    v_rows := array_append(v_rows, v_row);
+    v_bytes := v_bytes + due.size;
+    EXIT WHEN v_bytes >= greatest(p_free_bytes, ${SMALL_BYTES});
+  END LOOP;
+  RETURN json_build_object('rows', v_rows, 'dueAts', ARRAY(
+    SELECT ${micros('due_at')} FROM ${dueRows} ORDER BY due_at LIMIT ${NEXT_ROWS}));`;
+}
+
+// A process gets nothing that it could not claim, because its source has had a cut-over or is in the middle of one.
+const leaseEvents = `
+CREATE FUNCTION {schema}.lease_events(
+  p_tenant text, p_source text, p_type text, p_handler text, p_waits_for text, p_changes text[], ${TERMS}
+) RETURNS text LANGUAGE plpgsql ${SETTINGS} AS $$
+DECLARE
+  ${VARIABLES}
+BEGIN
+  IF NOT pg_try_advisory_xact_lock_shared({schema}.source_lock(p_source)) THEN
+    RETURN '{"rows":[],"dueAts":[],"refusal":"busy"}';
+  ELSIF EXISTS (SELECT FROM {schema}.cut_overs WHERE source = p_source AND NOT changes <@ p_changes) THEN
+    RETURN '{"rows":[],"dueAts":[],"refusal":"outdated"}';
+  END IF;${leaseOldest(
+    'events',
+    `source = p_source AND type = p_type AND tenant = p_tenant
+      AND ${HANDLER_AND_LOCK} = ${HANDLER_AND_LOCK.replace(/handler|waits_for/g, 'p_$&')}
+      AND handler IS NOT DISTINCT FROM p_handler AND {schema}.nobody_has_event(tenant, source, id, leased_until)`,
+    `UPDATE {schema}.events SET ${LEASE}
+    WHERE source = p_source AND id = due.id AND tenant = p_tenant
+    RETURNING json_build_object(
+      'tenant', tenant, 'source', source, 'id', id, 'type', type, 'occurredAt', occurred_at, 'headers', headers,
+      'body', encode(payload, 'base64'), 'crashes', crashes, 'dueAt', ${micros('due_at')})`,
+  )}
+END $$`;
+
+const leaseMessages = `
+CREATE FUNCTION {schema}.lease_messages(p_tenant text, p_kind text, p_except_ids uuid[], ${TERMS})
+RETURNS text LANGUAGE plpgsql ${SETTINGS} AS $$
+DECLARE
+  ${VARIABLES}
+  v_paused_ms bigint := ${pausedMs('p_kind', 'p_tenant')};
+BEGIN
+  IF v_paused_ms > 0 THEN
+    RETURN json_build_object('rows', v_rows, 'dueAts', ARRAY[p_from], 'pausedMs', v_paused_ms,
+      'typePausedMs', ${msUntil(pauseEnd('p_kind'))});
+  END IF;${leaseOldest(
+    'messages',
+    'kind = p_kind AND tenant = p_tenant AND (leased_until > now()) IS NOT TRUE AND id <> ALL (p_except_ids)',
+    `UPDATE {schema}.messages SET
+      lease = gen_random_uuid(), ${LEASE},
+      attempts = attempts + (leased_until IS NULL OR ${MAY_HAVE_RUN})::int,
+      due_since = CASE WHEN postponements > 0 THEN coalesce(due_since, due_at) ELSE due_at END,
+      first_tried_at = coalesce(first_tried_at, v_now)
+    WHERE id = due.id AND tenant = p_tenant
+    RETURNING json_build_object(
+      'tenant', tenant, 'id', id, 'lease', lease, 'kind', kind, 'payload', payload, 'attempts', attempts, 'crashes', crashes,
+      'postponements', postponements, 'source', source, 'eventId', event_id, 'dueAt', ${micros('due_at')},
+      'startsWindow', first_tried_at = v_now, 'dueForMs', round(extract(epoch FROM v_now - due_since) * 1000),
+      'triedForMs', round(extract(epoch FROM v_now - first_tried_at) * 1000))`,
+  )}
+END $$`;
+
+export const LEASES: readonly string[] = [
+  ...[EVENTS, MESSAGES].flatMap((table) => [listGroups(table), listNewGroups(table)]),
+  leaseEvents,
+  leaseMessages,
+];

@@ -1,0 +1,76 @@
+import { forEachRow } from './event-writes.ts';
+import { after, keyedFunction } from './fragments.ts';
+
+const LEASED = 'p_tenant text, p_id uuid, p_lease uuid';
+const IS_MESSAGE = 'id = p_id AND tenant = p_tenant';
+const IS_ROW = 'id = r.id AND tenant = p_tenant';
+
+const renewMessageLease = keyedFunction(
+  `renew_message_lease(${LEASED}, p_lease_ms float8)`,
+  `
+  UPDATE {schema}.messages SET leased_until = ${after('p_lease_ms')} WHERE ${IS_MESSAGE} AND lease = p_lease;`,
+);
+
+const markMessageAlone = keyedFunction(
+  `mark_message_alone(${LEASED})`,
+  `
+  UPDATE {schema}.messages SET ran_alone = true WHERE ${IS_MESSAGE} AND lease = p_lease;`,
+);
+
+// A message with no attempts was retried while it was being sent, and so does not fail.
+const IS_RETRIED = `p_status = 'failed' AND attempts = 0`;
+
+const recordSend = keyedFunction(
+  `record_send(${LEASED}, p_status text, p_delay_ms float8, p_error jsonb, p_is_postponed boolean, p_is_never_sent boolean)`,
+  `
+  UPDATE {schema}.messages SET
+    status = CASE WHEN ${IS_RETRIED} THEN 'pending' ELSE p_status END,
+    due_at = CASE WHEN ${IS_RETRIED} THEN due_at ELSE ${after('p_delay_ms')} END,
+    errors = CASE WHEN p_error IS NULL THEN errors ELSE {schema}.append_error(errors, p_error) END,
+    attempts = greatest(attempts - p_is_postponed::int, 0),
+    postponements = CASE WHEN p_is_postponed THEN postponements + 1 ELSE 0 END,
+    first_tried_at = CASE WHEN p_is_never_sent THEN NULL ELSE first_tried_at END,
+    lease = NULL, leased_until = NULL, crashes = 0, updated_at = v_now
+  WHERE ${IS_MESSAGE} AND (lease = p_lease OR (p_status = 'sent' AND status = 'pending'))
+  RETURNING to_json(status) INTO v_answer;`,
+);
+
+// Passes over a row that is in use, or has left the state that it was found in. A worker that has the message keeps its lease.
+// It also ends the pauses that would hold the message back.
+const retryMessages = forEachRow(
+  'retry_messages',
+  'id uuid, status text',
+  `UPDATE {schema}.marks SET at = now() WHERE at > now() AND name = ANY ((
+      SELECT ARRAY['paused ' || kind, 'paused ' || kind || chr(10) || tenant] FROM {schema}.messages
+      WHERE ${IS_ROW} AND status IS NOT DISTINCT FROM r.status)::text[]);
+    PERFORM FROM {schema}.messages WHERE ${IS_ROW} FOR UPDATE SKIP LOCKED;
+    CONTINUE WHEN NOT FOUND;
+    UPDATE {schema}.messages SET
+      status = 'pending', attempts = 0, postponements = 0, crashes = 0, first_tried_at = NULL,
+      due_at = least(due_at, v_now), updated_at = v_now
+    WHERE ${IS_ROW} AND status <> 'sent' AND payload IS NOT NULL AND status IS NOT DISTINCT FROM r.status`,
+);
+
+const VERSION = 'id uuid, "updatedAt" timestamptz';
+const IS_UNCHANGED = `${IS_ROW} AND updated_at = r."updatedAt"`;
+
+const dropMessagePayloads = forEachRow(
+  'drop_message_payloads',
+  VERSION,
+  `UPDATE {schema}.messages SET payload = NULL WHERE ${IS_UNCHANGED} AND payload IS NOT NULL`,
+);
+
+const deleteMessages = forEachRow(
+  'delete_messages',
+  VERSION,
+  `DELETE FROM {schema}.messages WHERE ${IS_UNCHANGED} AND payload IS NULL`,
+);
+
+export const MESSAGE_WRITES: readonly string[] = [
+  renewMessageLease,
+  markMessageAlone,
+  recordSend,
+  retryMessages,
+  dropMessagePayloads,
+  deleteMessages,
+];

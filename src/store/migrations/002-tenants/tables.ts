@@ -1,0 +1,145 @@
+import type { Migration } from '../migration.ts';
+import { HANDLER_AND_LOCK } from './fragments.ts';
+
+export const LOCKED_TABLES: readonly string[] = ['events', 'once_keys', 'latest_keys', 'messages', 'alerts'];
+
+const addColumns = (table: string, ...columns: string[]) =>
+  `ALTER TABLE {schema}.${table} ${columns.map((column) => `ADD COLUMN IF NOT EXISTS ${column}`).join(', ')}`;
+
+/** The default tenant is the empty string. */
+const TENANT = `tenant text COLLATE "C" NOT NULL DEFAULT ''`;
+
+/** False if the row was written before its source gained tenants, so that it may belong to any of them. */
+const KNOWS_TENANTS = 'knows_tenants boolean NOT NULL DEFAULT false';
+
+export const COLUMNS: readonly string[] = [
+  addColumns(
+    'events',
+    TENANT,
+    // The pattern of the handler that an unfinished event is meant for. With none, any that matches may run it.
+    'handler text COLLATE "C"',
+    // The changes of identity that its source had been through when the row got its key.
+    'cut_overs text[]',
+    // A cut-over has given the row another key.
+    'is_moved boolean NOT NULL DEFAULT false',
+    // A person has said to run it, although an older record may stand for it.
+    'is_confirmed boolean NOT NULL DEFAULT false',
+  ),
+  addColumns('once_keys', TENANT, KNOWS_TENANTS),
+  addColumns('latest_keys', TENANT, KNOWS_TENANTS),
+  // `due_since` is the `due_at` that a message had before its present series of postponements.
+  addColumns('messages', TENANT, KNOWS_TENANTS, 'due_since timestamptz'),
+  // `grouped_as` is null until an alert has been compared with those before it.
+  addColumns('alerts', 'grouped_as text COLLATE "C"', 'logged_at timestamptz'),
+];
+
+// An expression, or the planner could use this index to find one event, and read all of its tenant's.
+const byTenant = (table: string, time: string) => ({
+  name: `${table}_by_tenant`,
+  on: `{schema}.${table} (nullif(tenant, ''), ${time}) WHERE nullif(tenant, '') IS NOT NULL`,
+});
+
+export const INDEXES: NonNullable<Migration['indexes']> = [
+  { name: 'events_key', unique: true, on: '{schema}.events (source, id, tenant)' },
+  { name: 'once_keys_key', unique: true, on: '{schema}.once_keys (key, tenant)' },
+  { name: 'latest_keys_key', unique: true, on: '{schema}.latest_keys (source, key, tenant)' },
+  // Only `pending` rows have a `due_at`. A lease does not name the status, so these are the only indexes that it can use.
+  {
+    name: 'events_by_group',
+    on: `{schema}.events (source, type, tenant, ${HANDLER_AND_LOCK}, due_at) WHERE due_at IS NOT NULL`,
+  },
+  { name: 'messages_by_group', on: '{schema}.messages (kind, tenant, due_at) WHERE due_at IS NOT NULL' },
+  byTenant('events', 'received_at'),
+  byTenant('messages', 'created_at'),
+  { name: 'alerts_to_group', on: '{schema}.alerts (id) WHERE grouped_as IS NULL' },
+  { name: 'alerts_to_log', on: '{schema}.alerts (id) WHERE logged_at IS NULL' },
+];
+
+// A message's id derives from its tenant, so its primary key stays.
+const primaryKeys = ['events', 'once_keys', 'latest_keys'].map(
+  (table) =>
+    `ALTER TABLE {schema}.${table} DROP CONSTRAINT ${table}_pkey, ADD CONSTRAINT ${table}_pkey PRIMARY KEY USING INDEX ${table}_key`,
+);
+
+// Release 0.1 finds an event by its source and id alone, which may now be several tenants' rows. Each of its statements that
+// prunes, retries or skips one names this column, so they all fail once it is renamed.
+const renameBody = 'ALTER TABLE {schema}.events RENAME body TO payload';
+
+// Computing it cost every write. It stays, since Citus cannot distribute a live table that has had a column dropped.
+const retireFinished = [
+  'ALTER TABLE {schema}.events ALTER finished DROP EXPRESSION, ALTER finished DROP NOT NULL',
+  'ALTER TABLE {schema}.events RENAME finished TO unused',
+];
+
+const dropConstraints = (table: string, ...names: string[]) =>
+  `ALTER TABLE {schema}.${table} ${names.map((name) => `DROP CONSTRAINT ${name}`).join(', ')}`;
+
+// PostgreSQL reads every CHECK again for each statement. Those stay without which a row could be left unrun or unsent.
+const fewerChecks = [
+  dropConstraints(
+    'events',
+    'event_has_identity',
+    'event_status_is_known',
+    'event_reason_is_known',
+    'only_skipped_events_have_a_reason',
+    'only_completed_events_have_a_result',
+    'only_pending_events_wait',
+    'event_counts_are_not_negative',
+  ),
+  dropConstraints(
+    'messages',
+    'message_status_is_known',
+    'only_pending_messages_are_leased',
+    'message_lease_has_an_end',
+    'message_origin_is_whole',
+    'message_counts_are_not_negative',
+  ),
+];
+
+// By default, vacuum waits until a fifth of a table is dead, which is far more than a queue at the end of a long history.
+const vacuumOften = ['events', 'messages'].map(
+  (table) =>
+    `ALTER TABLE {schema}.${table} SET (autovacuum_vacuum_scale_factor = 0.01, autovacuum_vacuum_threshold = 5000)`,
+);
+
+// The sources whose events have changed identity. The empty source stands for `hooks.once`.
+const cutOvers = `
+CREATE TABLE {schema}.cut_overs (
+  source           text COLLATE "C" PRIMARY KEY,
+  changes          text[] NOT NULL,
+  provider_retries boolean NOT NULL,
+  had_messages     boolean NOT NULL,
+  recorded_at      timestamptz NOT NULL DEFAULT now()
+)`;
+
+// What each worker that was seen lately can run, as JSON text.
+const workers = `
+CREATE TABLE {schema}.workers (
+  id         text COLLATE "C" PRIMARY KEY,
+  seen_until timestamptz NOT NULL,
+  abilities  text NOT NULL
+)`;
+
+// The causes of recent failures, and how many failures of each have had an alert of their own.
+const failureCauses = `
+CREATE TABLE {schema}.failure_causes (
+  id         text COLLATE "C" PRIMARY KEY,
+  subject    text COLLATE "C" NOT NULL,
+  pattern    text NOT NULL,
+  alerted    integer NOT NULL,
+  first_seen timestamptz NOT NULL DEFAULT clock_timestamp(),
+  last_seen  timestamptz NOT NULL DEFAULT clock_timestamp()
+)`;
+
+export const TABLES: readonly string[] = [
+  ...primaryKeys,
+  renameBody,
+  ...retireFinished,
+  ...fewerChecks,
+  // Only an import inserts an event in the past, and it marks those hours as stale itself.
+  'DROP TRIGGER count_insert ON {schema}.events',
+  ...vacuumOften,
+  cutOvers,
+  workers,
+  failureCauses,
+];
