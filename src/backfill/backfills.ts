@@ -2,8 +2,9 @@ import { invalidOption } from '../common/check.ts';
 import { HookonceError } from '../common/errors.ts';
 import { errorFields } from '../common/log.ts';
 import { PendingSet } from '../common/pending-set.ts';
+import { DEFAULT_TENANT, tenantField } from '../common/tenant.ts';
 import type { Provider } from '../providers/provider.ts';
-import { type BackfillOptions, checkBackfillOptions } from './options.ts';
+import { type BackfillOptions, checkBackfillOptions, checkTenantOption } from './options.ts';
 import { type BackfillReport, howFar } from './report.ts';
 import { Run, type RunParts, type Task } from './run.ts';
 
@@ -29,6 +30,7 @@ export class Backfills {
       throw invalidOption('backfill', `${problem} Resend its events from the provider's dashboard.`);
     }
     checkBackfillOptions(options, history.rules);
+    checkTenantOption(options, provider.tenancy);
     const signal = AbortSignal.any([this.#stopping.signal, ...(options.signal ? [options.signal] : [])]);
     return this.#running.add(this.#run({ source, provider, history, options, signal }));
   }
@@ -43,7 +45,8 @@ export class Backfills {
   async #run(task: Task): Promise<BackfillReport> {
     const { log, deliverAlerts } = this.#parts;
     const run = new Run(this.#parts, task);
-    const about = () => ({ source: task.source, ...run.report.counts, reached: run.report.reached });
+    const whose = { source: task.source, ...tenantField(task.options.tenant ?? DEFAULT_TENANT) };
+    const about = () => ({ ...whose, ...run.report.counts, reached: run.report.reached });
     try {
       await run.toEnd();
       log.info(about(), 'The backfill is done.');

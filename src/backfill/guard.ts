@@ -1,5 +1,6 @@
 import { HookonceError } from '../common/errors.ts';
 import type { Logger } from '../common/log.ts';
+import { DEFAULT_TENANT } from '../common/tenant.ts';
 import { startOfSecond } from '../providers/history/history.ts';
 import type { Coverage } from '../store/events/backfill.ts';
 
@@ -22,15 +23,14 @@ export class Guard {
     this.#options = options;
   }
 
-  checkSince(since: Date, { now, first, forgottenUntil }: Coverage, keptDays: number): void {
+  checkSince(since: Date, { tenant, now, first, forgottenUntil }: Coverage, keptDays: number): void {
     const ago = (ms: number) => new Date(Date.parse(now) - ms);
     const { idMs } = this.#options;
     this.#checkPruned(since, forgottenUntil);
     if (idMs !== Number.POSITIVE_INFINITY && since < ago(idMs)) {
       this.refuse(`"since" is older than "retention.idMs", so events whose ids are gone would run again.`, ago(idMs));
     }
-    if (!first) this.refuse(`This source has no records, ${this.#oldCode()}`);
-    else if (since < new Date(first.occurredAt)) this.#refuseBefore(first.receivedAt);
+    if (!first || since < new Date(first.occurredAt)) this.#refuseBefore(first, tenant);
     const oldestKept = ago(keptDays * DAY_MS);
     if (since < oldestKept) {
       this.refuse(`The provider keeps only ${keptDays} days, so earlier events cannot be recovered.`, oldestKept);
@@ -41,9 +41,9 @@ export class Guard {
    * For an event without a record. `since` does not settle it: the first record may be the retry of an event that is days
    * older, and ids may be pruned while the backfill runs.
    */
-  checkMissing(occurredAt: Date, { first }: Coverage, forgottenUntil: string | null): void {
+  checkMissing(occurredAt: Date, { tenant, first }: Coverage, forgottenUntil: string | null): void {
     this.#checkPruned(occurredAt, forgottenUntil);
-    if (first && occurredAt < new Date(first.receivedAt)) this.#refuseBefore(first.receivedAt);
+    if (!first || occurredAt < new Date(first.receivedAt)) this.#refuseBefore(first, tenant);
   }
 
   /** For a missing event that has a `once` or `latest` key. Old code's events have records at best, and never keys. */
@@ -69,15 +69,16 @@ export class Guard {
     this.refuse('Ids from this period have been pruned, so their events would run again.', new Date(forgottenUntil));
   }
 
-  #refuseBefore(receivedAt: string): void {
-    this.refuse(`The period starts before this source's first record, ${this.#oldCode()}`, new Date(receivedAt));
-  }
-
-  #oldCode(): string {
-    const remedy = this.#options.hasLegacy
-      ? ' Call importLegacy() first: the rows that it imports count as records.'
-      : '';
-    return `so events that other code has handled would run again.${remedy}`;
+  #refuseBefore(first: Coverage['first'], tenant: Coverage['tenant']): void {
+    const named = tenant === DEFAULT_TENANT ? 'the default tenant' : `the tenant ${JSON.stringify(tenant)}`;
+    const whose = tenant === null ? '' : ` for ${named}`;
+    // Imported rows are the default tenant's.
+    const canImport = this.#options.hasLegacy && !tenant;
+    const remedy = canImport ? ' Call importLegacy() first: the rows that it imports count as records.' : '';
+    const risk = `so events that other code has handled would run again.${remedy}`;
+    if (!first) this.refuse(`This source has no records${whose}, ${risk}`);
+    else
+      this.refuse(`The period starts before this source's first record${whose}, ${risk}`, new Date(first.receivedAt));
   }
 }
 

@@ -1,4 +1,6 @@
 import { aBoolean, aDate, aFunction, aWholeNumber, checkOptions, invalidOption, type Rule } from '../common/check.ts';
+import { aTenant } from '../common/tenant.ts';
+import type { Provider } from '../providers/provider.ts';
 import type { BackfillProgress } from './report.ts';
 
 export interface BackfillOptions {
@@ -12,6 +14,11 @@ export interface BackfillOptions {
   readonly baseUrl?: string | undefined;
   /** Only these types. Stripe and Paddle list even those that the endpoint does not subscribe to. Default: all handled. */
   readonly types?: readonly string[] | undefined;
+  /**
+   * `null` is the default tenant. Where tenants come from the route, this is required, and says whose events `apiKey`
+   * lists. Where they come from the payload, other tenants' events are ignored.
+   */
+  readonly tenant?: string | null | undefined;
   /** Runs nothing, writes nothing, and counts what is missing as `wouldRun`. */
   readonly dryRun?: boolean | undefined;
   /** Turns each `backfill_refused` into a warning. An event that took effect without a record here then runs again. */
@@ -44,6 +51,7 @@ const RULES: Record<keyof BackfillOptions, Rule> = {
       value.every((type) => typeof type === 'string' && /^[^*]+$/.test(type)),
     expected: 'a list of whole event types, without "*"',
   },
+  tenant: aTenant,
   dryRun: aBoolean,
   force: aBoolean,
   timeoutMs: aWholeNumber(1, 3_600_000),
@@ -56,4 +64,14 @@ export function checkBackfillOptions(options: BackfillOptions, providerRules: Re
   const { since, until } = options;
   if (until && until <= since) throw invalidOption('backfill', '"until" must be later than "since".');
   if (since.getTime() > Date.now()) throw invalidOption('backfill', '"since" is in the future. Check its time zone.');
+}
+
+export function checkTenantOption({ tenant }: BackfillOptions, tenancy: Provider['tenancy']): void {
+  if (tenancy === 'none' && typeof tenant === 'string') {
+    throw invalidOption('backfill', 'this source has no tenants. Leave "tenant" out.');
+  }
+  if (tenancy === 'route' && tenant === undefined) {
+    const problem = "this source's secret is a function, so its events may be on record under a tenant.";
+    throw invalidOption('backfill', `${problem} Set "tenant" to the one whose events these are, or to null for none.`);
+  }
 }

@@ -1,6 +1,8 @@
+import { invalidOption } from '../common/check.ts';
 import { HookonceError } from '../common/errors.ts';
 import type { Logger } from '../common/log.ts';
-import { tenantField } from '../common/tenant.ts';
+import { Refusal } from '../common/refusal.ts';
+import { DEFAULT_TENANT, tenantField } from '../common/tenant.ts';
 import { describeStored } from '../providers/describe-stored.ts';
 import type { FailedDelivery, Listed, ListedPayload } from '../providers/history/history.ts';
 import type { Fields } from '../providers/outline.ts';
@@ -26,6 +28,8 @@ export interface RecoveryParts {
 /** A listed event, and the way to get it back if it turns out to be missing. */
 export interface Candidate {
   readonly event: ListedEvent;
+  /** `null` if it is in a payload that the provider does not list. */
+  readonly tenant: string | null;
   readonly payload?: Fields;
   readonly isHandled: boolean;
   /** Its handler has `once` or `latest`. */
@@ -35,11 +39,19 @@ export interface Candidate {
   predict(): Promise<BackfillOutcome>;
 }
 
-export function candidateOf(parts: RecoveryParts, source: string, provider: Provider, listed: Listed): Candidate {
-  return 'payload' in listed ? toAttempt(parts, source, provider, listed) : toRedeliver(parts, source, listed);
+export interface Target {
+  readonly source: string;
+  readonly provider: Provider;
+  /** The one that the option `tenant` names, or `null` without it. */
+  readonly tenant: string | null;
 }
 
-function toAttempt(parts: RecoveryParts, source: string, provider: Provider, { payload }: ListedPayload): Candidate {
+export function candidateOf(parts: RecoveryParts, target: Target, listed: Listed): Candidate {
+  return 'payload' in listed ? toAttempt(parts, target, listed) : toRedeliver(parts, target, listed);
+}
+
+function toAttempt(parts: RecoveryParts, target: Target, { payload }: ListedPayload): Candidate {
+  const { source, provider } = target;
   // An integer past 2^53 is text by now, as it would be in the payload of a delivery.
   const delivery = { headers: {}, body: Buffer.from(JSON.stringify(payload)) };
   const description = describeStored(delivery, provider);
@@ -48,7 +60,7 @@ function toAttempt(parts: RecoveryParts, source: string, provider: Provider, { p
     routeUnpacked(parts.routes, source, provider, {
       ...delivery,
       description,
-      tenant: provider.tenantOf(delivery, description),
+      tenant: tenantOf(target, () => provider.tenantOf(delivery, description)),
     });
   if (!routed?.event.occurredAt) {
     throw new HookonceError('provider_unavailable', 'The provider listed an event without an id, a type or a time.');
@@ -56,6 +68,7 @@ function toAttempt(parts: RecoveryParts, source: string, provider: Provider, { p
   const { tenant, id, type, occurredAt } = routed.event;
   return {
     event: { ...tenantField(tenant), id, type, occurredAt },
+    tenant,
     payload,
     ...factsOf(typeof routed.route === 'string' ? undefined : routed.route),
     recover: () => attempt(parts.deliveries, routed),
@@ -63,14 +76,37 @@ function toAttempt(parts: RecoveryParts, source: string, provider: Provider, { p
   };
 }
 
-function toRedeliver({ routes, log }: RecoveryParts, source: string, delivery: FailedDelivery): Candidate {
+function tenantOf<Unknown>({ provider, tenant }: Target, fromPayload: () => string | Unknown): string | Unknown {
+  try {
+    return provider.tenancy === 'payload' ? fromPayload() : (tenant ?? DEFAULT_TENANT);
+  } catch (error) {
+    if (!(error instanceof Refusal)) throw error;
+    throw new HookonceError('invalid_option', `A listed event's tenant cannot be told. ${error.message}`, {
+      cause: error,
+    });
+  }
+}
+
+/** The endpoint gives a redelivery its tenant, as it does any delivery. Here the tenant only says whose records to read. */
+function toRedeliver({ routes, log }: RecoveryParts, target: Target, delivery: FailedDelivery): Candidate {
+  const { source } = target;
   const { id, type, occurredAt } = delivery;
+  const tenant = tenantOf(target, () => null);
+  if (tenant === null && target.tenant !== null) {
+    throw invalidOption(
+      'backfill',
+      'the provider lists no payloads, so it cannot be filtered by "tenant". Leave it out.',
+    );
+  }
+  const whose = tenantField(tenant ?? DEFAULT_TENANT);
   return {
-    event: { id, type, occurredAt },
+    event: { ...whose, id, type, occurredAt },
+    tenant,
     ...factsOf(routes.find(source, type)),
     async recover() {
       const problem = await delivery.redeliver();
-      if (problem) log.error({ source, eventId: id, type, problem }, 'The provider will not deliver an event again.');
+      if (problem)
+        log.error({ source, ...whose, eventId: id, type, problem }, 'The provider will not deliver an event again.');
       return problem ? 'failed' : 'requested';
     },
     predict: async () => 'wouldRun',

@@ -5,7 +5,7 @@ export interface BackfillCounts {
   readonly alreadyFinished: number;
   /** Was on record as `pending`, `failed` or `unhandled`, and is left to the worker or to `events.retry`. */
   readonly alreadyStored: number;
-  /** Has no handler, is not among `types`, or is of the other `livemode`. Nothing is stored. */
+  /** Has no handler, is not among `types`, or is of another `tenant` or `livemode`. Nothing is stored. */
   readonly ignored: number;
   /** Is missing, and this is a dry run. */
   readonly wouldRun: number;
