@@ -35,6 +35,8 @@ export type SendOutcome = (typeof SEND_OUTCOMES)[number];
 export type RefusalReason = RefusalCode | 'internal_error';
 
 export interface AttemptFacts {
+  /** For spans only. As a label, it would make a series for each tenant. */
+  readonly tenant?: string;
   readonly source: string;
   readonly eventId: string;
   readonly type: string;

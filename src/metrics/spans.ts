@@ -34,11 +34,12 @@ const FAILURES: readonly Outcome[] = ['retrying', 'failed', 'unknown'];
 
 export function spanObserver(tracer: Tracer, consumer: string): Observer {
   return {
-    attempt: ({ source, eventId, type, pattern, attempt, by }) =>
+    attempt: ({ tenant, source, eventId, type, pattern, attempt, by }) =>
       watchInSpan(tracer, `process ${source} ${pattern}`, {
         kind: CONSUMER,
         attributes: {
           'hookonce.consumer': consumer,
+          ...(tenant && { 'hookonce.tenant': tenant }),
           'hookonce.source': source,
           'hookonce.type': pattern,
           // As they are recorded, which bounds their length.

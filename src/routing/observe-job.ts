@@ -1,5 +1,6 @@
 import type { Blocked, Job, Outcome } from '../attempt/job.ts';
 import type { AttemptOutcome, Observers, Watched } from '../common/observers.ts';
+import { tenantField } from '../common/tenant.ts';
 import type { RoutedJob } from './create-job.ts';
 import type { Route } from './route.ts';
 
@@ -13,8 +14,8 @@ export function observeJob(observers: Observers, job: RoutedJob, run: Attempt): 
 }
 
 async function observe(observers: Observers, job: Job, route: Route, run: Attempt): Promise<Outcome | Blocked> {
-  const { source, id: eventId, type } = job.event;
-  const facts = { source, eventId, type, pattern: route.pattern, by: job.by };
+  const { tenant, source, id: eventId, type } = job.event;
+  const facts = { ...tenantField(tenant), source, eventId, type, pattern: route.pattern, by: job.by };
   let attempt: number | undefined;
   let failure: { error: unknown } | undefined;
   let watched: Watched<AttemptOutcome> | undefined;

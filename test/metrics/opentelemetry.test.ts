@@ -6,6 +6,7 @@ import { expect, test } from 'vitest';
 import { Skip } from '../../src/index.ts';
 import { instrumentOpenTelemetry } from '../../src/metrics/index.ts';
 import { consumer, createApp, fail } from '../support/app.ts';
+import { byAccount } from '../support/named-tenants.ts';
 import { invoicePaid } from '../support/stripe.ts';
 
 context.setGlobalContextManager(new AsyncLocalStorageContextManager().enable());
@@ -63,6 +64,20 @@ test("a handler's and a sender's own spans nest in those of the attempt and the 
     'hookonce.message.id': (await app.messages())[0].id,
     'hookonce.outcome': 'sent',
   });
+});
+
+test("an attempt's span has the tenant, and no metric has", async () => {
+  const { tracer, spans } = tracing();
+  const reader = new Reader();
+  const app = await createApp({ sources: byAccount() });
+  instrumentOpenTelemetry(app.hooks, { tracer, meter: new MeterProvider({ readers: [reader] }).getMeter('test') });
+  app.on(app.pay);
+  await app.deliver(invoicePaid({ account: 'acme' }));
+  await app.hooks.drain();
+  expect(spans('process stripe invoice.paid')[0].attributes['hookonce.tenant']).toBe('acme');
+  const { metrics } = (await reader.collect()).resourceMetrics.scopeMetrics[0];
+  const labels = metrics.flatMap(({ dataPoints }) => dataPoints.map(({ attributes }) => attributes));
+  expect(JSON.stringify(labels)).toMatch(/^(?!.*(?:acme|tenant":)).*invoice\.paid/);
 });
 
 test('a span has the error that failed it, wherever that arose, and Skip is none', async () => {
