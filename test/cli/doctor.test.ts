@@ -1,7 +1,11 @@
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { serverFindings } from '../../src/cli/database/findings.ts';
 import { migrationSql } from '../../src/index.ts';
-import { databaseUrl, newDatabase, pgBackend } from '../support/backends.ts';
+import { namesOfOurs } from '../../src/store/admin/inspection.ts';
+import { MIGRATIONS } from '../../src/store/migrations/index.ts';
+import { databaseUrl, defaultBackend, newDatabase, pgBackend } from '../support/backends.ts';
+import { invoicePaid } from '../support/stripe.ts';
+import { migrateWith, oldSchema, openTransaction } from '../support/upgrades.ts';
 import { cli, expectOneLine, operatedApp, setEnv } from './support.ts';
 
 /** The tests' server runs without fsync, so a view of that name stands in front of `pg_settings`. */
@@ -23,12 +27,12 @@ const notOk = ({ json }, check) => json.findings.filter((found) => found.level !
 
 describe.runIf(databaseUrl)('doctor', () => {
   test('names migrate on a new database, and is content after it', async () => {
-    const { url } = await databaseWith({ fsync: 'on' });
+    const { url } = await databaseWith({ fsync: 'on', autovacuum: 'on' });
     setEnv({ DATABASE_URL: url });
     expect(await cli(['doctor'])).toMatchObject({ code: 1, out: expect.stringContaining('Run: hookonce migrate') });
     expectOneLine(await cli(['events', 'list']), 1, /Run: hookonce migrate/);
     for (const _ of [1, 2]) expect((await cli(['migrate'])).code).toBe(0);
-    expect(await cli(['doctor'])).toMatchObject({ code: 0, out: expect.stringMatching(/^(?:ok .*\n){8}$/), err: '' });
+    expect(await cli(['doctor'])).toMatchObject({ code: 0, out: expect.stringMatching(/^(?:ok .*\n){10}$/), err: '' });
 
     // hookonce's own transaction has raised this setting by the time that it looks.
     const lax = await cli(['doctor', '--json', '--db', withOptions(url, '-c synchronous_commit=off')]);
@@ -62,6 +66,81 @@ describe.runIf(databaseUrl)('doctor', () => {
     await app.sql(fix.slice(fix.indexOf('GRANT')));
     expect(notOk(await app.cli(['doctor', ...asRole]), 'privileges')).toEqual([]);
     expect((await app.cli(['stats', ...asRole])).code).toBe(0);
+  });
+
+  test('knows every table and function of ours', async () => {
+    const { sql, schema } = await operatedApp();
+    const found = async (text) => (await sql(text, [schema])).map(({ name }) => name).sort();
+    const tables = await found('SELECT tablename AS name FROM pg_tables WHERE schemaname = $1');
+    expect(tables).toEqual([...namesOfOurs('TABLE'), 'accounts', 'hookonce_migrations'].sort());
+    const functions = await found('SELECT proname AS name FROM pg_proc WHERE pronamespace = $1::regnamespace');
+    expect(functions).toContain('claim_event');
+    expect(functions.filter((name) => !namesOfOurs('FUNCTION').includes(name))).toEqual([]);
+  });
+
+  test('tells an old schema from an upgrade that was cut short', async () => {
+    const schema = await oldSchema(MIGRATIONS);
+    const doctor = async () =>
+      notOk(await cli(['doctor', '--json', '--db', databaseUrl, '--schema', schema]), 'migration');
+    expect(await doctor()).toMatchObject([{ message: expect.stringMatching(/version 1, and .* needs \d+\.$/) }]);
+    // A name that is taken stops the upgrade after its first step.
+    await defaultBackend.sql(`CREATE TABLE ${schema}.events_key ()`);
+    await expect(migrateWith(defaultBackend.connect(1), schema, MIGRATIONS)).rejects.toThrow(/a name/);
+    expect(await doctor()).toMatchObject([
+      { message: expect.stringMatching(/cut short/), fix: expect.stringMatching(/migrate/) },
+    ]);
+  });
+
+  test('names what holds vacuum back, and where autovacuum is off', async () => {
+    const { url, sql } = await databaseWith({ autovacuum: 'off' });
+    await sql(`${migrationSql()} ALTER TABLE hookonce.messages SET (autovacuum_enabled = off)`);
+    const { pid } = await openTransaction('SET TRANSACTION ISOLATION LEVEL REPEATABLE READ; SELECT 1', url);
+    const warnings = async () => notOk(await cli(['doctor', '--json', '--db', url]), 'vacuum');
+    const [setting, table, ...others] = await warnings();
+    expect([setting.message, others]).toEqual([expect.stringMatching(/^autovacuum is off/), []]);
+    await sql(table.fix.slice(table.fix.indexOf('ALTER')));
+
+    // These views make the session older, and add what the tests' server is not set up to have.
+    await sql(`
+      CREATE VIEW pg_stat_activity AS SELECT pid, datname, usename, application_name, backend_xmin, backend_xid,
+        xact_start - interval '3 hours' AS xact_start FROM pg_catalog.pg_stat_activity WHERE pid = ${pid};
+      CREATE VIEW pg_prepared_xacts AS SELECT 'it''s' AS gid, '3'::xid AS transaction, now() - interval '3 days' AS prepared,
+        current_database() AS database;
+      CREATE VIEW pg_replication_slots AS SELECT * FROM (VALUES ('standby', '2'::xid), ('logical', NULL)) AS s(slot_name, xmin)`);
+    expect((await warnings()).map(({ level, message }) => `${level}: ${message}`)).toEqual([
+      expect.stringMatching(/^warning: The replication slot 'standby' has held vacuum back for [\d,]+ transactions/),
+      expect.stringMatching(/^warning: The prepared transaction 'it''s' .* for 3d/),
+      expect.stringMatching(`^warning: The session ${pid} .*slow handler.* for 3h`),
+      expect.stringMatching(/^warning: autovacuum is off/),
+    ]);
+  });
+
+  test('finds that the clock has gone back, and its commands make the delayed work run', async () => {
+    const app = await operatedApp();
+    await app.receive('evt_1');
+    app.state.error = undefined;
+    await app.deliver(invoicePaid());
+    await app.hooks.events.retry('stripe', 'evt_1');
+    const clock = async () => notOk(await app.cli(['doctor', '--json']), 'clock');
+    await app.sql(`UPDATE ${app.schema}.events SET due_at = due_at + interval '1 hour'`);
+    expect(await clock()).toEqual([]);
+
+    for (const table of ['events', 'messages']) await app.age(table, '-2 hours');
+    await app.hooks.drain();
+    expect([await app.balance(), app.sent.length]).toEqual([5000, 0]);
+    const [warning, ...problems] = await clock();
+    expect(warning).toMatchObject({
+      level: 'warning',
+      message: expect.stringMatching(/up to (?:2h|120m) in the future/),
+    });
+    expect(problems.map(({ level, message }) => `${level}: ${message}`)).toEqual([
+      expect.stringMatching(/^problem: .*1 pending event/),
+      expect.stringMatching(/^problem: .*1 pending message/),
+    ]);
+    for (const { fix } of problems) await cli([...fix.split('hookonce ')[1].split(' '), '--yes']);
+    await app.hooks.drain();
+    expect([await app.balance(), app.sent.length]).toEqual([10_000, 2]);
+    expect(await clock()).toMatchObject([{ level: 'warning' }]);
   });
 
   test('finds a stalled backlog and failed events', async () => {

@@ -1,14 +1,17 @@
 import type { BackfillOptions } from '../../backfill/options.ts';
 import type { BackfillOutcome, BackfillReport } from '../../backfill/report.ts';
 import type { GitHubBackfillOptions } from '../../providers/history/github.ts';
+import type { Provider } from '../../providers/provider.ts';
 import { Failure, renaming, usage } from '../failure.ts';
 import type { Terminal } from '../output/terminal.ts';
 import { clip, count, number, time } from '../output/text.ts';
 import { stopSignal } from '../stop-signal.ts';
+import { showTenant, type TenantFlags, tenantOf } from '../tenant.ts';
 import { type ConfigFlags, providerOf, withConsumer } from './config.ts';
 
 interface BackfillFlags
   extends ConfigFlags,
+    TenantFlags,
     Pick<BackfillOptions, 'since' | 'until' | 'apiKey' | 'baseUrl' | 'dryRun' | 'force'> {
   readonly type?: string[];
   readonly account?: string;
@@ -20,6 +23,7 @@ const FLAG_NAMES = {
   since: '--since',
   until: '--until',
   types: '--type',
+  tenant: '--tenant',
   force: '--force',
   apiKey: 'the API key',
   baseUrl: '--base-url',
@@ -42,15 +46,16 @@ const OUTCOMES: Readonly<Record<BackfillOutcome, string>> = {
 export function backfill(terminal: Terminal, source: string, flags: BackfillFlags): Promise<void> {
   if (!flags.apiKey) throw usage("Set HOOKONCE_API_KEY to a key to the provider's API, or pass --api-key.");
   return withConsumer(flags, async (config) => {
-    const options = { ...optionsOf(providerOf(config, source).name, flags), signal: stopSignal() };
+    const options = { ...optionsOf(providerOf(config, source), flags), signal: stopSignal() };
     const report = await terminal
       .withProgress("Reading the provider's list", (progress) =>
         config.hooks.backfill(source, {
           ...options,
-          onProgress({ event: { id, type, occurredAt }, outcome, counts }) {
+          onProgress({ event: { tenant, id, type, occurredAt }, outcome, counts }) {
             progress(`Checked ${count(counts.listed, 'event')}, up to ${time(occurredAt)}`);
             if (flags.json || (outcome !== 'wouldRun' && outcome !== 'failed')) return;
-            terminal.print(`${OUTCOMES[outcome]}  ${time(occurredAt)}  ${clip(id, 80)}  ${clip(type, 80)}`);
+            const whose = tenant === undefined ? '' : `  tenant ${showTenant(tenant)}`;
+            terminal.print(`${OUTCOMES[outcome]}  ${time(occurredAt)}  ${clip(id, 80)}  ${clip(type, 80)}${whose}`);
           },
         }),
       )
@@ -65,12 +70,16 @@ export function backfill(terminal: Terminal, source: string, flags: BackfillFlag
   });
 }
 
-function optionsOf(provider: string, flags: BackfillFlags): BackfillOptions {
+function optionsOf({ name: provider, tenancy }: Provider, flags: BackfillFlags): BackfillOptions {
   const { since, until, apiKey, baseUrl, dryRun, force, type: types, account, hook } = flags;
   if (account !== undefined && provider !== 'stripe') throw usage('--account is only for Stripe.');
   if (hook !== undefined && provider !== 'github') throw usage('--hook is only for GitHub.');
+  const tenant = tenantOf(flags);
+  if (tenancy === 'route' && tenant === undefined) {
+    throw usage("This source's secret is a function. Say whose events these are: --tenant NAME, or --default-tenant.");
+  }
   const own = provider === 'github' ? { hook: hookOf(hook) } : account !== undefined && { account };
-  return { since, until, apiKey, baseUrl, dryRun, force, types, ...own };
+  return { since, until, apiKey, baseUrl, dryRun, force, types, tenant, ...own };
 }
 
 function hookOf(text = ''): GitHubBackfillOptions['hook'] {

@@ -12,6 +12,7 @@ import {
   yesFlag,
 } from '../flags.ts';
 import type { Terminal } from '../output/terminal.ts';
+import { tenantFlags } from '../tenant.ts';
 import { DEFAULT_HOST, DEFAULT_PORT } from './address.ts';
 
 export function addConsumerCommands(program: Command, terminal: Terminal): void {
@@ -61,6 +62,7 @@ export function addConsumerCommands(program: Command, terminal: Terminal): void 
     .addHelpText('after', examples('prune', 'prune --payload-age 7d'))
     .action(async (flags) => (await import('./prune.ts')).prune(terminal, flags));
 
+  const [tenantFlag, defaultTenantFlag] = tenantFlags();
   configCommand('backfill')
     .summary('recover events that were missed in an outage')
     .description("Go through Stripe's, Paddle's or GitHub's list of events, and recover those that have no record.")
@@ -68,6 +70,8 @@ export function addConsumerCommands(program: Command, terminal: Terminal): void 
     .addOption(sinceFlag().makeOptionMandatory())
     .addOption(untilFlag())
     .option('--type <type>', 'only this type; may be repeated', (type, others: string[] = []) => [...others, type])
+    .addOption(tenantFlag)
+    .addOption(defaultTenantFlag)
     .option('--dry-run', 'list what is missing, and run nothing')
     .option('--force', 'go on even where an event without a record may have taken effect')
     .addOption(new Option('--api-key <key>', "a key to the provider's API").env('HOOKONCE_API_KEY'))

@@ -5,6 +5,7 @@ import { MESSAGE_STATUSES } from '../../store/messages/records.ts';
 import { MIGRATIONS } from '../../store/migrations/index.ts';
 import { examples, jsonFlag, refuse, sinceFlag, untilFlag, wholeNumber, yesFlag } from '../flags.ts';
 import type { Terminal } from '../output/terminal.ts';
+import { tenantFlags } from '../tenant.ts';
 
 export function addDatabaseCommands(program: Command, terminal: Terminal): void {
   addEventCommands(program.command('events').description('list, show, retry and skip events'), terminal);
@@ -41,6 +42,7 @@ function addEventCommands(events: Command, terminal: Terminal): void {
     new Option('--reason <reason>', 'skipped for this reason').choices(SKIP_REASONS),
     new Option('--source <name>', 'from this source'),
     new Option('--type <type>', 'of exactly this type'),
+    ...tenantFlags(),
     sinceFlag(),
     untilFlag(),
   ];
@@ -55,7 +57,7 @@ function addEventCommands(events: Command, terminal: Terminal): void {
     .addHelpText('after', examples('events list --status failed', 'events list --type invoice.paid --since 2h'))
     .action(async (flags) => (await load()).listEvents(terminal, flags));
 
-  ofOneEvent('show', [jsonFlag()])
+  ofOneEvent('show', [...tenantFlags(), jsonFlag()])
     .description("show an event's state, payload, messages and errors")
     .addHelpText('after', examples('events show stripe evt_123', 'events show evt_123 --json | jq .payload'))
     .action(async (source, id, flags) => (await load()).showEvent(terminal, [source, id], flags));
@@ -75,7 +77,7 @@ function addEventCommands(events: Command, terminal: Terminal): void {
     )
     .action(async (source, id, flags) => (await load()).retryEvents(terminal, [source, id], flags));
 
-  ofOneEvent('skip', [jsonFlag()])
+  ofOneEvent('skip', [...tenantFlags(), jsonFlag()])
     .description('finish an event without running it')
     .addHelpText('after', examples('events skip stripe evt_123'))
     .action(async (source, id, flags) => (await load()).skipEvent(terminal, [source, id], flags));
@@ -88,6 +90,7 @@ function addOutboxCommands(outbox: Command, terminal: Terminal): void {
     new Option('--kind <kind>', 'of this kind'),
     new Option('--source <name>', 'added by an event from this source'),
     new Option('--event-id <id>', 'added by this event'),
+    ...tenantFlags(),
     sinceFlag(),
     untilFlag(),
   ];

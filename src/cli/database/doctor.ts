@@ -1,6 +1,10 @@
-import { inspectSchema, inspectServer } from '../../store/admin/inspection.ts';
+import { inspectClock } from '../../store/admin/clock.ts';
+import { inspectSchema, inspectServer, type SchemaFacts } from '../../store/admin/inspection.ts';
 import { countBacklog, stalledForMs } from '../../store/admin/stats.ts';
+import { inspectVacuum } from '../../store/admin/vacuum.ts';
 import type { Database } from '../../store/db/database.ts';
+import { readVersions } from '../../store/migrations/history.ts';
+import { MIGRATIONS } from '../../store/migrations/index.ts';
 import { checkMigrated } from '../../store/migrations/migrate.ts';
 import { codeOf, explain, Failure } from '../failure.ts';
 import type { Terminal } from '../output/terminal.ts';
@@ -8,12 +12,14 @@ import { clip, count } from '../output/text.ts';
 import { withDatabase } from './connect.ts';
 import {
   backlogFindings,
+  clockFindings,
   durabilityFindings,
   type Finding,
   ok,
   privilegeFindings,
   problem,
   serverFindings,
+  vacuumFindings,
 } from './findings.ts';
 import { commandFor, type DatabaseFlags } from './target.ts';
 
@@ -38,15 +44,17 @@ async function examine(db: Database, flags: DatabaseFlags): Promise<Finding[]> {
   try {
     const server = await db.inspect(inspectServer);
     const schema = await db.inspect(inspectSchema(db.schema));
-    const general = [...serverFindings(server), ...durabilityFindings(server, schema)];
+    const vacuum = await db.inspect(inspectVacuum(db.schema));
+    const general = [...serverFindings(server), ...durabilityFindings(server, schema), ...vacuumFindings(vacuum)];
     const privileges = privilegeFindings(server, schema);
     if (schema.grants.length > 0) return [...general, ...privileges];
 
-    const migration = await migrationFinding(db, flags);
+    const migration = await migrationFinding(db, schema, flags);
     if (migration.level !== 'ok') return [...general, migration];
 
     const backlog = backlogFindings(await db.run(countBacklog), await db.run(stalledForMs), flags);
-    return [...general, migration, ...privileges, ...backlog];
+    const clock = clockFindings(await db.run(inspectClock), flags);
+    return [...general, migration, ...privileges, ...clock, ...backlog];
   } catch (error) {
     if (codeOf(error) !== 'database_unavailable') throw error;
     const fix = 'Check that PostgreSQL is up, and the host, port, name, user and password in the URL.';
@@ -54,7 +62,7 @@ async function examine(db: Database, flags: DatabaseFlags): Promise<Finding[]> {
   }
 }
 
-async function migrationFinding(db: Database, flags: DatabaseFlags): Promise<Finding> {
+async function migrationFinding(db: Database, facts: SchemaFacts, flags: DatabaseFlags): Promise<Finding> {
   const check = 'migration';
   const schema = `The schema "${db.schema}"`;
   try {
@@ -63,13 +71,26 @@ async function migrationFinding(db: Database, flags: DatabaseFlags): Promise<Fin
   } catch (error) {
     switch (codeOf(error)) {
       case 'not_migrated':
-        return { check, ...problem(`${schema} is not migrated.`, `Run: ${commandFor(flags, 'migrate')}`) };
+        return {
+          check,
+          ...problem(`${schema} ${await howFarMigrated(db, facts)}.`, `Run: ${commandFor(flags, 'migrate')}`),
+        };
       case 'incompatible_database':
         return { check, ...problem(`${schema} was migrated by a newer hookonce.`, 'Upgrade hookonce.') };
       default:
         throw error;
     }
   }
+}
+
+async function howFarMigrated(db: Database, { isUpgrading }: SchemaFacts): Promise<string> {
+  const { applied } = await db.inspect(readVersions).catch((error: unknown) => {
+    if (codeOf(error) !== 'not_migrated') throw error;
+    return { applied: 0 };
+  });
+  if (applied === 0) return 'is not migrated';
+  const versions = `is at version ${applied}, and this hookonce needs ${MIGRATIONS.length}`;
+  return isUpgrading ? `${versions}. An upgrade is running, or was cut short and can go on` : versions;
 }
 
 function printFinding(terminal: Terminal, { level, check, message, fix }: Finding): void {

@@ -2,10 +2,12 @@ import { ignore } from '../../common/errors.ts';
 import { messagesApi } from '../../consumer/messages-api.ts';
 import type { ErrorRecord, EventRecord, EventSummary, MessageRecord } from '../../consumer/records.ts';
 import { parseExactJson } from '../../providers/json.ts';
+import { hasUnknownHistory } from '../../store/admin/unknown-history.ts';
 import type { Database } from '../../store/db/database.ts';
 import { printFacts, printTable } from '../output/table.ts';
 import type { Terminal } from '../output/terminal.ts';
 import { clip, count, jsonLines, shellWord, time, timeAndAge } from '../output/text.ts';
+import { showTenant, type TenantFlags, tenantFlagFor, tenantOf } from '../tenant.ts';
 import { lastErrorOf, statusOf, styleOf } from './listing.ts';
 import { MESSAGE_COLUMNS } from './outbox.ts';
 import { commandFor, type DatabaseFlags } from './target.ts';
@@ -21,7 +23,7 @@ export async function printEvent(
   terminal: Terminal,
   db: Database,
   event: EventRecord,
-  flags: DatabaseFlags,
+  flags: DatabaseFlags & TenantFlags,
 ): Promise<void> {
   const payload = payloadOf(event);
   const messages = await messagesOf(db, event);
@@ -29,6 +31,7 @@ export async function printEvent(
 
   const heading = (title: string) => terminal.print('', terminal.paint('bold', title));
   printFacts(terminal, {
+    Tenant: event.tenant && showTenant(event.tenant),
     Source: clip(event.source, MAX_TEXT),
     Id: clip(event.id, MAX_TEXT),
     Type: clip(event.type, MAX_TEXT),
@@ -58,13 +61,20 @@ export async function printEvent(
     terminal.print(terminal.paint('dim', about.filter(Boolean).join(', ')));
     printExcerpt(terminal, error.message.split(/\r?\n/), ERROR_LINES, MAX_TEXT);
   }
-  if (event.status === 'failed') terminal.tell(`\nOnce the cause is fixed: ${commandOn(event, 'retry --wait', flags)}`);
+  const retry = commandOn(event, 'retry --wait', flags);
+  if (hasUnknownHistory(event)) {
+    terminal.tell('\nAn older record may stand for this event. Check in your own data whether it has had its effect.');
+    terminal.tell(`If it has: ${commandOn(event, 'skip', flags)}`);
+    terminal.tell(`If it has not: ${retry}`);
+  } else if (event.status === 'failed') terminal.tell(`\nOnce the cause is fixed: ${retry}`);
 }
 
-export function commandOn({ source, id }: EventSummary, verb: string, flags: DatabaseFlags): string {
+export function commandOn(event: EventSummary, verb: string, flags: DatabaseFlags & TenantFlags): string {
+  const { source, id, tenant = tenantOf(flags) } = event;
+  const words = tenant === undefined ? verb : `${verb} ${tenantFlagFor(tenant)}`;
   // An id may look like a flag.
   const separator = source.startsWith('-') || id.startsWith('-') ? ' --' : '';
-  return `${commandFor(flags, `events ${verb}`)}${separator} ${shellWord(source)} ${shellWord(id)}`;
+  return `${commandFor(flags, `events ${words}`)}${separator} ${shellWord(source)} ${shellWord(id)}`;
 }
 
 /** Without its provider, only a body in JSON can be read. */
@@ -81,7 +91,7 @@ async function messagesOf(db: Database, event: EventSummary): Promise<MessageRec
   if (event.status !== 'completed') return [];
   const since = new Date(event.receivedAt.getTime() - MARGIN_MS);
   const until = new Date(event.updatedAt.getTime() + MARGIN_MS);
-  const filter = { source: event.source, eventId: event.id, since, until, limit: 1000 };
+  const filter = { tenant: event.tenant ?? null, source: event.source, eventId: event.id, since, until, limit: 1000 };
   return (await messagesApi(db, ignore).list(filter)).items;
 }
 

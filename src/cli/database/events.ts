@@ -1,16 +1,17 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { ignore } from '../../common/errors.ts';
-import { type EventFilter, type Events, eventsApi } from '../../consumer/events-api.ts';
+import type { EventFilter, Events } from '../../consumer/events-api.ts';
 import type { EventRecord, EventSummary } from '../../consumer/records.ts';
 import { selectEvents } from '../../store/admin/bulk-retry.ts';
 import type { Database } from '../../store/db/database.ts';
 import type { EventMatch } from '../../store/events/records.ts';
-import { EXIT, Failure, usage } from '../failure.ts';
+import { Failure, usage } from '../failure.ts';
 import type { Column } from '../output/table.ts';
 import type { Terminal } from '../output/terminal.ts';
 import { clip, time } from '../output/text.ts';
+import { ofTenant, type TenantFlags, tenantOf } from '../tenant.ts';
 import { withMigrated } from './connect.ts';
 import { commandOn, printEvent } from './event-page.ts';
+import { eventsOf, findEvent, readAgain } from './find-event.ts';
 import { lastErrorOf, type PageFlags, printPage, STATE_COLUMNS, statusOf } from './listing.ts';
 import { isFiltered, type RetryFlags, retryMatching } from './retry-matching.ts';
 import { commandFor, type DatabaseFlags } from './target.ts';
@@ -18,7 +19,8 @@ import { commandFor, type DatabaseFlags } from './target.ts';
 /** A source and an id, an id alone, or neither. */
 type Words = readonly [string | undefined, string | undefined];
 
-type FilterFlags = DatabaseFlags & EventMatch;
+type EventFlags = DatabaseFlags & TenantFlags;
+type FilterFlags = EventFlags & Omit<EventMatch, 'tenant'>;
 
 const WAIT_MS = 60_000;
 const POLL_MS = 200;
@@ -31,24 +33,22 @@ const COLUMNS: Column<EventSummary>[] = [
   ...STATE_COLUMNS,
 ];
 
-/** There are no providers here, so any source is taken, and a running worker finds due work by polling. */
-const eventsOf = (db: Database) => eventsApi({ db, providerOf: () => undefined, flush: async () => {}, onDue: ignore });
-
-const nameOf = ({ source, id }: EventSummary) => `The ${clip(source, 100)} event ${clip(id, 100)}`;
+const nameOf = ({ tenant, source, id }: EventSummary) =>
+  `The ${clip(source, 100)} event ${clip(id, 100)}${ofTenant(tenant)}`;
 
 export function listEvents(terminal: Terminal, flags: FilterFlags & PageFlags): Promise<void> {
   const filter = { ...filterOf(flags), limit: flags.limit, cursor: flags.cursor };
   return printPage(terminal, flags, COLUMNS, () => withMigrated(flags, (db) => eventsOf(db).list(filter)));
 }
 
-export function showEvent(terminal: Terminal, words: Words, flags: DatabaseFlags): Promise<void> {
+export function showEvent(terminal: Terminal, words: Words, flags: EventFlags): Promise<void> {
   return withEvent(words, flags, (event, db) => printEvent(terminal, db, event, flags));
 }
 
-export function skipEvent(terminal: Terminal, words: Words, flags: DatabaseFlags): Promise<void> {
+export function skipEvent(terminal: Terminal, words: Words, flags: EventFlags): Promise<void> {
   return withEvent(words, flags, async (event, db) => {
-    await eventsOf(db).skip(event.source, event.id);
-    const after = await getEvent(eventsOf(db), event.source, event.id);
+    await eventsOf(db).skip(event.source, event.id, { tenant: event.tenant });
+    const after = await readAgain(eventsOf(db), event);
     if (flags.json) return terminal.printJson(stateOf(after));
     terminal.print(`${nameOf(after)} is ${statusOf(after)}.`);
     terminal.tell(`To run it after all: ${commandOn(after, 'retry', flags)}`);
@@ -61,7 +61,8 @@ export function retryEvents(
   flags: FilterFlags & RetryFlags & { readonly wait?: boolean },
 ): Promise<void> {
   const filter = filterOf(flags);
-  if (isFiltered(words) === isFiltered(filter)) {
+  // Beside an id, the tenant is part of the event's name.
+  if (isFiltered(words) ? isFiltered({ ...filter, tenant: undefined }) : !isFiltered(filter)) {
     throw usage('Give either an id or a filter, as in `events retry evt_123` or `events retry --status failed`.');
   }
   if (isFiltered(words)) return withEvent(words, flags, (event, db) => retryOne(terminal, eventsOf(db), event, flags));
@@ -81,9 +82,9 @@ async function retryOne(
   terminal: Terminal,
   events: Events,
   event: EventRecord,
-  flags: DatabaseFlags & { readonly wait?: boolean },
+  flags: EventFlags & { readonly wait?: boolean },
 ): Promise<void> {
-  await events.retry(event.source, event.id);
+  await events.retry(event.source, event.id, { tenant: event.tenant });
   if (!flags.wait) {
     if (flags.json) return terminal.printJson(stateOf({ ...event, status: 'pending', reason: undefined }));
     terminal.print(`${nameOf(event)} is queued for the worker.`);
@@ -103,10 +104,10 @@ async function retryOne(
 }
 
 /** The event once it has left the queue or has a new error, or `undefined` if neither happens in time. */
-async function nextRunOf(events: Events, before: EventRecord): Promise<EventRecord | undefined> {
-  const lastErrorAt = ({ errors }: EventRecord) => errors.at(-1)?.at.getTime();
+async function nextRunOf(events: Events, before: EventRecord): Promise<EventSummary | undefined> {
+  const lastErrorAt = ({ errors }: EventSummary) => errors.at(-1)?.at.getTime();
   for (const deadline = Date.now() + WAIT_MS; Date.now() < deadline; await sleep(POLL_MS)) {
-    const event = await getEvent(events, before.source, before.id);
+    const event = await readAgain(events, before);
     if (event.status !== 'pending' || lastErrorAt(event) !== lastErrorAt(before)) return event;
   }
   return undefined;
@@ -114,38 +115,21 @@ async function nextRunOf(events: Events, before: EventRecord): Promise<EventReco
 
 function withEvent(
   [first, second]: Words,
-  flags: DatabaseFlags,
+  flags: EventFlags,
   work: (event: EventRecord, db: Database) => Promise<void>,
 ): Promise<void> {
   if (first === undefined) throw usage("Give the event's id, as in `events show evt_123`.");
-  return withMigrated(flags, async (db) => {
-    const events = eventsOf(db);
-    const source = second === undefined ? await sourceOf(events, first) : first;
-    return work(await getEvent(events, source, second ?? first), db);
-  });
+  const wanted = { source: second === undefined ? undefined : first, id: second ?? first, tenant: tenantOf(flags) };
+  return withMigrated(flags, async (db) => work(await findEvent(eventsOf(db), wanted), db));
 }
 
-async function sourceOf(events: Events, id: string): Promise<string> {
-  const sources = (await events.list({ id })).items.map(({ source }) => source);
-  if (sources.length > 1) throw usage(`That id is in several sources. Put one before it: ${sources.join(', ')}.`);
-  return sources[0] ?? notFound('event', id);
-}
-
-async function getEvent(events: Events, source: string, id: string): Promise<EventRecord> {
-  return (await events.get(source, id)) ?? notFound(`${clip(source, 100)} event`, id);
-}
-
-function notFound(what: string, id: string): never {
-  const advice = 'Check the id and --schema, and in the provider that it was delivered.';
-  throw new Failure(`No ${what} "${clip(id, 100)}" is on record. ${advice}`, { exitCode: EXIT.notFound });
-}
-
-function filterOf({ source, type, status, reason, since, until }: FilterFlags & RetryFlags): EventFilter {
+function filterOf(flags: FilterFlags & RetryFlags): EventFilter {
+  const { source, type, status, reason, since, until } = flags;
   if (reason && status && status !== 'skipped') throw usage('Only skipped events have a --reason.');
   if (type?.endsWith('*')) throw usage('--type takes one whole type, not a pattern.');
-  return { source, type, status, reason, since, until };
+  return { tenant: tenantOf(flags), source, type, status, reason, since, until };
 }
 
-function stateOf({ source, id, status, reason }: EventSummary): object {
-  return { source, id, status, reason };
+function stateOf({ tenant, source, id, status, reason }: EventSummary): object {
+  return { tenant, source, id, status, reason };
 }

@@ -1,6 +1,8 @@
+import type { ClockFacts, Delayed } from '../../store/admin/clock.ts';
 import type { SchemaFacts, ServerFacts } from '../../store/admin/inspection.ts';
 import type { Backlog } from '../../store/admin/stats.ts';
-import { count, duration } from '../output/text.ts';
+import type { VacuumFacts, VacuumHolder } from '../../store/admin/vacuum.ts';
+import { count, duration, time } from '../output/text.ts';
 import { commandFor, type DatabaseFlags } from './target.ts';
 
 export interface Finding {
@@ -9,6 +11,8 @@ export interface Finding {
     | 'version'
     | 'writes'
     | 'durability'
+    | 'vacuum'
+    | 'clock'
     | 'privileges'
     | 'migration'
     | 'backlog'
@@ -22,6 +26,11 @@ export interface Finding {
 type Verdict = Omit<Finding, 'check'>;
 
 const MIN_MAJOR = 13;
+
+/** Vacuum counts as held back from either of these on. Only the first can be seen of a slot, or of another role's session. */
+const HELD_TRANSACTIONS = 100_000;
+const HELD_MS = 15 * 60_000;
+const MAX_HOLDERS = 3;
 
 export const ok = (message: string): Verdict => ({ level: 'ok', message });
 export const problem = (message: string, fix: string): Verdict => ({ level: 'problem', message, fix });
@@ -88,6 +97,72 @@ export function durabilityFindings({ settings }: ServerFacts, { ownUnlogged, oth
   );
 }
 
+export function vacuumFindings({ holders, settingsOff, tablesOff }: VacuumFacts): Finding[] {
+  const old = holders.filter(({ transactions, openMs }) => transactions >= HELD_TRANSACTIONS || openMs >= HELD_MS);
+  return findings(
+    'vacuum',
+    'Autovacuum is on, and nothing old holds it back.',
+    ...old.slice(0, MAX_HOLDERS).map(holderWarning),
+    ...settingsOff.map((name) =>
+      warning(
+        `${name} is off, so dead rows pile up and slow the worker down.`,
+        `Set ${name} = on in the server's configuration, and reload it.`,
+      ),
+    ),
+    tablesOff.length > 0 &&
+      warning(
+        `Autovacuum is off for ${tablesOff.join(', ')}, so dead rows pile up and slow the worker down.`,
+        `Run: ${tablesOff.map((table) => `ALTER TABLE ${table} RESET (autovacuum_enabled);`).join(' ')}`,
+      ),
+  );
+}
+
+function holderWarning({ kind, name, owner, transactions, openMs }: VacuumHolder): Verdict {
+  const age = `${openMs > 0 ? `${duration(openMs)} and ` : ''}${count(transactions, 'transaction')}`;
+  const held = (holder: string, fix: string) =>
+    warning(`${holder} has held vacuum back for ${age}, so dead rows pile up.`, fix);
+  switch (kind) {
+    case 'session':
+      return held(
+        `The session ${name}${owner ? ` (${owner})` : ''}`,
+        `End its transaction, or the long query on the standby that it serves. Failing that: SELECT pg_terminate_backend(${name});`,
+      );
+    case 'prepared':
+      return held(
+        `The prepared transaction ${name}`,
+        `Find out how it should end, then run COMMIT PREPARED ${name}; or ROLLBACK PREPARED ${name};`,
+      );
+    case 'slot':
+      return held(
+        `The replication slot ${name}`,
+        `Let its standby catch up, and end long queries there. If it is gone for good: SELECT pg_drop_replication_slot(${name});`,
+      );
+  }
+}
+
+export function clockFindings({ aheadMs, events, messages }: ClockFacts, flags: DatabaseFlags): Finding[] {
+  const delayed = ({ count: amount, since }: Delayed, noun: string, command: string, caveat = '') =>
+    since !== null &&
+    problem(
+      `The clock's step back delays ${count(amount, `pending ${noun}`)}.`,
+      `Once the clock is right, wait, or make the work due now${caveat}: ${commandFor(
+        flags,
+        `${command} retry --status pending --since ${time(new Date(since))}`,
+      )}`,
+    );
+  return findings(
+    'clock',
+    'No row was written in the future.',
+    aheadMs > 0 &&
+      warning(
+        `Rows were written up to ${duration(aheadMs)} in the future, so the database's clock has gone back.`,
+        "Check the time on the database's server, and correct it if it is wrong now.",
+      ),
+    delayed(events, 'event', 'events'),
+    delayed(messages, 'message', 'outbox', ', including any that you delayed on purpose'),
+  );
+}
+
 export function privilegeFindings({ role }: ServerFacts, { grants }: SchemaFacts): Finding[] {
   return findings(
     'privileges',
@@ -111,7 +186,7 @@ export function backlogFindings({ events, messages }: Backlog, stalledMs: number
       stalledMs > 0 &&
         problem(
           `Work has been due for ${duration(stalledMs)} with no worker on it.`,
-          `Start a worker that knows its type or kind, or add more. See what waits: ${commandFor(
+          `Start a worker that knows its type or kind, or add more. If an event's handler is gone for good, retry it. See what waits: ${commandFor(
             flags,
             `${events.oldestDueMs >= messages.oldestDueMs ? 'events' : 'outbox'} list --status pending`,
           )}`,

@@ -3,6 +3,7 @@ import type { ErrorRecord } from '../../consumer/records.ts';
 import { renaming, usage } from '../failure.ts';
 import { type Column, printTable } from '../output/table.ts';
 import type { Style, Terminal } from '../output/terminal.ts';
+import { withTenantColumn } from '../tenant.ts';
 
 export interface Period {
   readonly since?: Date;
@@ -17,6 +18,7 @@ export interface PageFlags extends Period {
 
 /** An event or a message. */
 interface Listed {
+  readonly tenant?: string;
   readonly status: string;
   readonly reason?: string | undefined;
   readonly attempts: number;
@@ -61,6 +63,6 @@ export async function printPage<Item extends Listed>(
   });
   if (flags.json) return terminal.printJson(page);
   if (page.items.length === 0) return terminal.tell('Nothing matches.');
-  printTable(terminal, columns, page.items, lastErrorOf);
+  printTable(terminal, withTenantColumn(columns, page.items), page.items, lastErrorOf);
   if (page.nextCursor) terminal.tell(`\nFor the next page, add: --cursor ${page.nextCursor}`);
 }

@@ -1,13 +1,13 @@
-import type { Selection } from '../../store/admin/bulk-retry.ts';
-import type { Position } from '../../store/admin/page.ts';
+import type { Found, Selection } from '../../store/admin/bulk-retry.ts';
 import { COUNTING_STEP_MS } from '../../store/admin/stats.ts';
 import type { Database } from '../../store/db/database.ts';
 import { sumOf } from '../../store/db/tenants.ts';
 import type { Terminal } from '../output/terminal.ts';
 import { count, number } from '../output/text.ts';
+import { ofTenant, type TenantFlags, tenantOf } from '../tenant.ts';
 import { checkPeriod, type Period } from './listing.ts';
 
-export interface RetryFlags extends Period {
+export interface RetryFlags extends Period, TenantFlags {
   readonly yes?: boolean;
   readonly json?: boolean;
 }
@@ -24,9 +24,12 @@ export async function retryMatching(
   flags: RetryFlags,
 ): Promise<void> {
   checkPeriod(flags);
-  const found = await terminal.withProgress('Counting', () => findOldestFirst(db, selection, flags));
+  const all = await terminal.withProgress('Counting', () => findOldestFirst(db, selection, flags));
+  const found = all.filter(({ row }) => !row.needsConfirmation).map(({ position }) => position);
   const matched = found.length;
-  if (matched > 0 && !flags.yes) await terminal.confirm(`Retry ${count(matched, noun)}?`);
+  const unknownHistory = all.length - matched;
+  const whose = ofTenant(tenantOf(flags));
+  if (matched > 0 && !flags.yes) await terminal.confirm(`Retry ${count(matched, noun)}${whose}?`);
 
   let retried = 0;
   await terminal.withProgress('Retrying', async (report) => {
@@ -36,17 +39,23 @@ export async function retryMatching(
     }
   });
 
-  if (flags.json) return terminal.printJson({ matched, retried });
-  if (matched === 0) return terminal.print(`No ${noun} to retry.`);
-  terminal.print(`Queued ${count(retried, noun)} for the worker.`);
+  if (flags.json) return terminal.printJson({ matched, retried, ...(unknownHistory > 0 && { unknownHistory }) });
+  if (all.length === 0) return terminal.print(`No ${noun}${whose} to retry.`);
+  terminal.print(`Queued ${count(retried, noun)}${whose} for the worker.`);
   if (retried < matched) terminal.print(`Left ${number(matched - retried)} alone: changed meanwhile, or in use.`);
+  if (unknownHistory > 0) {
+    terminal.print(
+      `Left ${number(unknownHistory)} with the error unknown_history, which a retry by filter does not release.`,
+      'Such an event may have taken effect already. Check each, then skip it or retry it by its id.',
+    );
+  }
 }
 
-async function findOldestFirst(db: Database, selection: Selection, period: Period): Promise<Position[]> {
+async function findOldestFirst(db: Database, selection: Selection, period: Period): Promise<Found[]> {
   const rows = await db.withSlot((slot) =>
     slot.transaction(({ commit }) => commit(selection.find(period)), { stepMs: COUNTING_STEP_MS }),
   );
-  return rows.map(({ position }) => position).reverse();
+  return rows.reverse();
 }
 
 /** Whether any of these flags was given. */

@@ -12,7 +12,7 @@ export interface ServerFacts {
   readonly settings: Readonly<Record<'fsync' | 'full_page_writes' | 'synchronous_commit', string>>;
 }
 
-/** The settings has raised `synchronous_commit` by now. `reset_val` is what the session began with. */
+/** The transaction's settings have raised `synchronous_commit` by now. `reset_val` is what the session began with. */
 export const inspectServer: Query<ServerFacts> = query(`
   SELECT json_build_object(
     'database', current_database(), 'role', current_user,
@@ -29,13 +29,15 @@ export interface SchemaFacts {
   /** Unlogged tables, by their full names: hookonce's, and any others in the database. */
   readonly ownUnlogged: readonly string[];
   readonly otherUnlogged: readonly string[];
+  /** An upgrade has taken some of its steps, and not the last. */
+  readonly isUpgrading: boolean;
 }
 
 /** The schema may hold the user's objects too, so ours are known by name. */
-function namesOfOurs(kind: 'TABLE' | 'FUNCTION'): string {
+export function namesOfOurs(kind: 'TABLE' | 'FUNCTION'): string[] {
   const creation = new RegExp(`CREATE ${kind} \\{schema\\}\\.(\\w+)`);
   const statements = MIGRATIONS.flatMap((migration) => migration.statements);
-  return JSON.stringify(statements.flatMap((statement) => creation.exec(statement)?.[1] ?? []));
+  return statements.flatMap((statement) => creation.exec(statement)?.[1] ?? []);
 }
 
 /** Reads only the catalog, so it works without any privilege, and before the first migration. */
@@ -44,7 +46,8 @@ export function inspectSchema(schema: string): Query<SchemaFacts> {
     `WITH tables AS (
        SELECT c.oid, format('%I.%I', nspname, relname) AS name, relpersistence = 'u' AS is_unlogged,
          nspname = $1::text AND relname = ANY (${textArray('$2')}) AS is_ours,
-         nspname = $1::text AND relname = 'hookonce_migrations' AS is_history
+         nspname = $1::text AND relname = 'hookonce_migrations' AS is_history,
+         nspname = $1::text AND relname = 'hookonce_upgrade' AS is_progress
        FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace WHERE relkind = 'r'
      ), lacking(privilege) AS (
        SELECT 'USAGE ON' FROM pg_namespace WHERE nspname = $1::text AND NOT has_schema_privilege(oid, 'USAGE')
@@ -57,10 +60,11 @@ export function inspectSchema(schema: string): Query<SchemaFacts> {
        'grants', ARRAY(SELECT format('GRANT %s SCHEMA %I TO %I;', privilege, $1::text, current_user)
                        FROM lacking ORDER BY privilege DESC),
        'ownUnlogged', ARRAY(SELECT name FROM tables WHERE is_unlogged AND (is_ours OR is_history) ORDER BY name),
-       'otherUnlogged', ARRAY(SELECT name FROM tables WHERE is_unlogged AND NOT (is_ours OR is_history) ORDER BY name)
+       'otherUnlogged', ARRAY(SELECT name FROM tables WHERE is_unlogged AND NOT (is_ours OR is_history) ORDER BY name),
+       'isUpgrading', EXISTS (SELECT FROM tables WHERE is_progress)
      )::text`,
     schema,
-    namesOfOurs('TABLE'),
-    namesOfOurs('FUNCTION'),
+    JSON.stringify(namesOfOurs('TABLE')),
+    JSON.stringify(namesOfOurs('FUNCTION')),
   );
 }
