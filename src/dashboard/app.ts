@@ -56,17 +56,17 @@ export function createApp(site: Site, access: Access): { fetch(request: Request)
   app.get('/login', (c) => redirect(c, links.to('/')));
 
   app.get('/event/body', async (c) => {
-    const { source, id } = keyOf(c);
-    const body = (await hooks.events.get(source, id))?.body;
+    const { tenant, source, id } = keyOf(c);
+    const body = (await hooks.events.get(source, id, { tenant }))?.body;
     if (body === undefined) throw new HookonceError('not_found', 'That body is not on record, or has been pruned.');
     return c.text(body, 200, { 'content-disposition': 'attachment; filename="event.txt"' });
   });
 
   for (const action of ['retry', 'skip'] as const) {
     app.post(`/event/${action}`, async (c) => {
-      const { source, id } = keyOf(c);
-      await hooks.events[action](source, id);
-      return redirect(c, links.to('/event', { source, id, done: action }));
+      const key = keyOf(c);
+      await hooks.events[action](key.source, key.id, { tenant: key.tenant });
+      return redirect(c, links.event(key, '', { done: action }));
     });
   }
 
@@ -81,5 +81,5 @@ export function createApp(site: Site, access: Access): { fetch(request: Request)
 }
 
 function keyOf({ req }: Context): EventName {
-  return { source: req.query('source') ?? '', id: req.query('id') ?? '' };
+  return { tenant: req.query('tenant') || undefined, source: req.query('source') ?? '', id: req.query('id') ?? '' };
 }

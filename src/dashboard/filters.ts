@@ -26,6 +26,14 @@ export function choiceOf<Choice extends string>(
   throw new HookonceError('invalid_option', `The ${name} must be one of ${choices.join(', ')}.`);
 }
 
+export const TENANT_PARAMS: readonly string[] = ['tenant', 'default_tenant'];
+
+/** As a list takes it: `null` for the default tenant, and `undefined` for all. */
+export function tenantOf({ tenant, default_tenant: isDefault }: Params): string | null | undefined {
+  if (tenant && isDefault) throw new HookonceError('invalid_option', 'Choose a tenant or the default one, not both.');
+  return isDefault ? null : tenant;
+}
+
 /** Reads `from` and `to`, which are days in UTC and both included. `isScan` says that no index serves the filter. */
 export function periodOf(params: Params, isScan: boolean): Period {
   const [from, to] = [startOf(params, 'from'), startOf(params, 'to')];

@@ -1,4 +1,8 @@
+import type { EventSummary } from '../consumer/records.ts';
 import type { Params } from './site.ts';
+
+/** Without a tenant, this names the default tenant's event and no other. */
+export type EventName = Pick<EventSummary, 'tenant' | 'source' | 'id'>;
 
 const PAGES = ['/', '/events', '/event', '/outbox'] as const;
 
@@ -18,8 +22,8 @@ export class Links {
   }
 
   /** The id goes in the query: browsers and proxies rewrite a path that holds `..` or an encoded slash. */
-  event({ source, id }: EventName, action = ''): string {
-    return this.to(`/event${action}`, { source, id });
+  event({ tenant, source, id }: EventName, action = '', more: Params = {}): string {
+    return this.to(`/event${action}`, { source, id, tenant, ...more });
   }
 
   /** Where to go after a form. The address is rebuilt from our own pages, so `wanted` cannot lead elsewhere. */
@@ -28,9 +32,4 @@ export class Links {
     const page = PAGES.find((known) => this.to(known) === path);
     return page ? this.to(page, { ...Object.fromEntries(new URLSearchParams(query)), ...changes }) : this.to('/');
   }
-}
-
-export interface EventName {
-  readonly source: string;
-  readonly id: string;
 }

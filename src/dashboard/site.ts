@@ -1,11 +1,13 @@
-import type { Events } from '../consumer/events-api.ts';
+import type { Events, TenantOption } from '../consumer/events-api.ts';
 import type { Messages } from '../consumer/messages-api.ts';
 import type { Stats, StatsOptions } from '../consumer/stats.ts';
 import type { Links } from './links.ts';
 
 /** The part of a consumer that the dashboard uses. */
 export interface DashboardConsumer {
-  readonly events: Omit<Events, 'get'> & { get(source: string, id: string): ReturnType<Events['get']> };
+  readonly events: Omit<Events, 'get'> & {
+    get(source: string, id: string, options?: TenantOption): ReturnType<Events['get']>;
+  };
   readonly messages: Messages;
   stats(options?: StatsOptions): Promise<Stats>;
 }

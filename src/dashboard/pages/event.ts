@@ -1,10 +1,12 @@
 import { html } from 'hono/html';
 import { hasCode } from '../../common/errors.ts';
 import type { EventRecord, EventSummary } from '../../consumer/records.ts';
+import { hasUnknownHistory } from '../../store/admin/unknown-history.ts';
 import type { SkipReason } from '../../store/events/event.ts';
 import { isUnfinished } from '../filters.ts';
 import type { EventName, Links } from '../links.ts';
 import type { Site } from '../site.ts';
+import { eventTable } from '../view/event-table.ts';
 import { relativeTime, whole } from '../view/format.ts';
 import type { View } from '../view/layout.ts';
 import { messageList, resendNotice } from '../view/message-list.ts';
@@ -30,12 +32,12 @@ const WHY_SKIPPED: Record<SkipReason, string> = {
 /** `done` names the change that has just been made. */
 export async function eventPage(site: Site, key: EventName, done: string | undefined): Promise<View> {
   const { hooks, links } = site;
-  const record = await hooks.events.get(key.source, key.id).catch((error) => {
+  const record = await hooks.events.get(key.source, key.id, { tenant: key.tenant }).catch((error) => {
     if (!hasCode(error, 'invalid_option')) throw error;
   });
   // Only the list can read an event whose source this consumer does not have.
-  const event = record ?? (await hooks.events.list(key)).items[0];
-  if (!event) return missingPage(links, key);
+  const event = record ?? (await hooks.events.list({ ...key, tenant: key.tenant ?? null })).items[0];
+  if (!event) return missingPage(site, key);
 
   const isWatched =
     done === 'retry' && event.status === 'pending' && isDue(event) && Date.now() - event.updatedAt.getTime() < WATCH_MS;
@@ -46,7 +48,7 @@ export async function eventPage(site: Site, key: EventName, done: string | undef
     content: html`
       ${heading(
         html`${inline(event.type, 120)} ${badge(event.status)}`,
-        html`<code>${inline(event.id)}</code>`,
+        html`<code>${inline(event.id)}</code>${event.tenant && html` of the tenant <b>${inline(event.tenant)}</b>`}`,
         record ? actions(links, record) : undefined,
       )}
       ${resendNotice(done)}
@@ -68,6 +70,8 @@ const isDue = ({ dueAt }: EventSummary) => dueAt !== undefined && dueAt.getTime(
 function stateOf(event: EventSummary): string {
   if (event.reason) return WHY_SKIPPED[event.reason];
   if (event.status === 'completed') return 'It has taken effect, and will not run again.';
+  if (hasUnknownHistory(event))
+    return 'An older record may stand for this event. Check in your own data whether it has had its effect. If it has, skip it; if not, retry it.';
   if (event.status === 'failed') return 'hookonce gave up, and committed nothing. Fix the cause, then retry it.';
   if (event.dueAt && !isDue(event))
     return `Nothing is committed yet. The next attempt is ${relativeTime(event.dueAt)}.`;
@@ -90,14 +94,16 @@ function actions(links: Links, event: EventRecord): Content {
   const retry = postButton(links.event(event, '/retry'), 'Retry now', 'primary');
   const warning = 'This runs its handler. Make sure that its work has not been done in another way.';
   const canRetry = event.body !== undefined;
-  return html`<div class="actions">${skip}${canRetry && (event.reason ? confirmed('Retry…', warning, retry) : retry)}</div>`;
+  const mayBeDone = event.reason !== undefined || hasUnknownHistory(event);
+  return html`<div class="actions">${skip}${canRetry && (mayBeDone ? confirmed('Retry…', warning, retry) : retry)}</div>`;
 }
 
 function detailsCard(links: Links, event: EventSummary): Html {
-  const { source, type, occurredAt, dueAt } = event;
+  const { tenant, source, type, occurredAt, dueAt } = event;
   return card(
     'Details',
     facts([
+      ['Tenant', tenant && html`<a href="${links.to('/events', { tenant })}">${inline(tenant)}</a>`],
       ['Source', html`<a href="${links.to('/events', { source })}">${inline(source)}</a>`],
       ['Type', html`<a href="${links.to('/events', { source, type })}">${inline(type)}</a>`],
       ['Attempts', whole(event.attempts)],
@@ -129,6 +135,7 @@ function headersCard({ headers }: EventRecord): Content {
 /** Messages have no index by event, so the search is kept to the event's own time. */
 async function messagesCard({ hooks, links }: Site, event: EventSummary): Promise<Html> {
   const { items, nextCursor } = await hooks.messages.list({
+    tenant: event.tenant ?? null,
     source: event.source,
     eventId: event.id,
     since: new Date(event.receivedAt.getTime() - MESSAGE_MARGIN_MS),
@@ -136,13 +143,23 @@ async function messagesCard({ hooks, links }: Site, event: EventSummary): Promis
     limit: MAX_MESSAGES,
   });
   if (items.length === 0) return card('Messages', html`<p class="cut">The outbox has none from this event.</p>`);
-  const more = nextCursor && html`<a href="${links.to('/outbox')}">The rest are in the outbox</a>`;
+  const more =
+    nextCursor && html`<a href="${links.to('/outbox', { tenant: event.tenant })}">The rest are in the outbox</a>`;
   return card('Messages', messageList(links, items, links.event(event)), more);
 }
 
-function missingPage(links: Links, { id }: EventName): View {
-  const advice = html`Its source has no event with the id <code>${inline(id, 80)}</code>.
+/** A link may lack its tenant, and an event from before there were tenants moves to its own when it runs. */
+async function missingPage({ hooks, links }: Site, { tenant, source, id }: EventName): Promise<View> {
+  const { items: others } = await hooks.events.list({ source, id });
+  const whose = tenant
+    ? html` for the tenant <b>${inline(tenant)}</b>`
+    : others.length > 0 && ' for the default tenant';
+  const advice = html`Its source has no event with the id <code>${inline(id, 80)}</code>${whose}.
     <a href="${links.to('/events', { id })}">Search every source</a>`;
   const title = 'No such event';
-  return { title, section: 'Events', status: 404, content: html`<div class="card">${empty(title, advice)}</div>` };
+  const content = [
+    html`<div class="card">${empty(title, advice)}</div>`,
+    others.length > 0 && card('Other tenants have that id', eventTable(links, others)),
+  ];
+  return { title, section: 'Events', status: 404, content };
 }

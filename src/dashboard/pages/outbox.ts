@@ -1,25 +1,27 @@
 import { html } from 'hono/html';
-import { choiceOf, isUnfinished, periodOf, pick } from '../filters.ts';
+import { choiceOf, isUnfinished, periodOf, pick, TENANT_PARAMS, tenantOf } from '../filters.ts';
 import type { Params, Site } from '../site.ts';
 import type { View } from '../view/layout.ts';
 import { listing, textField } from '../view/listing.ts';
 import { messageList, resendNotice } from '../view/message-list.ts';
 import { empty, heading } from '../view/parts.ts';
+import { tenantFields } from '../view/tenant-filter.ts';
 import type { Html } from '../view/text.ts';
 
 const STATUSES = ['failed', 'pending', 'sent', 'skipped'] as const;
 
 export async function outboxPage({ hooks, links }: Site, params: Params): Promise<View> {
-  const filters = pick(params, ['status', 'kind', 'from', 'to', 'all']);
+  const filters = pick(params, ['status', 'kind', ...TENANT_PARAMS, 'from', 'to', 'all']);
   const { kind } = filters;
+  const tenant = tenantOf(filters);
   const status = choiceOf(filters, 'status', STATUSES);
   const cursor = params.cursor || undefined;
-  const period = periodOf(filters, !isUnfinished(status) && Boolean(kind || status === 'skipped'));
-  const page = await hooks.messages.list({ kind, status, since: period.since, until: period.until, cursor });
+  const period = periodOf(filters, !isUnfinished(status) && Boolean(kind || status === 'skipped' || tenant === null));
+  const page = await hooks.messages.list({ tenant, kind, status, since: period.since, until: period.until, cursor });
 
   const linkTo = (wanted: Params) => links.to('/outbox', wanted);
   const kinds = page.items.map((message) => message.kind);
-  const fields = textField('kind', filters, kinds);
+  const fields = [textField('kind', filters, kinds), tenantFields(filters, page.items)];
   const rows =
     page.items.length > 0 ? messageList(links, page.items, linkTo({ ...filters, cursor })) : nothingFound(filters);
   return {
@@ -39,5 +41,6 @@ function nothingFound({ status, ...others }: Params): Html {
     if (status === 'failed') return empty('No failed messages', 'A message shows here when hookonce gives up on it.');
     if (status === 'pending') return empty('Nothing is waiting', 'A message shows here until it has been sent.');
   }
-  return empty('No messages match', 'A kind must match in full. Try fewer filters or a longer period.');
+  const names = others.tenant ? 'A tenant or a kind' : 'A kind';
+  return empty('No messages match', `${names} must match in full. Try fewer filters or a longer period.`);
 }

@@ -3,7 +3,7 @@ import type { EventSummary } from '../../consumer/records.ts';
 import { isUnfinished } from '../filters.ts';
 import type { Links } from '../links.ts';
 import { whole } from './format.ts';
-import { ago, badge } from './parts.ts';
+import { ago, badge, tenantLine } from './parts.ts';
 import { type Html, inline } from './text.ts';
 
 export function eventTable(links: Links, events: readonly EventSummary[]): Html {
@@ -22,6 +22,7 @@ function eventRow(links: Links, event: EventSummary): Html {
   return html`<tr>
     <td>
       <a class="line" href="${links.event(event)}"><b>${inline(event.type, 80)}</b> <code>${inline(event.id, 80)}</code></a>
+      ${tenantLine(event.tenant)}
       ${error && html`<span class="line why">${inline(error.message, 160)}</span>`}
     </td>
     <td>${badge(event.status)} ${event.reason && html`<small>${event.reason}</small>`}</td>

@@ -72,7 +72,9 @@ function filterForm({ filters, linkTo, fields }: Listing): Html {
   </details>`;
 }
 
-function pager({ filters, linkTo, cursor, page: { nextCursor } }: Listing): Content {
+export function pager(list: Pick<Listing, 'filters' | 'linkTo' | 'cursor' | 'page'>): Content {
+  const { filters, linkTo, cursor } = list;
+  const { nextCursor } = list.page;
   if (!cursor && !nextCursor) return undefined;
   return html`<nav class="pager actions" aria-label="Pages">
     ${cursor && html`<a class="button" href="${linkTo(filters)}">Newest</a>`}

@@ -2,7 +2,7 @@ import { html } from 'hono/html';
 import type { MessageRecord } from '../../consumer/records.ts';
 import { isUnfinished } from '../filters.ts';
 import type { Links } from '../links.ts';
-import { ago, badge, errorList, facts, moment, notice, postButton } from './parts.ts';
+import { ago, badge, errorList, facts, moment, notice, postButton, tenantLine } from './parts.ts';
 import { type Content, type Html, inline, json } from './text.ts';
 
 const MAX_PAYLOAD_LENGTH = 5000;
@@ -29,6 +29,7 @@ function messageRow(links: Links, message: MessageRecord, back: string): Html {
       <summary>
         <span>
           <span class="line"><b>${inline(message.kind, 80)}</b> <code>${id}</code></span>
+          ${tenantLine(message.tenant)}
           ${error && html`<span class="line why">${inline(error.message, 160)}</span>`}
         </span>
         ${badge(status)}${ago(message.createdAt)}
@@ -40,13 +41,14 @@ function messageRow(links: Links, message: MessageRecord, back: string): Html {
 }
 
 function messageDetails(links: Links, message: MessageRecord): Html {
-  const { source, eventId, key, dueAt, errors, payload } = message;
+  const { tenant, source, eventId, key, dueAt, errors, payload } = message;
   const origin =
     source && eventId
-      ? html`<a href="${links.event({ source, id: eventId })}"><code>${inline(eventId, 80)}</code></a>`
+      ? html`<a href="${links.event({ tenant, source, id: eventId })}"><code>${inline(eventId, 80)}</code></a>`
       : html`<code>hooks.once</code>`;
   return html`<div class="opened">
     ${facts([
+      ['Tenant', tenant && html`<a href="${links.to('/outbox', { tenant })}">${inline(tenant)}</a>`],
       ['Added by', origin],
       ['Idempotency key', html`<code>${message.id}</code>`],
       ['Key', key && html`<code>${inline(key)}</code>`],

@@ -19,6 +19,11 @@ export function badge(status: keyof typeof TONES): Html {
   return html`<span class="badge ${TONES[status]}">${capitalized(status)}</span>`;
 }
 
+/** A line of a row. The default tenant's rows have none. */
+export function tenantLine(tenant: string | undefined): Content {
+  return tenant !== undefined && html`<small class="line">Tenant <b>${inline(tenant)}</b></small>`;
+}
+
 export function ago(time: Date): Html {
   return html`<time datetime="${time.toISOString()}" title="${exactTime(time)}">${relativeTime(time)}</time>`;
 }

@@ -136,6 +136,8 @@ const LISTS = `
 .filters summary { position: absolute; top: 0; right: 0 }
 .filters form { display: flex; flex-wrap: wrap; align-items: end; gap: 12px; margin-top: 16px; padding: 16px 20px }
 .filters label { flex: 1 1 8.5rem }
+.filters .check { display: flex; flex: 0 0 auto; align-items: center; gap: 8px; min-height: 36px }
+.check input { width: auto; min-height: 0; margin: 0; accent-color: var(--accent) }
 .pager { justify-content: end }
 .line { display: block; overflow: hidden; color: inherit; text-overflow: ellipsis; white-space: nowrap }
 .line code { margin-left: 6px; color: var(--soft) }

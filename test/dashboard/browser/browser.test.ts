@@ -3,6 +3,7 @@ import { createServer } from 'node:http';
 import { chromium } from 'playwright-core';
 import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
 import { toNodeHandler } from '../../../src/adapters/node.ts';
+import { AWKWARD, byAccount } from '../../support/named-tenants.ts';
 import { findProgram } from '../../support/servers.ts';
 import { invoicePaid } from '../../support/stripe.ts';
 import { createSite, TOKEN } from '../support.ts';
@@ -59,6 +60,26 @@ test('an engineer signs in, finds a failed event, reads its error, retries it an
   await page.getByRole('button', { name: 'Sign out' }).click();
   await page.getByRole('heading', { name: 'Sign in' }).waitFor();
   expect([await page.context().cookies(), surprises]).toEqual([[], []]);
+});
+
+test("on a phone, the filter finds one tenant's event, and Retry leaves the others alone", async () => {
+  const site = await createSite({ sources: byAccount() });
+  const tenant = AWKWARD.padEnd(200, 'W');
+  for (const account of [undefined, 'acme', tenant]) await site.deliverFailing({ id: 'evt_1', account });
+  const { page, origin } = await signIn(site, { viewport: { width: 360, height: 740 } });
+  const width = () => page.evaluate('document.documentElement.scrollWidth');
+
+  await page.goto(`${origin}/admin/events`);
+  await page.getByText('Filter', { exact: true }).click();
+  await page.getByLabel('Tenant', { exact: true }).fill(tenant);
+  await page.getByRole('button', { name: 'Apply' }).click();
+  await page.waitForURL(/tenant=/);
+  expect(await width()).toBe(360);
+  await page.getByRole('link', { name: 'evt_1' }).click();
+  await page.getByRole('button', { name: 'Retry now' }).click();
+  await page.getByText('It is queued').waitFor();
+  expect(await width()).toBe(360);
+  expect((await site.hooks.events.list({ status: 'pending' })).items).toMatchObject([{ tenant }]);
 });
 
 test('on a phone, an awkward id is found and skipped, and long text widens no page', async () => {
