@@ -183,7 +183,7 @@ describe.runIf(databaseUrl)('between consumers that share only the database', ()
     const { app, twin, event } = await pair();
     await twin.deliver(event);
     const holder = await app.db.connect();
-    await holder.query(`BEGIN; SELECT ${app.schema}.claim_event('', 'stripe', '${event.id}', NULL, '{}', NULL)`);
+    await holder.query(`BEGIN; SELECT ${app.schema}.claim_event('', 'stripe', '${event.id}', NULL, '{}', NULL, NULL)`);
     const reply = await twin.deliver(event);
     holder.release(true);
     expect(reply).toMatchObject({ status: 200, replayed: true });
@@ -195,7 +195,7 @@ describe.runIf(databaseUrl)('between consumers that share only the database', ()
     const { pid } = (await claimer.query('SELECT pg_backend_pid() AS pid')).rows[0];
     await blocker.query(`SELECT pg_advisory_lock(${pid})`);
     const claim = claimer.query(
-      `SELECT ${app.schema}.claim_event('', 'stripe', $1, NULL, '{}', NULL) FROM pg_advisory_xact_lock(${pid})`,
+      `SELECT ${app.schema}.claim_event('', 'stripe', $1, NULL, '{}', NULL, NULL) FROM pg_advisory_xact_lock(${pid})`,
       [event.id],
     );
     await expect.poll(() => app.sql(`SELECT FROM pg_locks WHERE pid = ${pid} AND NOT granted`)).toHaveLength(1);

@@ -65,7 +65,18 @@ test("a newer release's schema is accepted, unless its migration is marked as br
   for (const call of [hooks.migrate, hooks.start]) await expect(call()).rejects.toThrow(/Upgrade hookonce/);
 });
 
-test('constraints rule out impossible rows', async () => {
+test.each(['events', 'messages'])('a constraint keeps the payloads of pending %s', async (table) => {
+  const schema = newSchema();
+  const app = consumer({ schema });
+  app.hooks.on('stripe', '*', { mode: 'deferred' }, () => {});
+  await app.hooks.migrate();
+  await app.deliver(invoicePaid());
+  await app.hooks.once(['receipt'], ({ outbox }) => outbox.add('receipt', {}));
+  const constraint = `pending_${table}_keep_their_payload`;
+  await expect(sql(`UPDATE ${schema}.${table} SET payload = NULL`)).rejects.toMatchObject({ constraint });
+});
+
+test("every test's schema rules out impossible rows", async () => {
   const app = await createApp();
   app.on(app.pay);
   await app.deliver(invoicePaid());

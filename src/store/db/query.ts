@@ -4,6 +4,8 @@ import type { Statement } from '../../drivers/driver.ts';
 export interface Query<T> extends Statement {
   /** Never set: it only carries the type. */
   readonly answer?: T;
+  /** The same query, but making the settings of `beginWork` too. As the first of a transaction, that saves a statement. */
+  readonly withBeginWork?: (deadlineMs: number) => Query<T>;
 }
 
 export type Value = string | number | boolean | Uint8Array | null | undefined;

@@ -1,6 +1,5 @@
 import type { Driver } from '../../drivers/driver.ts';
 import { ReadOnlyConnection } from '../../drivers/read-only-connection.ts';
-import type { Query } from './query.ts';
 
 /*
  * During a failover, the database's address can lead to a standby for a moment, and a pool keeps what it opened then.
@@ -12,11 +11,6 @@ import type { Query } from './query.ts';
 const PAUSE_MS = 1000;
 
 const pausedUntil = new WeakMap<Driver<unknown>, number>();
-
-/** Runs `settings`, and answers whether the transaction is read-only. A claim alone would pass on such a session. */
-export function askingIfReadOnly({ text, values }: Query<unknown>): Query<boolean> {
-  return { text: `SELECT current_setting('transaction_read_only')::boolean::text FROM (${text}) settings`, values };
-}
 
 /** Repeats `transaction` while it meets read-only connections, until each of the pool's can have been replaced. */
 export async function onWritableConnection<T>(

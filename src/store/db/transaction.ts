@@ -9,8 +9,8 @@ import { type GuardOptions, TxGuard } from '../../guard/tx-guard.ts';
 import { OUTDATED_SETUP, outdatedSetup } from '../events/cut-overs.ts';
 import { moveLocksToTransaction, trySessionLocks } from '../events/keys.ts';
 import { inSchema, type Query, query } from './query.ts';
-import { askingIfReadOnly, onWritableConnection } from './read-only.ts';
-import type { TransactionSettings } from './transaction-settings.ts';
+import { onWritableConnection } from './read-only.ts';
+import { beginWork, type TransactionSettings } from './transaction-settings.ts';
 
 export interface Limits {
   /** The deadline for each step of ours: connecting, a round trip, rolling back. */
@@ -85,16 +85,22 @@ async function runOnOneConnection<Tx, T>(
   const deadline = new MovingDeadline();
   const stepTimedOut = () => abort.abort(unavailable(new Error(`no answer in ${stepMs} ms`)));
   const nextStep = () => deadline.set(stepMs, stepTimedOut);
-  const statementsOf = (queries: Query<unknown>[]) =>
+  const statementsOf = (queries: readonly Query<unknown>[]) =>
     queries.map(({ text, values }) => ({ text: inSchema(text, schema), values }));
-  // Sent along with the first queries.
-  const limits = settings(Math.max(stepMs, handlerMs) + SERVER_MARGIN_MS);
-  const runsHandler = handlerMs > 0;
-  let opening = [runsHandler ? askingIfReadOnly(limits) : limits, ...(extraRead ? [extraRead.query] : [])];
+  const serverMs = Math.max(stepMs, handlerMs) + SERVER_MARGIN_MS;
+  let isFirstSend = true;
   const guards: TxGuard[] = [];
   let thrownByWork: { error: unknown } | undefined;
   let hasBegun = false;
   let isCommitted = false;
+
+  /** The first queries, after the settings and before the extra read. `start` is where they are in `all`. */
+  function withOpening(queries: readonly Query<unknown>[]): { all: Query<unknown>[]; start: number } {
+    const both = settings === beginWork && queries.length === 1 ? queries[0]?.withBeginWork?.(serverMs) : undefined;
+    const all = both ? [both] : [settings(serverMs), ...queries];
+    if (extraRead) all.push(extraRead.query);
+    return { all, start: both ? 0 : 1 };
+  }
 
   function classify(error: unknown): unknown {
     // Once a handler has begun, it may have made the transaction read-only itself.
@@ -111,27 +117,22 @@ async function runOnOneConnection<Tx, T>(
   }
 
   async function inTransaction(open: DriverTransaction<Tx>): Promise<T> {
-    // Before a read-only connection is closed: the server notices that a moment late, and our next try would meet its locks.
-    const releaseLocks = () => open.run(statementsOf(RELEASE_SESSION_LOCKS), false).catch(ignore);
-
     async function send<A>(queries: readonly Query<unknown>[], last: boolean, wantsAll = false): Promise<A> {
-      const before = opening;
-      opening = [];
+      const isFirst = isFirstSend;
+      isFirstSend = false;
       nextStep();
       try {
-        const answers = await open.run(statementsOf([...before, ...queries]), last);
+        const { all, start } = isFirst ? withOpening(queries) : { all: queries, start: 0 };
+        const answers = await open.run(statementsOf(all), last);
         hasBegun = true;
-        if (runsHandler && before.length > 0 && answers[0] === 'true') {
-          await releaseLocks();
-          throw closeReadOnly();
-        }
-        if (before.length > 1) extraRead?.onAnswer(JSON.parse(answers[1] ?? 'null'));
-        if (wantsAll) return answers.slice(before.length).map((answer) => JSON.parse(answer ?? 'null')) as A;
-        return JSON.parse(answers[before.length] ?? 'null');
+        if (isFirst) extraRead?.onAnswer(JSON.parse(answers[all.length - 1] ?? 'null'));
+        if (!wantsAll) return JSON.parse(answers[start] ?? 'null');
+        return queries.map((_, index) => JSON.parse(answers[start + index] ?? 'null')) as A;
       } catch (error) {
-        if (isReadOnlyRefusal(error) && guards.length === 0) await releaseLocks();
+        // The server notices a little late that a read-only connection is closed, and our next try would meet its locks.
+        if (isReadOnlyRefusal(error) && guards.length === 0) await open.run(RELEASE_SESSION_LOCKS, false).catch(ignore);
         // Later in a transaction, these codes could come from the user's own triggers.
-        throw before.length > 0 && NOT_MIGRATED.has(sqlState(error)) ? notMigrated(schema, error) : classify(error);
+        throw isFirst && NOT_MIGRATED.has(sqlState(error)) ? notMigrated(schema, error) : classify(error);
       }
     }
 
@@ -140,7 +141,7 @@ async function runOnOneConnection<Tx, T>(
     async function lockBeforeSnapshot(locks: readonly string[]): Promise<string[]> {
       try {
         const taken = await send<string[]>([trySessionLocks([...new Set(locks)])], false);
-        await send([START_AFRESH, moveLocksToTransaction(taken), limits], false);
+        await send([START_AFRESH, moveLocksToTransaction(taken), settings(serverMs)], false);
         if (open.setUpAgain) await untilAborted(open.setUpAgain(), abort.signal);
         return locks.filter((lock) => !taken.includes(lock));
       } catch (error) {

@@ -6,10 +6,8 @@ import {
   byEventId,
   type EventKey,
   type EventState,
-  KEY_VALUES,
   PACKED_VALUES,
   packEvents,
-  RAW_VALUES,
   type RawEvent,
   rawValues,
   type StoredState,
@@ -34,6 +32,10 @@ export interface Wanted {
   readonly earlierIds: readonly string[];
 }
 
+// These two take only text and bytes, and so need no casts, which PostgreSQL would parse for every event.
+const CLAIM_EVENT = 'SELECT {schema}.claim_event($1, $2, $3, $4, $5, $6, $7)';
+const FINISH_EVENT = 'SELECT {schema}.finish_event($1, $2, $3, $4, $5, $6, $7::bytea, $8, $9, $10, $11, $12, $13)';
+
 const keysToClaim = ({ keys }: Wanted) => (keys.locks.length > 0 || keys.once !== undefined ? keys : undefined);
 
 const earlierIdsText = ({ earlierIds }: Wanted) =>
@@ -47,15 +49,19 @@ export function claimEvents(wanted: readonly Wanted[], changes: readonly string[
   const first = wanted[0] as Wanted;
   const { tenant, source, id } = first.event;
   if (wanted.length === 1) {
-    return query(
-      `SELECT {schema}.claim_event(${KEY_VALUES}, $4::text::jsonb, $5::text::text[], $6::text::text[])`,
-      tenant,
-      source,
-      storableName(id),
-      JSON.stringify(keysToClaim(first)),
-      arrayText(changes),
-      earlierIdsText(first),
-    );
+    const keys = JSON.stringify(keysToClaim(first));
+    const claim = (deadlineMs?: number) =>
+      query<Claim>(
+        CLAIM_EVENT,
+        tenant,
+        source,
+        storableName(id),
+        keys,
+        arrayText(changes),
+        earlierIdsText(first),
+        deadlineMs,
+      );
+    return Object.assign(claim(), { withBeginWork: claim });
   }
   const rows = wanted.map((one) => ({
     id: storableName(one.event.id),
@@ -63,7 +69,7 @@ export function claimEvents(wanted: readonly Wanted[], changes: readonly string[
     earlierIds: earlierIdsText(one),
   }));
   return query(
-    'SELECT {schema}.claim_events($1::text, $2::text, $3::text::jsonb, $4::text::text[])',
+    'SELECT {schema}.claim_events($1::text, $2::text, $3::text::jsonb, $4::text)',
     tenant,
     source,
     JSON.stringify(rows),
@@ -84,20 +90,13 @@ export function finishEvents({ token, cutOver }: Claim, finishes: readonly Finis
   const shared = [changesText(cutOver), token, messagesText(finishes)];
   if (finishes.length > 1) {
     return query(
-      `SELECT {schema}.finish_events(${PACKED_VALUES}, $5::text::text[], $6::text, $7::text::jsonb)`,
+      `SELECT {schema}.finish_events(${PACKED_VALUES}, $5::text, $6::text, $7::text)`,
       ...packEvents(finishes.toSorted(byEventId)),
       ...shared,
     );
   }
   const { event, isStored, state } = finishes[0] as Finish;
-  return query(
-    `SELECT {schema}.finish_event(${RAW_VALUES}, $8::text, $9::text, $10::text, $11::text::text[], $12::text, $13::text::jsonb)`,
-    ...rawValues(event, isStored),
-    state.status,
-    state.reason,
-    state.result,
-    ...shared,
-  );
+  return query(FINISH_EVENT, ...rawValues(event, isStored), state.status, state.reason, state.result, ...shared);
 }
 
 /** Ends the claiming transaction from outside, unless it is over or committing. Waits a second at most for its locks. */

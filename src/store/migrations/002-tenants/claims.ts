@@ -8,8 +8,20 @@ import { EVENT_KEY, IS_EVENT, IS_FINISHED } from './fragments.ts';
  * At a stricter level they may not, and the finish then raises.
  */
 
-const SHARE_SOURCE = `pg_try_advisory_xact_lock_shared({schema}.source_lock(p_source))
-    AND (current_setting('transaction_isolation') = 'read committed' OR {schema}.check_snapshot())`;
+const SHARE_SOURCE = 'pg_try_advisory_xact_lock_shared({schema}.source_lock(p_source))';
+
+// A claim alone would pass on a read-only connection, and the handler would then run for nothing.
+const checkTransaction = `
+CREATE FUNCTION {schema}.check_transaction() RETURNS boolean LANGUAGE plpgsql AS $$
+BEGIN
+  IF current_setting('transaction_read_only') = 'on' THEN
+    RAISE 'The transaction is read-only.' USING ERRCODE = 'read_only_sql_transaction';
+  END IF;
+  RETURN {schema}.check_snapshot();
+END $$`;
+
+const IS_FIT = `(current_setting('transaction_isolation') || current_setting('transaction_read_only') = 'read committedoff'
+    OR {schema}.check_transaction())`;
 
 // An event with the same time may be from before its source had tenants, and so have the default one.
 const readLatestKey = `
@@ -59,36 +71,38 @@ END $$`;
 
 // The answer has a token, which is the transaction's id, only if the claim is won. An outdated process wins only an event
 // with no row, from a provider that never retries: it has stored all that have a handler, so this is one to be skipped.
+// With `p_deadline_ms` it opens the transaction too. `statement_timeout` then starts with the next statement, hence the `lock_timeout`.
 const claimEvent = `
-CREATE FUNCTION {schema}.claim_event(${EVENT_KEY}, p_keys jsonb, p_changes text[], p_earlier_ids text[])
-RETURNS text LANGUAGE plpgsql ${BY_KEY} AS $$
+CREATE FUNCTION {schema}.claim_event(${EVENT_KEY}, p_keys text, p_changes text, p_earlier_ids text, p_deadline_ms text)
+RETURNS text LANGUAGE plpgsql ${BY_KEY} SET lock_timeout = '11s' AS $$
 DECLARE
-  v_won boolean := ${SHARE_SOURCE}
+  v_won boolean := (p_deadline_ms IS NULL OR {schema}.begin_work(p_deadline_ms) IS NULL) AND ${SHARE_SOURCE} AND ${IS_FIT}
     AND pg_try_advisory_xact_lock({schema}.event_lock(p_tenant, p_source, p_id));
-  v_is_usual boolean;
   e record;
   c record;
   v_keys json;
   v_earlier json;
 BEGIN
-  v_is_usual := NOT EXISTS (SELECT FROM {schema}.events WHERE ${IS_EVENT})
-    AND NOT EXISTS (SELECT FROM {schema}.cut_overs WHERE source = p_source);
-  IF v_won AND v_is_usual AND p_keys IS NULL THEN
-    RETURN '{"token":"' || pg_current_xact_id()::text || '"}';
+  -- The usual case, in one read: a new event with no keys, from a source with no cut-over.
+  IF v_won AND p_keys IS NULL AND p_changes = '{}' THEN
+    PERFORM FROM {schema}.events WHERE ${IS_EVENT} UNION ALL SELECT FROM {schema}.cut_overs WHERE source = p_source;
+    IF NOT FOUND THEN
+      RETURN '{"token":"' || pg_current_xact_id()::text || '"}';
+    END IF;
   END IF;
 
   SELECT status, reason, result, attempts, handler, coalesce(due_at <= clock_timestamp(), true) AS due,
     is_confirmed AS "isConfirmed", ${IS_FINISHED} AS finished INTO e FROM {schema}.events WHERE ${IS_EVENT};
   SELECT changes, provider_retries, had_messages AS "hadMessages" INTO c FROM {schema}.cut_overs WHERE source = p_source;
-  IF NOT c.changes <@ p_changes THEN
-    c.changes := {schema}.cut_overs_to_write(p_source, p_changes);
+  IF NOT c.changes <@ p_changes::text[] THEN
+    c.changes := {schema}.cut_overs_to_write(p_source, p_changes::text[]);
     v_won := v_won AND e.status IS NULL;
   ELSIF v_won AND c.changes IS NOT NULL THEN
-    v_earlier := {schema}.find_earlier_events(p_tenant, p_source, p_id, p_earlier_ids, c.changes);
+    v_earlier := {schema}.find_earlier_events(p_tenant, p_source, p_id, p_earlier_ids::text[], c.changes);
   END IF;
   v_won := v_won AND e.finished IS NOT TRUE;
   IF v_won AND p_keys IS NOT NULL THEN
-    v_keys := {schema}.claim_keys(p_tenant, p_source, p_keys, 'tenants' = ANY (c.changes));
+    v_keys := {schema}.claim_keys(p_tenant, p_source, p_keys::jsonb, 'tenants' = ANY (c.changes));
   END IF;
   RETURN json_build_object(
     'token', CASE WHEN v_won THEN pg_current_xact_id()::text END, 'stored', CASE WHEN e.status IS NOT NULL THEN e END,
@@ -96,14 +110,14 @@ BEGIN
 END $$`;
 
 const claimEvents = `
-CREATE FUNCTION {schema}.claim_events(p_tenant text, p_source text, p_events jsonb, p_changes text[])
+CREATE FUNCTION {schema}.claim_events(p_tenant text, p_source text, p_events jsonb, p_changes text)
 RETURNS text LANGUAGE plpgsql AS $$
 DECLARE
   v_claims text[];
 BEGIN
   FOR index IN 0..jsonb_array_length(p_events) - 1 LOOP
-    v_claims[index] := {schema}.claim_event(p_tenant, p_source, p_events -> index ->> 'id', p_events -> index -> 'keys',
-      p_changes, (p_events -> index ->> 'earlierIds')::text[]);
+    v_claims[index] := {schema}.claim_event(p_tenant, p_source, p_events -> index ->> 'id', p_events -> index ->> 'keys',
+      p_changes, p_events -> index ->> 'earlierIds', NULL);
   END LOOP;
   RETURN '[' || array_to_string(v_claims, ',') || ']';
 END $$`;
@@ -116,7 +130,7 @@ DECLARE
   v_keys json;
   c record;
 BEGIN
-  IF NOT (${SHARE_SOURCE}) THEN
+  IF NOT (${SHARE_SOURCE} AND ${IS_FIT}) THEN
     RETURN json_build_object('keys', json_build_object('busy', p_keys -> 'locks' ->> 0));
   END IF;
   SELECT changes, true AS "hadMessages" INTO c FROM {schema}.cut_overs WHERE source = p_source;
@@ -128,4 +142,11 @@ BEGIN
     'token', pg_current_xact_id()::text, 'keys', v_keys, 'cutOver', CASE WHEN c.changes IS NOT NULL THEN c END);
 END $$`;
 
-export const CLAIMS: readonly string[] = [readLatestKey, claimKeys, claimEvent, claimEvents, claimOnce];
+export const CLAIMS: readonly string[] = [
+  checkTransaction,
+  readLatestKey,
+  claimKeys,
+  claimEvent,
+  claimEvents,
+  claimOnce,
+];

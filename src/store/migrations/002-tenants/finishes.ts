@@ -6,24 +6,19 @@ export const PACKED_EVENTS = `(
       id text, type text, time timestamptz, headers text, start int, length int,
       status text, reason text, result text, handler text, "ageMs" float8))`;
 
-const KNOWS_TENANTS = `coalesce('tenants' = ANY (p_cut_overs), false)`;
+const KNOWS_TENANTS = `coalesce('tenants' = ANY (p_cut_overs::text[]), false)`;
 
 // A message's tenant, kind and key determine its id, so a repeat of them is skipped.
+const INSERT_MESSAGES = `INSERT INTO {schema}.messages (tenant, id, kind, key, payload, due_at, source, event_id, knows_tenants)
+    SELECT p_tenant, id, kind, key, payload, clock_timestamp() + "delayMs" * interval '1 millisecond', p_source, "eventId", ${KNOWS_TENANTS}
+    FROM json_to_recordset(p_messages::json) AS m(id uuid, kind text, key text, payload text, "delayMs" float8, "eventId" text)
+    ON CONFLICT DO NOTHING`;
+
 const addMessages = `
-CREATE FUNCTION {schema}.add_messages(p_tenant text, p_source text, p_messages jsonb, p_cut_overs text[])
+CREATE FUNCTION {schema}.add_messages(p_tenant text, p_source text, p_messages text, p_cut_overs text)
 RETURNS text LANGUAGE plpgsql AS $$
-DECLARE
-  m jsonb;
-  v_due_at timestamptz;
 BEGIN
-  FOR index IN 0..jsonb_array_length(p_messages) - 1 LOOP
-    m := p_messages -> index;
-    v_due_at := clock_timestamp() + (m -> 'delayMs')::float8 * interval '1 millisecond';
-    INSERT INTO {schema}.messages (tenant, id, kind, key, payload, due_at, source, event_id, knows_tenants)
-    VALUES (p_tenant, (m ->> 'id')::uuid, m ->> 'kind', m ->> 'key', m ->> 'payload', v_due_at, p_source, m ->> 'eventId',
-            ${KNOWS_TENANTS})
-    ON CONFLICT DO NOTHING;
-  END LOOP;
+  ${INSERT_MESSAGES};
   RETURN NULL;
 END $$`;
 
@@ -45,34 +40,43 @@ const finishStoredEvent = keyedFunction(
 
 // This, not the lock, is what makes an event take effect once: it must be inserted here, past the primary key, or be updated
 // from an unfinished row. Otherwise the transaction fails. The two kinds of key below work in the same way.
+// Its arguments are text, and it calls no other function for a new event: each cast and each call shows in that event's cost.
 const finishEvent = `
-CREATE FUNCTION {schema}.finish_event(${EVENT_KEY}, ${DELIVERY}, ${ENDING}, p_cut_overs text[], p_token text, p_messages jsonb)
-RETURNS text LANGUAGE plpgsql AS $$
-DECLARE
-  unused text := CASE WHEN p_token IS NOT NULL THEN {schema}.confirm_claim(p_token) END;
+CREATE FUNCTION {schema}.finish_event(
+  ${EVENT_KEY}, p_type text, p_occurred_at text, p_headers text, p_body bytea, ${ENDING},
+  p_cut_overs text, p_token text, p_messages text
+) RETURNS text LANGUAGE plpgsql AS $$
 BEGIN
+  -- What confirm_claim does, which is called only if it has more to do than this.
+  IF pg_current_xact_id_if_assigned()::text IS DISTINCT FROM p_token OR current_setting('synchronous_commit') = 'off' THEN
+    p_token := {schema}.confirm_claim(p_token);
+  END IF;
+  SET CONSTRAINTS ALL IMMEDIATE;
+
   IF p_body IS NOT NULL THEN
     INSERT INTO {schema}.events (tenant, source, id, type, occurred_at, headers, payload, status, reason, result, attempts, cut_overs)
-    VALUES (p_tenant, p_source, p_id, p_type, p_occurred_at, p_headers, p_body, p_status, p_reason, p_result,
-            (p_status = 'completed')::int, p_cut_overs)
+    VALUES (p_tenant, p_source, p_id, p_type, p_occurred_at::timestamptz, p_headers, p_body, p_status, p_reason, p_result,
+            (p_status = 'completed')::int, p_cut_overs::text[])
     ON CONFLICT DO NOTHING;
   END IF;
   IF NOT FOUND THEN
-    unused := {schema}.finish_stored_event(p_tenant, p_source, p_id, p_type, p_occurred_at, p_headers, p_body,
-                                           p_status, p_reason, p_result);
+    PERFORM {schema}.finish_stored_event(p_tenant, p_source, p_id, p_type, p_occurred_at::timestamptz, p_headers, p_body,
+                                         p_status, p_reason, p_result);
   END IF;
-  RETURN CASE WHEN p_messages IS NOT NULL THEN {schema}.add_messages(p_tenant, p_source, p_messages, p_cut_overs) END;
+  IF p_messages IS NOT NULL THEN
+    ${INSERT_MESSAGES};
+  END IF;
+  RETURN NULL;
 END $$`;
 
 const finishEvents = `
 CREATE FUNCTION {schema}.finish_events(
-  p_tenant text, p_source text, p_events json, p_bodies bytea, p_cut_overs text[], p_token text, p_messages jsonb
+  p_tenant text, p_source text, p_events json, p_bodies bytea, p_cut_overs text, p_token text, p_messages text
 ) RETURNS text LANGUAGE plpgsql AS $$
 BEGIN
-  PERFORM {schema}.confirm_claim(p_token);
-  PERFORM {schema}.finish_event(p_tenant, p_source, id, type, time, headers, body, status, reason, result, p_cut_overs, NULL, NULL)
-  FROM ${PACKED_EVENTS} e;
-  RETURN {schema}.add_messages(p_tenant, p_source, coalesce(p_messages, '[]'), p_cut_overs);
+  PERFORM {schema}.finish_event(p_tenant, p_source, id, type, time, headers, body, status, reason, result, p_cut_overs, p_token, NULL)
+  FROM ${PACKED_EVENTS.replace('time timestamptz', 'time text')} e;
+  RETURN {schema}.add_messages(p_tenant, p_source, p_messages, p_cut_overs);
 END $$`;
 
 const takeOnceKeyIfFree = `

@@ -28,11 +28,11 @@ export const PREVIOUS_RELEASE: readonly string[] = [
   ),
   replace(
     'finish_events(p_token text, p_source text, p_count integer, p_events json, p_bodies bytea, p_messages json)',
-    `RETURN {schema}.finish_events('', p_source, p_events, p_bodies, NULL, p_token, p_messages::jsonb)`,
+    `RETURN {schema}.finish_events('', p_source, p_events, p_bodies, NULL, p_token, p_messages::text)`,
   ),
   replace(
     'add_messages(p_source text, p_messages json)',
-    `RETURN {schema}.add_messages('', p_source, p_messages::jsonb, NULL)`,
+    `RETURN {schema}.add_messages('', p_source, p_messages::text, NULL)`,
   ),
   replace(
     'take_once_key(p_key text, p_source text, p_id text)',

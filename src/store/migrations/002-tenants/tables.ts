@@ -74,7 +74,8 @@ const retireFinished = [
 const dropConstraints = (table: string, ...names: string[]) =>
   `ALTER TABLE {schema}.${table} ${names.map((name) => `DROP CONSTRAINT ${name}`).join(', ')}`;
 
-// PostgreSQL reads every CHECK again for each statement. Those stay without which a row could be left unrun or unsent.
+// PostgreSQL reads every CHECK again for each statement. So one short check stays, against losing a payload
+// that is still needed, and the tests enforce the rest. The old checks have vouched for the rows that exist.
 const fewerChecks = [
   dropConstraints(
     'events',
@@ -83,16 +84,24 @@ const fewerChecks = [
     'event_reason_is_known',
     'only_skipped_events_have_a_reason',
     'only_completed_events_have_a_result',
+    'only_pending_events_are_due',
     'only_pending_events_wait',
+    'events_to_run_keep_their_body',
     'event_counts_are_not_negative',
   ),
   dropConstraints(
     'messages',
     'message_status_is_known',
+    'only_pending_messages_are_due',
     'only_pending_messages_are_leased',
+    'messages_to_send_keep_their_payload',
     'message_lease_has_an_end',
     'message_origin_is_whole',
     'message_counts_are_not_negative',
+  ),
+  ...['events', 'messages'].map(
+    (table) => `ALTER TABLE {schema}.${table}
+  ADD CONSTRAINT pending_${table}_keep_their_payload CHECK (payload IS NOT NULL OR due_at IS NULL) NOT VALID`,
   ),
 ];
 
