@@ -39,11 +39,19 @@ function summary(rounds) {
   const [rate, nodeUs, postgresUs, p50] = ['rate', 'nodeUs', 'postgresUs', 'latencies'].map((name) =>
     quantile(all(name), 0.5),
   );
-  return { rates: all('rate'), rate, nodeUs, postgresUs, p50, p99: quantile(all('latencies'), 0.99) };
+  return {
+    rates: all('rate'),
+    postgresTimes: all('postgresUs'),
+    rate,
+    nodeUs,
+    postgresUs,
+    p50,
+    p99: quantile(all('latencies'), 0.99),
+  };
 }
 
 /** The median of the rounds' ratios, and the range of their middle half. */
-export function ratioOf(ours, theirs) {
-  const ratios = ours.rates.map((rate, round) => rate / theirs.rates[round]);
+export function ratioOf(ours, theirs, of = 'rates') {
+  const ratios = ours[of].map((value, round) => value / theirs[of][round]);
   return { ratio: quantile(ratios, 0.5), low: quantile(ratios, 0.25), high: quantile(ratios, 0.75) };
 }

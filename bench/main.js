@@ -9,12 +9,15 @@ import { newPayment } from './deliveries.js';
 import { measureJoined, measureOutside, measureTimers } from './joining.js';
 import { OBJECTS } from './payloads.js';
 import { measureDistance, measureMemory, measureProcesses, measureStorage } from './scale.js';
+import { measureDatabase, measureTenants } from './store.js';
 import { measureTable } from './table.js';
 
 const { findPostgres, startPostgres } = await createJiti(import.meta.url).import('../test/support/servers.ts');
 
 const PARTS = {
   table: measureTable,
+  database: measureDatabase,
+  tenants: measureTenants,
   processes: measureProcesses,
   distance: measureDistance,
   storage: measureStorage,

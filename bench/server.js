@@ -3,9 +3,9 @@ import { createServer } from 'node:http';
 import { getHeapStatistics } from 'node:v8';
 import pg from 'pg';
 
-const { module, url, schema, options } = JSON.parse(process.argv[2]);
+const { module, url, schema, connections, options } = JSON.parse(process.argv[2]);
 // Connections stay open while the other sides take their turns.
-const connection = { connectionString: url, max: 10, idleTimeoutMillis: 0, application_name: schema };
+const connection = { connectionString: url, max: connections, idleTimeoutMillis: 0, application_name: schema };
 const { start } = await import(new URL(module, import.meta.url));
 const side = await start({ pool: new pg.Pool(connection), connection, schema, ...options });
 

@@ -28,11 +28,21 @@ let schemas = 0;
  * With `untilEffect`, a round ends when the last account is credited, and not at the last reply.
  */
 export async function startSide({ db, url, type, roundMs }, spec) {
-  const { kind, options, customers, repeats, untilEffect, processes = 1, prepare, execArgv = [] } = spec;
+  const {
+    kind,
+    options,
+    customers,
+    repeats,
+    untilEffect,
+    processes = 1,
+    connections = 10,
+    prepare,
+    execArgv = [],
+  } = spec;
   const schema = `side_${++schemas}`;
   const ledger = new Ledger(db, schema, WITH_OUTBOX.includes(kind) ? 'messages' : 'receipts');
   await ledger.create();
-  const settings = JSON.stringify({ module: MODULES[kind], url, schema, options });
+  const settings = JSON.stringify({ module: MODULES[kind], url, schema, connections, options });
   const servers = Array.from({ length: processes }, () =>
     fork(new URL('./server.js', import.meta.url), [settings], { execArgv }),
   );

@@ -7,17 +7,19 @@ import { credit, receiptOf } from './work.js';
 /** No rival sends its receipts, so these do not come due either. */
 const NOT_YET = { delayMs: 86_400_000 };
 
-export function consumerOn(pool, schema) {
+const TENANTS = { one: () => 'acme', many: (event) => event.payload.data.object.customer };
+
+export function consumerOn(pool, schema, tenants) {
   return createConsumer({
     db: pool,
     schema,
-    sources: { stripe: stripe({ secret: SECRET }) },
+    sources: { stripe: stripe({ secret: SECRET, tenant: TENANTS[tenants] }) },
     outbox: { receipt: async () => {} },
   });
 }
 
-export async function start({ pool, schema, mode, batch, hasWorker, through, inHandler }) {
-  const hooks = consumerOn(pool, schema);
+export async function start({ pool, schema, mode, batch, hasWorker, through, inHandler, tenants }) {
+  const hooks = consumerOn(pool, schema, tenants);
   const lock = batch && ((event) => event.payload.data.object.customer);
   hooks.on(
     'stripe',

@@ -1,0 +1,39 @@
+// What tenants cost, and what an event costs PostgreSQL.
+import { contest, ratioOf } from './contest.js';
+import { CUSTOMERS } from './deliveries.js';
+import { inThousands, printTable, ratioCells } from './print.js';
+
+const WORKS = {
+  Inline: { options: {} },
+  'Delivery to effect, in the worker': { options: { mode: 'deferred', hasWorker: true }, untilEffect: true, longer: 8 },
+};
+
+export async function measureTenants(bench) {
+  const rows = [];
+  for (const [work, { options, untilEffect, longer }] of Object.entries(WORKS)) {
+    const side = (tenants) => ({ kind: 'hookonce', untilEffect, options: { ...options, tenants } });
+    const found = await contest(bench, { many: side('many'), 'one tenant': side('one'), 'no tenants': side() }, longer);
+    for (const beside of ['one tenant', 'no tenants']) {
+      const rates = [found.many, found[beside]].map(({ rate }) => inThousands(rate));
+      rows.push([work, beside, ...ratioCells(ratioOf(found.many, found[beside])).slice(0, 2), ...rates]);
+    }
+  }
+  printTable(
+    `${inThousands(CUSTOMERS)} tenants`,
+    ['Work', 'Beside', 'Ratio', 'Middle half', 'Events/s', 'Rival'],
+    rows,
+  );
+}
+
+export async function measureDatabase(bench) {
+  const rows = [];
+  for (const connections of [1, 10]) {
+    const { ours, textbook } = await contest(bench, {
+      ours: { kind: 'hookonce', connections },
+      textbook: { kind: 'textbook', connections },
+    });
+    const times = [ours, textbook].map(({ postgresUs }) => inThousands(postgresUs));
+    rows.push([connections, ...ratioCells(ratioOf(ours, textbook, 'postgresTimes')).slice(0, 2), ...times]);
+  }
+  printTable("PostgreSQL's time for an inline event", ['Pool', 'Ratio', 'Middle half', 'µs', 'Textbook'], rows);
+}
