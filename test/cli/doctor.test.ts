@@ -103,9 +103,9 @@ describe.runIf(databaseUrl)('doctor', () => {
     // These views make the session older, and add what the tests' server is not set up to have.
     await sql(`
       CREATE VIEW pg_stat_activity AS SELECT pid, datname, usename, application_name, backend_xmin, backend_xid,
-        xact_start - interval '3 hours' AS xact_start FROM pg_catalog.pg_stat_activity WHERE pid = ${pid};
-      CREATE VIEW pg_prepared_xacts AS SELECT 'it''s' AS gid, '3'::xid AS transaction, now() - interval '3 days' AS prepared,
-        current_database() AS database;
+        xact_start - interval '3 hours' AS xact_start FROM pg_catalog.pg_stat_activity WHERE pid = ${pid}
+        UNION ALL SELECT 0, current_database(), 'app', 'began after the prepared one', '3', NULL, now() - interval '1 day';
+      CREATE VIEW pg_prepared_xacts AS SELECT 'it''s' AS gid, '3'::xid AS transaction, now() - interval '3 days' AS prepared;
       CREATE VIEW pg_replication_slots AS SELECT * FROM (VALUES ('standby', '2'::xid), ('logical', NULL)) AS s(slot_name, xmin)`);
     expect((await warnings()).map(({ level, message }) => `${level}: ${message}`)).toEqual([
       expect.stringMatching(/^warning: The replication slot 'standby' has held vacuum back for [\d,]+ transactions/),

@@ -49,6 +49,19 @@ describe.runIf(databaseUrl)('events', () => {
     for (const verb of ['show', 'retry', 'skip']) expectOneLine(await app.cli(['events', verb, 'evt_2']), 3, /evt_2/);
   });
 
+  test('a retry by filter frees events whose handler is gone for good', async () => {
+    const app = await operatedApp();
+    app.state.error = undefined;
+    const gone = app.twin();
+    gone.hooks.on('stripe', 'invoice.paid', { mode: 'deferred' }, app.pay);
+    await gone.deliver(invoicePaid());
+    await app.hooks.drain();
+    expect(await app.balance()).toBe(0);
+    await app.cli(['events', 'retry', '--status', 'pending', '--source', 'stripe', '--type', 'invoice.paid', '--yes']);
+    await app.hooks.drain();
+    expect(await app.balance()).toBe(5000);
+  });
+
   test('pages follow each other, also through a pooler', async () => {
     const app = await operatedApp();
     await app.receive('a', 'b', 'c');

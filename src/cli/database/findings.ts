@@ -130,7 +130,7 @@ function holderWarning({ kind, name, owner, transactions, openMs }: VacuumHolder
     case 'prepared':
       return held(
         `The prepared transaction ${name}`,
-        `Find out how it should end, then run COMMIT PREPARED ${name}; or ROLLBACK PREPARED ${name};`,
+        `Find out how it should end, then run in its database: COMMIT PREPARED ${name}; or ROLLBACK PREPARED ${name};`,
       );
     case 'slot':
       return held(

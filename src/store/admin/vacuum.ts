@@ -24,19 +24,20 @@ export interface VacuumFacts {
 }
 
 /**
- * Reads only the catalog. A session in another database holds nothing back here, but a standby's has no database and
- * does. A running vacuum does not count, and nor does a slot's `catalog_xmin`, which keeps only the catalog's rows.
+ * Reads only the catalog. A writer in any database holds back every snapshot taken meanwhile, so it is blamed and they are
+ * not. Other snapshots count if they are in this database, or a standby's, which has none. A running vacuum does not
+ * count, and nor does a slot's `catalog_xmin`, which keeps only the catalog's rows.
  */
 export function inspectVacuum(schema: string): Query<VacuumFacts> {
   return query(
-    `WITH holders(kind, name, owner, transactions, since) AS (
+    `WITH writers(xid) AS (
+       SELECT backend_xid FROM pg_stat_activity UNION ALL SELECT transaction FROM pg_prepared_xacts
+     ), holders(kind, name, owner, transactions, since) AS (
        SELECT 'session', pid::text, concat_ws(', ', usename, nullif(application_name, '')),
-         greatest(age(backend_xmin), age(backend_xid)), xact_start
-       FROM pg_stat_activity
-       WHERE (datname = current_database() OR datname IS NULL) AND pid <> pg_backend_pid()
-         AND pid NOT IN (SELECT pid FROM pg_stat_progress_vacuum)
-       UNION ALL SELECT 'prepared', quote_literal(gid), NULL, age(transaction), prepared
-       FROM pg_prepared_xacts WHERE database = current_database()
+         greatest(age(backend_xid), CASE WHEN (datname = current_database() OR datname IS NULL)
+           AND NOT EXISTS (SELECT FROM writers WHERE xid = backend_xmin) THEN age(backend_xmin) END), xact_start
+       FROM pg_stat_activity WHERE pid <> pg_backend_pid() AND pid NOT IN (SELECT pid FROM pg_stat_progress_vacuum)
+       UNION ALL SELECT 'prepared', quote_literal(gid), NULL, age(transaction), prepared FROM pg_prepared_xacts
        UNION ALL SELECT 'slot', quote_literal(slot_name), NULL, age(xmin), NULL FROM pg_replication_slots)
      SELECT json_build_object(
        'holders', ARRAY(
