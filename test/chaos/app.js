@@ -3,10 +3,10 @@ import { createServer } from 'node:http';
 import { createConsumer } from 'hookonce';
 import { resendSender } from 'hookonce/email';
 import { toNodeHandler } from 'hookonce/node';
-import { stripe } from 'hookonce/providers';
 import { count, credit, inTransaction, mirror, pool } from './services.js';
+import { sourcesOf } from './sources.js';
 
-const { MAIL_URL, SECRET, ROLE, BATCH, SABOTAGE } = process.env;
+const { MAIL_URL, SECRET, ROLE, BATCH, SABOTAGE, HAS_TENANTS } = process.env;
 const quiet = () => {};
 
 // hookonce finds a handler's transaction through this storage. With one that keeps nothing, no query joins.
@@ -15,9 +15,10 @@ if (SABOTAGE === 'joining') {
   globalThis[Symbol.for('hookonce.context.1')] = forgetful;
 }
 
+const sources = sourcesOf(SECRET, HAS_TENANTS === 'true');
 const hooks = createConsumer({
   db: pool,
-  sources: { stripe: stripe({ secret: SECRET, toleranceMs: 3_600_000 }) },
+  sources,
   outbox: { receipt: resendSender({ apiKey: 're_chaos', from: 'shop@example.com', baseUrl: MAIL_URL }) },
   timeoutMs: 2000,
   retry: { maxAttempts: 1000, backoffMs: (attempt) => Math.min(100 * attempt, 1000) },
@@ -49,23 +50,37 @@ async function run(service, context) {
   const stumbles = object.stumbles && attempt === 1;
   // The network reads the comment, to aim faults at shared transactions.
   const note = `/* ${stumbles ? 'failing' : 'sound'} handler in ${ROLE} ${process.pid} */`;
+  // The tenant is the one that hookonce gives, so the ledger shows an event that ran as another's.
+  const owner = `${event.source}/${event.tenant ?? ''}`;
+  const [id, effect, counter, subscription] = [event.id, object.effect, object.counter, object.subscription].map(
+    (name) => `${owner}/${name}`,
+  );
   await WAYS[object.way](async (db) => {
-    await service(db, object, event.id);
-    await db.query(`INSERT INTO runs VALUES ($1, $2, $3) ${note}`, [event.id, event.type, object.way]);
+    await service(db, { effect, counter, subscription }, id);
+    await db.query(`INSERT INTO runs VALUES ($1, $2, $3, $4) ${note}`, [id, event.type, object.way, owner]);
   }, context);
-  if (object.effect) outbox.add('receipt', { to: 'customer@example.com', subject: object.effect, text: 'Thank you.' });
+  const key = event.type.startsWith('once.') ? object.effect : undefined;
+  if (object.effect)
+    outbox.add('receipt', { to: 'customer@example.com', subject: effect, text: 'Thank you.' }, { key });
   if (stumbles) throw new Error('It stumbled.');
 }
 
-for (const [kind, [work, keys]] of Object.entries(KINDS)) {
-  for (const mode of ['inline', 'deferred']) {
-    const options = { mode, ...(SABOTAGE === 'keys' ? {} : keys) };
-    hooks.on('stripe', `${kind}.${mode}.alone`, options, (context) => run(work, context));
-    hooks.on('stripe', `${kind}.${mode}.batch`, { ...options, batch: Number(BATCH) }, (context) => run(work, context));
+hooks.on('github', '*', (context) => run(credit, context));
+for (const source of Object.keys(sources).filter((name) => name !== 'github')) {
+  for (const [kind, [work, keys]] of Object.entries(KINDS)) {
+    for (const mode of ['inline', 'deferred']) {
+      const options = { mode, ...(SABOTAGE === 'keys' ? {} : keys) };
+      hooks.on(source, `${kind}.${mode}.alone`, options, (context) => run(work, context));
+      hooks.on(source, `${kind}.${mode}.batch`, { ...options, batch: Number(BATCH) }, (context) => run(work, context));
+    }
   }
 }
 
-const handler = toNodeHandler(hooks, 'stripe');
+const route = { tenant: (request) => request.url.split('/')[2] };
+const handlers = new Map(
+  Object.keys(sources).map((source) => [source, toNodeHandler(hooks, source, source === 'own' ? route : undefined)]),
+);
+const handler = (request, response) => handlers.get(request.url.split('/')[1])(request, response);
 
 /** The mistake of acknowledging an event first, and doing the work afterwards. */
 async function replyFirst(request, response) {

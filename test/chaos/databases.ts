@@ -14,10 +14,10 @@ function needed(found, name) {
 }
 
 /** Throwaway servers on loopback. `port()` is where the application should connect now, and `url()` is the primary. */
-export async function startDatabase(topology) {
+export async function startDatabase(topology, settings = []) {
   const programs = needed(findPostgres(), 'PostgreSQL');
   const bouncer = topology === 'pgbouncer' && needed(findProgram('pgbouncer', '/usr/sbin'), 'PgBouncer');
-  let primary = await startPostgres(programs, { settings: SETTINGS });
+  let primary = await startPostgres(programs, { settings: [...SETTINGS, ...settings] });
   const pooler = bouncer ? await startPgBouncer(bouncer, primary.url, ['server_login_retry = 1']) : undefined;
   let standby;
 

@@ -5,7 +5,7 @@ import { fileURLToPath } from 'node:url';
 const APP = fileURLToPath(new URL('app.js', import.meta.url));
 
 /** One process of the application, which is started again whenever it ends. `surprises` gets each end that is not ours. */
-function supervised(env, surprises) {
+export function supervised(env, surprises, app = APP) {
   let child;
   let wanted = true;
   const member = {
@@ -27,7 +27,7 @@ function supervised(env, surprises) {
   };
 
   function start() {
-    child = fork(APP, { env: { ...process.env, ...env }, execArgv: [], stdio: ['ignore', 'ignore', 'pipe', 'ipc'] });
+    child = fork(app, { env: { ...process.env, ...env }, execArgv: [], stdio: ['ignore', 'ignore', 'pipe', 'ipc'] });
     let output = '';
     child.stderr.on('data', (text) => {
       output += text;

@@ -4,7 +4,7 @@ import { BATCH } from './story.ts';
 
 const chaos = (flags) => run(`${ROOT}/node_modules/.bin/jiti`, ['test/chaos/main.ts', ...flags.split(' ')]);
 
-test('a short run passes, with every kind of fault in every topology, batches of every kind, and joined writes', async () => {
+test('a short run passes, with every kind of fault in every topology, batches of every kind, joined writes and tenants', async () => {
   const { code, output } = await chaos('--events 3000 --faults 30');
   expect(code, output).toBe(0);
   expect(output.match(/^ {2}faults .*/gm).map((line) => line.split(',').length)).toEqual([9, 9, 10]);
@@ -26,15 +26,18 @@ test('a short run passes, with every kind of fault in every topology, batches of
       expect(total(new RegExp(`${way}\\.${how} (\\d+)`, 'g')), output).toBeGreaterThanOrEqual(20);
     }
   }
+  for (const owner of ['stripe/', 'connect/', 'connect/acct_a', 'connect/acct_b', 'own/shop_a', 'own/shop_b']) {
+    expect(total(new RegExp(`${owner} (\\d+)`, 'g')), output).toBeGreaterThanOrEqual(20);
+  }
   expect(total(/(\d+) faults struck/g), output).toBeGreaterThanOrEqual(5);
   expect(total(/(\d+) handlers failed/g), output).toBeGreaterThan(0);
 });
 
 test.each([
-  ['claim', 0, /doubled: \w+ \(evt_\d+.*took effect 2 times/],
-  ['reply', 9, /lost: \w+ \(evt_\d+.*took effect 0 times/],
-  ['keys', 0, /doubled: in_[\s\S]*wrong states: sub_\d+ ends at evt_/],
-  ['joining', 0, /doubled: \w+ \(evt_\d+.*took effect 2 times/],
+  ['claim', 0, /doubled: \S+ \(evt_\d+.*took effect 2 times/],
+  ['reply', 9, /lost: \S+ \(evt_\d+.*took effect 0 times/],
+  ['keys', 0, /doubled: \S+\/in_[\s\S]*wrong states: \S+\/sub_\d+ ends at \S+\/evt_/],
+  ['joining', 0, /doubled: \S+ \(evt_\d+.*took effect 2 times/],
 ])('with the %s sabotaged, the run fails, and prints its seed and the events', async (part, faults, finding) => {
   const { code, output } = await chaos(`--seed 7 --events 600 --faults ${faults} --topology direct --sabotage ${part}`);
   expect(output).toMatch(finding);

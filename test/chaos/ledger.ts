@@ -1,17 +1,23 @@
 import { BATCH } from './story.ts';
 
 export const TABLES = `
-  CREATE TABLE runs (event_id text, type text, way text, transaction xid8 DEFAULT pg_current_xact_id());
+  CREATE TABLE runs (event_id text, type text, way text, owner text, transaction xid8 DEFAULT pg_current_xact_id());
   CREATE TABLE effects (name text, event_id text);
   CREATE TABLE subscriptions (id text PRIMARY KEY, event_id text);
-  CREATE TABLE counters AS SELECT 'counter_' || n AS name, 0 AS value FROM generate_series(0, 19) n`;
+  CREATE TABLE counters (name text PRIMARY KEY, value int)`;
 
 const DOUBLED_RUNS = `SELECT event_id || ' (way: ' || way || ')', count(*) FROM runs GROUP BY 1 HAVING count(*) > 1`;
 
 /** The committed transactions in which more than one handler ran. */
 export const sharedTransactions = (database) =>
-  database.sql(`SELECT array_agg(DISTINCT type) AS types, array_agg(event_id) AS events
+  database.sql(`SELECT array_agg(DISTINCT type) AS types, array_agg(DISTINCT owner) AS owners, array_agg(event_id) AS events
                 FROM runs GROUP BY transaction HAVING count(*) > 1 ORDER BY types`);
+
+/** How many runs each source and tenant has committed. */
+export async function runsByOwner(database) {
+  const rows = await database.sql('SELECT owner, count(*)::int FROM runs GROUP BY 1 ORDER BY 1');
+  return Object.fromEntries(rows.map(Object.values));
+}
 
 /** How many committed runs never used `tx`: by their way and mode, and whether they shared their transaction. */
 export async function joinedRuns(database) {
@@ -32,6 +38,7 @@ export async function audit({ expected, database, mail }) {
   const found = {
     doubled: [],
     lost: [],
+    'stray effects': [],
     'lost updates': [],
     'wrong states': [],
     'messages lost': [],
@@ -39,7 +46,7 @@ export async function audit({ expected, database, mail }) {
     'wrong batches': [],
   };
 
-  const owners = new Map();
+  const keyHolders = new Map();
   for (const [name, events] of expected.effects) {
     const about = `${name} (${events.join(', ')})`;
     const times = effects.get(name) ?? 0;
@@ -47,8 +54,12 @@ export async function audit({ expected, database, mail }) {
     const keys = [...(mail.keys.get(name) ?? [])];
     if (keys.length === 0) found['messages lost'].push(`${about} sent no message`);
     if (keys.length > 1) found['wrong keys'].push(`${about} sent its message under ${keys.length} keys`);
-    if (keys[0] && owners.has(keys[0])) found['wrong keys'].push(`${about} has the key of ${owners.get(keys[0])}`);
-    owners.set(keys[0], about);
+    if (keys[0] && keyHolders.has(keys[0]))
+      found['wrong keys'].push(`${about} has the key of ${keyHolders.get(keys[0])}`);
+    keyHolders.set(keys[0], about);
+  }
+  for (const name of effects.keys()) {
+    if (!expected.effects.has(name)) found['stray effects'].push(`${name} took effect, and no event asked for that`);
   }
   for (const [name, value] of expected.counters) {
     if (counters.get(name) !== value) found['lost updates'].push(`${name} is ${counters.get(name)}, not ${value}`);
@@ -60,8 +71,8 @@ export async function audit({ expected, database, mail }) {
   for (const [id, times] of await read(DOUBLED_RUNS)) {
     found.doubled.push(`the handler of ${id} committed ${times} times`);
   }
-  for (const { types, events } of await sharedTransactions(database)) {
-    if (types.length > 1 || !types[0].endsWith('.batch') || events.length > BATCH)
+  for (const { types, owners, events } of await sharedTransactions(database)) {
+    if (types.length > 1 || owners.length > 1 || !types[0].endsWith('.batch') || events.length > BATCH)
       found['wrong batches'].push(`${events.join(', ')} (${types.join(', ')}) shared a transaction`);
   }
   return found;

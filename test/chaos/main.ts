@@ -1,14 +1,8 @@
 import { randomInt } from 'node:crypto';
-import { Command, InvalidArgumentError, Option } from 'commander';
+import { Command, Option } from 'commander';
 import { TOPOLOGIES } from './databases.ts';
+import { listed, printFindings, wholeNumber } from './output.ts';
 import { runChaos } from './run.ts';
-
-const SHOWN = 10;
-
-function wholeNumber(text) {
-  if (/^\d{1,9}$/.test(text)) return Number(text);
-  throw new InvalidArgumentError('It must be a whole number.');
-}
 
 const options = new Command('npm run chaos --')
   .description('Sends events through faults to receivers and workers on throwaway servers, then checks a ledger.')
@@ -29,10 +23,6 @@ const options = new Command('npm run chaos --')
 
 const { seed, sabotage, topology: topologies } = options;
 const shareOf = (total, index) => Math.floor((total + index) / topologies.length);
-const listed = (counts) =>
-  Object.entries(counts)
-    .map(([name, count]) => `${name} ${count}`)
-    .join(', ');
 
 function printBatches({ shared, faults, failures }) {
   const byHandler = {};
@@ -58,17 +48,15 @@ for (const [index, topology] of topologies.entries()) {
   const onProgress = (sent) => sent > 0 && sent % 5000 === 0 && console.error(`  ${sent} sent`);
   try {
     const run = await runChaos({ seed, topology, events, faults, sabotage, onProgress });
-    const findings = Object.entries(run.findings);
     console.log(`  faults    ${listed(run.faults)}`);
     console.log(`  replies   ${listed(run.replies)}`);
     printBatches(run.batches);
     console.log(`  joined    ${listed(run.joined)}`);
+    console.log(`  tenants   ${listed(run.owners)}`);
     console.log(`  messages  ${run.messages}, in ${run.sends} sends`);
     console.log(`  given up  ${run.retried ?? 0}, each with an alert, and retried`);
-    console.log(`  ledger    ${listed(Object.fromEntries(findings.map(([kind, found]) => [kind, found.length])))}`);
     console.log(`  took      ${Math.round((performance.now() - began) / 1000)} s`);
-    for (const [kind, found] of findings) for (const one of found.slice(0, SHOWN)) console.log(`    ${kind}: ${one}`);
-    failed ||= findings.some(([, found]) => found.length > 0);
+    if (printFindings(run.findings)) failed = true;
   } catch (error) {
     console.log(error);
     failed = true;

@@ -1,27 +1,28 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { createConsumer } from 'hookonce';
-import { stripe } from 'hookonce/providers';
 import pg from 'pg';
 import { SECRET } from '../support/stripe.ts';
 import { startDatabase } from './databases.ts';
 import { planFaults } from './faults.ts';
 import { startFleet } from './fleet.ts';
-import { audit, joinedRuns, sharedTransactions, TABLES } from './ledger.ts';
+import { audit, joinedRuns, runsByOwner, sharedTransactions, TABLES } from './ledger.ts';
 import { startMail } from './mail.ts';
 import { startNetwork } from './network.ts';
 import { deliverAll } from './sender.ts';
-import { BATCH, storyOf } from './story.ts';
+import { sourcesOf } from './sources.js';
+import { BATCH, nameIn, storyOf } from './story.ts';
 
 /** A run that gets no further for this long is stuck, which is a finding too. */
 const STUCK_MS = 90_000;
 
 /** Makes every claim succeed, and lets a second finish commit. The DROP fails if a function is no longer the one in use. */
 const DISABLE_THE_CLAIM = `
-  DROP FUNCTION hookonce.claim_event(text, text, text, jsonb, text[], text[]), hookonce.find_finished(text, text, json);
-  CREATE FUNCTION hookonce.claim_event(p_tenant text, p_source text, p_id text, p_keys jsonb, text[], text[])
+  DROP FUNCTION hookonce.claim_event(text, text, text, text, text, text, text), hookonce.find_finished(text, text, json);
+  CREATE FUNCTION hookonce.claim_event(p_tenant text, p_source text, p_id text, p_keys text, text, text, p_deadline_ms text)
   RETURNS text LANGUAGE sql AS $$
+    SELECT hookonce.begin_work(p_deadline_ms) WHERE p_deadline_ms IS NOT NULL;
     SELECT json_build_object('token', pg_current_xact_id()::text,
-      'keys', CASE WHEN p_keys IS NOT NULL THEN hookonce.claim_keys(p_tenant, p_source, p_keys, false) END,
+      'keys', CASE WHEN p_keys IS NOT NULL THEN hookonce.claim_keys(p_tenant, p_source, p_keys::jsonb, false) END,
       'stored', (SELECT json_build_object('status', status, 'attempts', attempts, 'due', true) FROM hookonce.events
                  WHERE source = p_source AND id = p_id AND tenant = p_tenant))::text $$;
   CREATE FUNCTION hookonce.find_finished(p_tenant text, p_source text, p_ids json) RETURNS text LANGUAGE sql AS $$
@@ -31,9 +32,9 @@ const DISABLE_THE_CLAIM = `
   CREATE TRIGGER forget BEFORE INSERT ON hookonce.events FOR EACH ROW EXECUTE FUNCTION forget()`;
 
 /** Lends an operator's consumer, straight on the primary. */
-async function asOperator(database, use) {
+export async function asOperator(database, use, hasTenants = true) {
   const db = new pg.Pool({ connectionString: database.url(), max: 2 });
-  const hooks = createConsumer({ db, sources: { stripe: stripe({ secret: SECRET }) } });
+  const hooks = createConsumer({ db, sources: sourcesOf(SECRET, hasTenants) });
   return use(hooks).finally(() => db.end());
 }
 
@@ -51,7 +52,7 @@ function countLedger(alerts) {
 }
 
 /** Waits for the backlog to empty. What has been given up, and reported, is retried as an operator would. */
-async function settle(hooks, mail) {
+export async function settle(hooks, mail) {
   const found = { stuck: [], unreported: [] };
   const retried = new Set();
   const useCount = countLedger(mail.alerts);
@@ -71,18 +72,18 @@ async function settle(hooks, mail) {
         found: { stuck: (await list('pending')).map(describe), unreported: (await list('failed')).map(describe) },
       };
     }
-    for (const { id, kind, type } of await list('failed')) {
-      const isNamed = mail.alerts.some(({ eventId, messageId }) => (eventId ?? messageId) === id);
+    for (const { source, tenant, id, kind, type } of await list('failed')) {
+      const isNamed = mail.alerts.some((alert) => (alert.eventId ?? alert.messageId) === id && alert.tenant === tenant);
       if (!isNamed && !useCount(kind ?? type)) continue;
-      await (kind ? hooks.messages.retry(id) : hooks.events.retry('stripe', id));
-      retried.add(id);
+      await (kind ? hooks.messages.retry(id) : hooks.events.retry(source, id, { tenant: tenant ?? null }));
+      retried.add(nameIn({ source, tenant }, id));
     }
   }
 }
 
 /** One run on servers of its own. Resolves to what happened, and to each kind of finding. */
 export async function runChaos({ seed, topology, events: size, faults: count, sabotage = '', onProgress }) {
-  const { sendings, expected } = storyOf(seed, size);
+  const { sendings, expected } = storyOf(seed, (told) => told < size);
   const started = [];
   const start = async (starting) => started[started.push(await starting) - 1];
   const stuck = new AbortController();
@@ -95,7 +96,8 @@ export async function runChaos({ seed, topology, events: size, faults: count, sa
     const network = await start(startNetwork(database.port));
     const mail = await start(startMail());
     const DATABASE_URL = `postgres://postgres@127.0.0.1:${network.port}/${database.name}`;
-    const fleet = await start(startFleet({ DATABASE_URL, MAIL_URL: mail.url, SECRET, BATCH, SABOTAGE: sabotage }));
+    const env = { DATABASE_URL, MAIL_URL: mail.url, SECRET, BATCH, SABOTAGE: sabotage, HAS_TENANTS: true };
+    const fleet = await start(startFleet(env));
 
     const plan = planFaults({ seed, events: size, count, topology, fleet, database, network, mail });
     const mayStart = (index) => {
@@ -112,8 +114,8 @@ export async function runChaos({ seed, topology, events: size, faults: count, sa
       faults: inBatches,
       failures: network.failuresInBatches(),
     };
-    const joined = await joinedRuns(database);
-    return { replies, faults, batches, joined, retried, messages: mail.keys.size, sends: mail.sends, findings };
+    const [joined, owners] = [await joinedRuns(database), await runsByOwner(database)];
+    return { replies, faults, batches, joined, owners, retried, messages: mail.keys.size, sends: mail.sends, findings };
   } finally {
     clearTimeout(watchdog);
     for (const part of started.reverse()) await part.remove();

@@ -1,38 +1,47 @@
 import { Agent, request } from 'node:http';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { signed } from '../support/stripe.ts';
+import { SECRET, signed } from '../support/stripe.ts';
 import { randomOf } from './random.ts';
 
 const IN_FLIGHT = 24;
 const TIMEOUT_MS = 5000;
 
+/** Resolves to the reply's status, or to 'none'. */
+export function post({ path, headers, body }, { port }, { agent, timeoutMs = TIMEOUT_MS } = {}) {
+  return new Promise((resolve) => {
+    request({ host: '127.0.0.1', port, path, method: 'POST', headers, agent, timeout: timeoutMs })
+      .on('response', (response) => resolve(response.on('error', () => {}).resume().statusCode))
+      .on('timeout', function giveUp() {
+        this.destroy();
+      })
+      .on('error', () => resolve('none'))
+      .end(body);
+  });
+}
+
+export function requestOf({ source, tenant, event }) {
+  if (source !== 'own') return { path: `/${source}`, ...signed(event) };
+  return { path: `/own/${tenant}`, ...signed(event, { secret: `${SECRET}_${tenant}` }) };
+}
+
 /**
  * Delivers as a provider does: again after anything but a 2xx, and never after one. One try in five is two copies at
- * once. A burst goes to one receiver at first. `mayStart(index)` holds an event back.
+ * once. A burst goes to one receiver at first. `mayStart(index)` holds an event back. `send` is like `post`.
  */
-export async function deliverAll({ seed, sendings, receivers, mayStart, signal }) {
+export async function deliverAll({ seed, sendings, receivers, mayStart, signal, send = post }) {
   const random = randomOf(seed, 'sender');
   const agent = new Agent({ keepAlive: true });
   const replies = {};
 
-  function post({ headers, body }, { port } = random.pick(receivers)) {
-    return new Promise((resolve) => {
-      request({ host: '127.0.0.1', port, method: 'POST', headers, agent, timeout: TIMEOUT_MS })
-        .on('response', (response) => resolve(response.on('error', () => {}).resume().statusCode))
-        .on('timeout', function giveUp() {
-          this.destroy();
-        })
-        .on('error', () => resolve('none'))
-        .end(body);
-    }).then((status) => {
-      replies[status] = (replies[status] ?? 0) + 1;
-      return status;
-    });
+  async function tryOnce(delivery, receiver = random.pick(receivers)) {
+    const status = await send(requestOf(delivery), receiver, { agent });
+    replies[status] = (replies[status] ?? 0) + 1;
+    return status;
   }
 
-  async function deliver(event, receiver) {
+  async function deliver(delivery, receiver) {
     for (let pauseMs = 20; ; pauseMs = Math.min(pauseMs * 2, 500)) {
-      const copies = [post(signed(event), receiver), ...(random.chance(0.2) ? [post(signed(event))] : [])];
+      const copies = [tryOnce(delivery, receiver), ...(random.chance(0.2) ? [tryOnce(delivery)] : [])];
       if ((await Promise.all(copies)).some((status) => status >= 200 && status < 300)) return;
       signal.throwIfAborted();
       receiver = undefined;
@@ -41,12 +50,11 @@ export async function deliverAll({ seed, sendings, receivers, mayStart, signal }
   }
 
   let index = 0;
-  const unsent = sendings.values();
   const lane = async () => {
-    for (const events of unsent) {
-      await Promise.all(events.map(() => mayStart(index++)));
+    for (const deliveries of sendings) {
+      await Promise.all(deliveries.map(() => mayStart(index++)));
       const receiver = random.pick(receivers);
-      await Promise.all(events.map((event) => deliver(event, receiver)));
+      await Promise.all(deliveries.map((delivery) => deliver(delivery, receiver)));
     }
   };
   await Promise.all(Array.from({ length: IN_FLIGHT }, lane)).finally(() => agent.destroy());

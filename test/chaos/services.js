@@ -26,7 +26,8 @@ export function credit(db, { effect }, eventId) {
 export async function count(db, object, eventId) {
   const { rows } = await db.query('SELECT value FROM counters WHERE name = $1', [object.counter]);
   await credit(db, object, eventId);
-  await db.query('UPDATE counters SET value = $2 WHERE name = $1', [object.counter, rows[0].value + 1]);
+  const upsert = 'INSERT INTO counters VALUES ($1, $2) ON CONFLICT (name) DO UPDATE SET value = $2';
+  await db.query(upsert, [object.counter, (rows[0]?.value ?? 0) + 1]);
 }
 
 export function mirror(db, { subscription }, eventId) {

@@ -1,8 +1,8 @@
 import { randomOf } from './random.ts';
 
-const COUNTERS = 20;
+const COUNTERS = 5;
 /** Events are shuffled within a window, so that those about one thing are often in flight together. */
-const WINDOW = 40;
+const WINDOW = 20;
 /** A handler writes through `tx`, straight on the application's pool, or in a transaction of its own on that pool. */
 const WAYS = ['tx', 'pool', 'own'];
 const MODES = ['inline', 'deferred'];
@@ -10,67 +10,99 @@ const MODES = ['inline', 'deferred'];
 export const BATCH = 8;
 const BURST = 12;
 
+/** Each window is played by both of a pair, with the same ids and keys. `own` has tenants from the route. */
+const PAIRS = [
+  [{ source: 'stripe' }, { source: 'connect', tenant: 'acct_a' }],
+  [{ source: 'connect' }, { source: 'connect', tenant: 'acct_b' }],
+  [
+    { source: 'connect', tenant: 'acct_a' },
+    { source: 'connect', tenant: 'acct_b' },
+  ],
+  [
+    { source: 'own', tenant: 'shop_a' },
+    { source: 'own', tenant: 'shop_b' },
+  ],
+];
+
+/** The name of an effect, an event, a counter or a subscription in the ledger. */
+export const nameIn = ({ source, tenant = '' }, name) => `${source}/${tenant}/${name}`;
+
 /**
- * The events of one run, and what the ledger must say afterwards. Each event has a `mode`, and names the `effect` that
- * it must have once, which twins share. One in fifty fails at its first attempt, after its writes. Each of `sendings`
- * is one event, or a burst for one handler that has `batch`.
+ * The events of one run, and what the ledger must say of those that have been taken from `sendings`, which goes on while
+ * `isWanted(count)`. Each event has a `mode`, and names the `effect` that it must have once, which twins share. One in fifty
+ * fails at its first attempt, after its writes. A sending is one event, or a burst for one handler that has `batch`.
  */
-export function storyOf(seed, size) {
+export function storyOf(seed, isWanted, { casts = PAIRS, ways = WAYS } = {}) {
   const random = randomOf(seed, 'story');
   const events = [];
-  const sendings = [];
+  let [count, bursts] = [0, 0];
+  let cast;
   let burstType;
-  let bursts = 0;
   const expected = { effects: new Map(), counters: new Map(), subscriptions: new Map() };
 
   function add(kind, object, created = 1_790_000_000) {
+    if (!isWanted(count)) return;
     const id = `evt_${events.length}`;
     const type = burstType ?? `${kind}.${random.pick(MODES)}.${random.pick(['alone', 'batch'])}`;
     const effect = kind === 'latest' ? undefined : (object.effect ?? id);
-    const way = random.pick(WAYS);
-    events.push({ id, type, created, data: { object: { ...object, effect, way, stumbles: random.chance(0.02) } } });
-    if (effect) expected.effects.set(effect, [...(expected.effects.get(effect) ?? []), id]);
-    return id;
+    const data = { object: { ...object, effect, way: random.pick(ways), stumbles: random.chance(0.02) } };
+    events.push({ id, type, created, data });
+    count += cast.length;
+    for (const owner of cast) {
+      const note = (map, name, next) => name && map.set(nameIn(owner, name), next(map.get(nameIn(owner, name))));
+      note(expected.effects, effect, (ids = []) => [...ids, id]);
+      note(expected.counters, object.counter, (value = 0) => value + 1);
+      note(expected.subscriptions, object.subscription, () => nameIn(owner, id));
+    }
   }
 
   const episodes = {
     plain: () => add('plain', {}),
     once() {
       const effect = `in_${events.length}`;
-      for (let twin = 0; twin < 2 && events.length < size; twin++) add('once', { effect });
+      for (let twin = 0; twin < 2; twin++) add('once', { effect });
     },
-    lock() {
-      const counter = `counter_${random.below(COUNTERS)}`;
-      add('lock', { counter });
-      expected.counters.set(counter, (expected.counters.get(counter) ?? 0) + 1);
-    },
+    lock: () => add('lock', { counter: `counter_${random.below(COUNTERS)}` }),
     latest() {
       const subscription = `sub_${events.length}`;
-      for (let version = 1; version <= 3 && events.length < size; version++) {
-        expected.subscriptions.set(subscription, add('latest', { subscription }, 1_790_000_000 + version));
-      }
+      for (let version = 1; version <= 3; version++) add('latest', { subscription }, 1_790_000_000 + version);
     },
   };
+
+  function tell(length, episode) {
+    const from = events.length;
+    while (events.length < from + length && isWanted(count)) episode();
+    return events.slice(from);
+  }
 
   // In turn, so that even a short run has bursts for every handler.
   const turns = random.shuffled(Object.keys(episodes).flatMap((kind) => MODES.map((mode) => [kind, mode])));
   function burst() {
-    const from = events.length;
     const [kind, mode] = turns[bursts++ % turns.length];
     burstType = `${kind}.${mode}.batch`;
-    while (events.length < Math.min(from + BURST, size)) episodes[kind]();
+    const shuffled = random.shuffled(tell(BURST, episodes[kind]));
     burstType = undefined;
-    const shuffled = random.shuffled(events.slice(from));
     // Left to chance, a short run could have no failure inside a batch.
     if (bursts % 3 === 0 && shuffled[3]) shuffled[3].data.object.stumbles = true;
     return shuffled;
   }
 
-  while (events.length < size) {
-    const from = events.length;
-    while (events.length < Math.min(from + WINDOW, size)) random.pick([episodes.plain, ...Object.values(episodes)])();
-    const singles = events.slice(from).map((event) => [event]);
-    sendings.push(...random.shuffled([...singles, burst(), burst()].filter(({ length }) => length > 0)));
+  // One tenant's events are newer, so they would make the other's stale if the two shared a `latest` key.
+  const copiesOf = (sending) =>
+    cast.map((owner, index) =>
+      sending.map((event) => ({
+        ...owner,
+        event: { ...event, account: owner.tenant, created: event.created + 10 * index },
+      })),
+    );
+
+  function* sendings() {
+    for (let index = 0; isWanted(count); index++) {
+      cast = casts[index % casts.length];
+      const singles = tell(WINDOW, () => random.pick([episodes.plain, ...Object.values(episodes)])());
+      const window = [...singles.map((event) => [event]), burst()].filter(({ length }) => length > 0);
+      yield* random.shuffled(window.flatMap(copiesOf));
+    }
   }
-  return { sendings, expected };
+  return { sendings: sendings(), expected };
 }
