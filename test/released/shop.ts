@@ -8,6 +8,12 @@ import { objectId, read, SECRET as secret } from '../support/stripe.ts';
 /** The schema in a dump. No other text in one has this name. */
 export const SCHEMA = 'hookonce_released';
 
+/** From format 2, a dump has a second schema, which has gained tenants. The first never does. */
+export const PLATFORM_SCHEMA = `${SCHEMA}_platform`;
+
+/** The line in a dump at which the second schema starts. */
+export const PLATFORM_HEADING = '-- A platform with tenants';
+
 /** When Stripe's events happened, in seconds: 2025-01-10. */
 export const CREATED = 1_736_467_200;
 
@@ -49,6 +55,38 @@ export function createShop({ run, send, ...options }) {
     },
   };
 }
+
+/** Has tenants from the payload in `connect`, and from the route in `own`. Without `hasTenants`, it is its earlier self. */
+export function createPlatform({ run, send, hasTenants = true, ...options }) {
+  const hooks = createConsumer({
+    sources: hasTenants
+      ? {
+          connect: stripe({ secret, tenant: (event) => event.payload.account }),
+          own: stripe({ secret: ({ tenant }) => `${secret}_${tenant}` }),
+        }
+      : { connect: stripe({ secret }) },
+    outbox: { receipt: send },
+    retention: { payloadMs: Number.POSITIVE_INFINITY, archive: false },
+    logger: { debug: ignore, info: ignore, warn: ignore, error: ignore },
+    ...options,
+  });
+  for (const source of hasTenants ? ['connect', 'own'] : ['connect']) {
+    hooks.on(source, 'deferred', { mode: 'deferred' }, run);
+    hooks.on(source, 'invoice.paid', { once: (event) => ['credit', objectId(event)] }, run);
+    hooks.on(source, 'customer.subscription.*', { latest: objectId }, run);
+  }
+  return {
+    hooks,
+    deliver(account, id, type, objectId, { source = 'connect', created = CREATED } = {}) {
+      const payload = { id, type, account, created, livemode: false, data: { object: { id: objectId } } };
+      const route = source === 'own' ? { tenant: account } : {};
+      return read(hooks.handle(source, signWebhook(hooks, { source, payload, ...route }).toRequest(), route));
+    },
+  };
+}
+
+/** A tenant's name is any text. */
+export const ODD_TENANT = `O'Neil & <Söhne> \\ $1 {schema} \u{1f4b8}`;
 
 /** All that the public API says is stored, as JSON would keep it. */
 export async function readRecords(hooks) {

@@ -8,12 +8,29 @@ import { RetryLater } from '../../src/index.ts';
 import { newSchema } from '../support/app.ts';
 import { defaultBackend } from '../support/backends.ts';
 import { FORMATS } from './formats.ts';
-import { AWKWARD, asJson, CREATED, createShop, LONG, readRecords, SCHEMA } from './shop.ts';
+import {
+  AWKWARD,
+  asJson,
+  CREATED,
+  createPlatform,
+  createShop,
+  LONG,
+  ODD_TENANT,
+  PLATFORM_HEADING,
+  PLATFORM_SCHEMA,
+  readRecords,
+  SCHEMA,
+} from './shop.ts';
 
 const DUE_EVENTS = ['due', 'due_batch_1', 'due_batch_2', 'due_form', 'due_github', 'early', 'leased', 'postponed'];
 
 /** Also due, but their handlers will not run. */
 const ENDING_EVENTS = ['crashing', 'waiting'];
+
+function schemasIn(folder) {
+  const [shop, platform] = readFileSync(join(folder, 'dump.sql'), 'utf8').split(PLATFORM_HEADING);
+  return { shop, platform };
+}
 
 test('each format has a dump, and each dump its migration', () => {
   const dumps = readdirSync(import.meta.dirname).filter((name) => name.startsWith('format-'));
@@ -28,7 +45,7 @@ describe.each(FORMATS.filter(({ folder }) => existsSync(folder)))('format $versi
   /** The released database, migrated by today's code. Its handlers and its sender only note their calls. */
   async function restore(options) {
     const schema = newSchema();
-    await defaultBackend.script(readFileSync(join(folder, 'dump.sql'), 'utf8').replaceAll(SCHEMA, schema));
+    await defaultBackend.script(schemasIn(folder).shop.replaceAll(SCHEMA, schema));
     const [runs, sent, alerts] = [[], [], []];
     const shop = createShop({
       db: defaultBackend.connect(),
@@ -235,3 +252,75 @@ describe.each(FORMATS.filter(({ folder }) => existsSync(folder)))('format $versi
     expect(rows.map(({ record }) => record)).toEqual(['event', 'event', 'message', 'message']);
   });
 });
+
+describe.each(FORMATS.slice(1).filter(({ folder }) => existsSync(folder)))(
+  'tenants in format $version',
+  ({ folder }) => {
+    async function restore() {
+      const schema = newSchema();
+      await defaultBackend.script(schemasIn(folder).platform.replaceAll(PLATFORM_SCHEMA, schema));
+      const [runs, sent] = [[], []];
+      const options = {
+        db: defaultBackend.connect(),
+        schema,
+        run({ event, outbox }) {
+          runs.push(`${event.tenant} ${event.id}`);
+          outbox.add('receipt', {}, { key: event.payload.data.object.id });
+        },
+        send: (message) => void sent.push(message),
+      };
+      const [platform, outdated] = [createPlatform(options), createPlatform({ ...options, hasTenants: false })];
+      onTestFinished(() => Promise.all([platform.hooks.stop(), outdated.hooks.stop()]));
+      await platform.hooks.migrate();
+      return { ...platform, outdated, runs, sent };
+    }
+
+    test('ids and keys hold within their tenant, from before the cut-over too, which still stands', async () => {
+      const { hooks, deliver, outdated, runs } = await restore();
+      expect((await outdated.deliver('acme', 'new', 'invoice.paid', 'in_9')).status).toBe(503);
+      for (const tenant of ['acme', ODD_TENANT, 'newcomer']) {
+        await deliver(tenant, 'shared', 'invoice.paid', 'in_4');
+        await deliver(tenant, 'shared', 'invoice.paid', 'in_5', { source: 'own' });
+        await deliver(tenant, 'same_key', 'invoice.paid', 'in_1');
+        await deliver(tenant, 'between', 'customer.subscription.updated', 'sub_1', { created: CREATED + 5 });
+      }
+      expect(runs.splice(0)).toEqual([
+        'acme between',
+        ...['shared', 'shared', 'same_key', 'between'].map((id) => `newcomer ${id}`),
+      ]);
+
+      for (const tenant of ['acme', 'newcomer']) {
+        for (const id of ['moved', 'unmoved']) {
+          await deliver(tenant, id, 'invoice.paid', `in_another_${id}`);
+          await deliver(tenant, `key_of_${id}`, 'invoice.paid', `in_${id}`);
+        }
+        await hooks.once(['credit', 'in_3'], () => void runs.push(`${tenant} once`), { tenant });
+      }
+      expect(runs).toEqual(
+        ['moved', 'key_of_moved', 'unmoved', 'key_of_unmoved', 'once'].map((id) => `newcomer ${id}`),
+      );
+    });
+
+    test('the worker runs what is due or confirmed as its tenant, and message keys still drop repeats', async () => {
+      const { hooks, deliver, runs, sent } = await restore();
+      const stored = (await hooks.messages.list()).items;
+      await deliver('acme', 'repeats_a_key', 'deferred', 'in_1');
+      await deliver('acme', 'repeats_an_earlier_key', 'deferred', 'in_unmoved');
+      await hooks.drain();
+
+      const ofAcme = ['due', 'repeats_a_key', 'repeats_an_earlier_key', 'unknown'].map((id) => `acme ${id}`);
+      expect(runs.sort()).toEqual([`${ODD_TENANT} due`, ...ofAcme]);
+      expect(await hooks.events.get('connect', 'unknown', { tenant: ODD_TENANT })).toMatchObject({
+        tenant: ODD_TENANT,
+        status: 'failed',
+        errors: [{ code: 'unknown_history' }],
+      });
+      expect(stored).toHaveLength(8);
+      const isStored = ({ idempotencyKey, tenant }) =>
+        stored.some((one) => one.id === idempotencyKey && one.tenant === tenant);
+      expect(sent.filter(isStored)).toHaveLength(8);
+      // Those of the two due events and the confirmed one.
+      expect(sent).toHaveLength(11);
+    });
+  },
+);

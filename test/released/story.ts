@@ -2,7 +2,7 @@ import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { join } from 'node:path';
 import { outsideTransaction, PermanentFailure, RetryLater, Skip } from '../../src/index.ts';
-import { AWKWARD, CREATED, createShop, LONG, SCHEMA } from './shop.ts';
+import { AWKWARD, CREATED, createPlatform, createShop, LONG, ODD_TENANT, PLATFORM_SCHEMA, SCHEMA } from './shop.ts';
 import { endLeases, moveTimes } from './tables.ts';
 
 const MINUTE_MS = 60_000;
@@ -58,6 +58,7 @@ export async function tellStory(db, archive) {
     // A new worker counts past hours at once. The last day's is left uncounted, and its work undone.
     if (day !== unfinished) await createShop(options).hooks.drain();
   }
+  await gainTenants(db);
   return hooks;
 }
 
@@ -188,4 +189,36 @@ async function unfinished({ hooks, post, deliver, run, options }) {
 
   // It changes an hour that has been counted.
   await deliver('completed');
+}
+
+/** Each run adds a message whose key is the id of the event's object. None is sent. */
+async function gainTenants(db) {
+  const options = {
+    db,
+    schema: PLATFORM_SCHEMA,
+    run: ({ event, outbox }) => void outbox.add('receipt', {}, { key: event.payload.data.object.id }),
+    send: () => {},
+  };
+  const start = new Date();
+  const before = createPlatform({ ...options, hasTenants: false });
+  await before.hooks.migrate();
+  await before.deliver('acme', 'moved', 'invoice.paid', 'in_moved');
+  await before.deliver('acme', 'unmoved', 'invoice.paid', 'in_unmoved');
+  await before.hooks.once(['credit', 'in_unknown'], () => {});
+  await before.hooks.stop();
+
+  const { hooks, deliver } = createPlatform(options);
+  await deliver('acme', 'moved', 'invoice.paid', 'in_moved');
+  for (const [index, tenant] of ['acme', ODD_TENANT].entries()) {
+    await deliver(tenant, 'shared', 'invoice.paid', 'in_1');
+    await deliver(tenant, 'shared', 'invoice.paid', 'in_2', { source: 'own' });
+    await deliver(tenant, 'latest', 'customer.subscription.updated', 'sub_1', { created: CREATED + 10 * index });
+    await deliver(tenant, 'due', 'deferred', 'obj_1');
+    // Nothing tells whose the key from `hooks.once` is, so this fails.
+    await deliver(tenant, 'unknown', 'invoice.paid', 'in_unknown');
+  }
+  await hooks.events.retry('connect', 'unknown', { tenant: 'acme' });
+  await hooks.once(['credit', 'in_3'], () => {}, { tenant: 'acme' });
+  await hooks.stop();
+  await moveTimes(db, start, new Date('2025-01-14T12:00Z'), PLATFORM_SCHEMA);
 }
