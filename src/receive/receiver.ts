@@ -1,10 +1,10 @@
 import type { Outcome } from '../attempt/job.ts';
 import { within } from '../common/deadline.ts';
-import { HookonceError } from '../common/errors.ts';
 import { errorFields } from '../common/log.ts';
 import type { DeliveryOutcome, Observers } from '../common/observers.ts';
 import { PendingSet } from '../common/pending-set.ts';
 import { Refusal } from '../common/refusal.ts';
+import { DEFAULT_TENANT } from '../common/tenant.ts';
 import { inEmptyContext } from '../guard/context.ts';
 import type { Contents, Provider, UnpackedEvent } from '../providers/provider.ts';
 import { type Routed, routeUnpacked } from '../routing/create-job.ts';
@@ -17,21 +17,13 @@ import { SecretOwners } from './secret-owners.ts';
 import { senderAddressFinder } from './sender-address.ts';
 import type { StallWatch } from './stall-watch.ts';
 import { aboutAll, TimelyReply, type TimelyReplyParts, type VerifiedRequest } from './timely-replies.ts';
-
-/** Verified deliveries that may wait for their outcome at once, and the size of their bodies. */
-const MAX_WAITING = 2500;
-const MAX_WAITING_BYTES = 128 * 1024 * 1024;
+import { WaitingLimit } from './waiting-limit.ts';
 
 /** How long a reply waits for `onAlert`. A serverless host may freeze the process once it has replied. */
 const ALERT_WAIT_MS = 1000;
 
 /** How long a reply waits for the counting and checking that would otherwise follow it. */
 const UPKEEP_WAIT_MS = 1000;
-
-interface Load {
-  count: number;
-  bytes: number;
-}
 
 export interface ReceiverParts extends TimelyReplyParts {
   readonly sources: ReadonlyMap<string, Provider>;
@@ -52,14 +44,16 @@ export class Receiver {
   readonly #waiting = new PendingSet();
   readonly #afterReply = new PendingSet();
   /** Apart, so that a flood which will come again cannot crowd out events that will not. */
-  readonly #loads = { retried: { count: 0, bytes: 0 }, sentOnce: { count: 0, bytes: 0 } };
+  readonly #limits: Readonly<Record<'retried' | 'sentOnce', WaitingLimit>>;
 
   constructor(parts: ReceiverParts) {
     const findAddress = senderAddressFinder(parts.trustedProxies);
     const owners = [...parts.sources.values()].some(({ tenancy }) => tenancy === 'route')
       ? new SecretOwners()
       : undefined;
+    const hasTenants = [...parts.sources.values()].some(({ tenancy }) => tenancy === 'payload');
     this.#parts = parts;
+    this.#limits = { retried: new WaitingLimit(hasTenants), sentOnce: new WaitingLimit(hasTenants) };
     this.#endpoints = new Map(
       [...parts.sources].map(([source, provider]) => [source, new Endpoint(provider, findAddress, parts.log, owners)]),
     );
@@ -131,27 +125,20 @@ export class Receiver {
   }
 
   #accept(request: VerifiedRequest): Promise<Outcome[]> {
-    const load = request.provider.retries ? this.#loads.retried : this.#loads.sentOnce;
-    if (load.count >= MAX_WAITING || load.bytes >= MAX_WAITING_BYTES) {
-      const problem = `${load.count} deliveries, of ${load.bytes} bytes, are already waiting.`;
-      throw new HookonceError('overloaded', `${problem} Shorten the handlers, enlarge the pool or add a process.`);
-    }
-    return this.#waiting.add(this.#answer(request, load));
+    const { provider, routed } = request;
+    const bytes = routed.reduce((sum, { event }) => sum + event.body.length, 0);
+    const limit = provider.retries ? this.#limits.retried : this.#limits.sentOnce;
+    // A request with several tenants' events counts as its first one's.
+    return this.#waiting.add(this.#answer(request, limit.enter(routed[0]?.event.tenant ?? DEFAULT_TENANT, bytes)));
   }
 
   // Every delivery passes here, and each promise costs time once async contexts are tracked, so this makes few.
-  async #answer(request: VerifiedRequest, load: Load): Promise<Outcome[]> {
+  async #answer(request: VerifiedRequest, leave: () => void): Promise<Outcome[]> {
     const { duplicates, stallWatch, deliverAlerts } = this.#parts;
     const { routed, freezesAfterReply } = request;
-    const bytes = routed.reduce((sum, { event }) => sum + event.body.length, 0);
     const reply = new TimelyReply(this.#parts, request);
-    const count = (sign: 1 | -1) => {
-      load.count += sign;
-      load.bytes += sign * bytes;
-    };
     const waitFor = (ms: number, work: Promise<unknown>) => within(Math.min(ms, reply.spareMs), work);
     let outcomes: Outcome[] = [];
-    count(1);
     try {
       outcomes = await reply.outcomes;
       for (const [index, outcome] of outcomes.entries()) this.#report(routed[index] as Routed, outcome);
@@ -160,8 +147,8 @@ export class Receiver {
       if (outcomes.some(hasFailed)) await waitFor(ALERT_WAIT_MS, deliverAlerts());
       return outcomes;
     } finally {
-      if (reply.wasHandedOver) this.#afterReply.add(this.#followUp(reply, routed, outcomes).finally(() => count(-1)));
-      else count(-1);
+      if (reply.wasHandedOver) this.#afterReply.add(this.#followUp(reply, routed, outcomes).finally(leave));
+      else leave();
     }
   }
 
