@@ -6,10 +6,11 @@
  *   several runs, since a run that was rolled back for a conflict is repeated at once.
  */
 import { setMaxListeners } from 'node:events';
-import { DEFAULT_TENANT, tenantField } from '../common/tenant.ts';
+import { tenantField } from '../common/tenant.ts';
 import type { Query } from '../store/db/query.ts';
 import type { Transaction } from '../store/db/transaction.ts';
 import { type Claim, claimEvents, type Finish, finishEvents } from '../store/events/claims.ts';
+import { isPayloadStored } from '../store/events/cut-overs.ts';
 import { completed, type EventState, isFinished, PENDING, type StoredState, skipped } from '../store/events/event.ts';
 import { recordLatest, takeOnceKey } from '../store/events/keys.ts';
 import type { NewMessage } from '../store/messages/queue.ts';
@@ -73,6 +74,8 @@ export async function claimRunFinish(
     // The finish checks by this id that it is still in the transaction that claimed.
     const { token: transactionId, cutOver, stored } = claim;
     if (!transactionId || !shouldRun(job, claim)) return { outcome: outcomeWithoutRun(job, claim) };
+    if (earlier.mayHaveMoved(job, claim) && !(await transaction.run(isPayloadStored(job.event))))
+      return { outcome: { kind: 'blocked' } };
     const heldLock = job.heldLock ?? claim.keys?.busy ?? job.keys.locks.find((lock) => locksNotTaken.includes(lock));
     const decision = decideByKeys(job, claim.keys, heldLock);
     if (decision.kind === 'blocked') return { outcome: decision };
@@ -86,10 +89,8 @@ export async function claimRunFinish(
     if (isUnknown && !writer.isConfirmed) throw earlier.unknownHistory('This event, or its key,');
     // While a team's old webhook code still runs, the event is also claimed in that code's table.
     const legacy = runtime.legacy.get(event.source);
-    if (legacy && !(await legacy.claim(transaction, event))) {
-      if (event.tenant === DEFAULT_TENANT) return finishWith(job, claim, { kind: 'duplicate', state: completed(null) });
-      if (!writer.isConfirmed) throw earlier.unknownHistory("This event's id, in the legacy table,");
-    }
+    if (legacy && !(await earlier.claimInLegacyTable(legacy, transaction, job, writer)))
+      return finishWith(job, claim, { kind: 'duplicate', state: completed(null) });
 
     const about = { source: event.source, eventId: event.id, ...tenantField(event.tenant) };
     const attempt = (stored?.attempts ?? 0) + 1;

@@ -14,9 +14,10 @@ import type { Claim } from '../store/events/claims.ts';
 import * as sql from '../store/events/cut-overs.ts';
 import { deliveryOf, type RawEvent } from '../store/events/event.ts';
 import type { Writer } from '../store/events/keys.ts';
+import type { Legacy } from '../store/events/legacy-table.ts';
 import type { NewMessage } from '../store/messages/queue.ts';
 import type { Job, Runtime } from './job.ts';
-import { messageId } from './outbox.ts';
+import { messageId, secondMessageId } from './outbox.ts';
 
 export interface Verdict {
   readonly moves: readonly Query<boolean>[];
@@ -28,7 +29,8 @@ const NOTHING_EARLIER: Verdict = { moves: [], isUnknown: false };
 
 /** The cut-overs that a provider's code is ready for. */
 export function changesOf({ tenancy, idChanges }: Provider): readonly string[] {
-  return tenancy === 'none' ? idChanges : [sql.TENANTS, ...idChanges];
+  if (tenancy === 'none') return idChanges;
+  return tenancy === 'route' ? [sql.TENANTS, ...idChanges] : [sql.TENANTS, sql.PAYLOAD_TENANTS, ...idChanges];
 }
 
 export function hasTenants(cutOver: Writer['cutOver']): boolean {
@@ -64,8 +66,8 @@ export function judgeRows(
   let isUnknown = false;
   for (const row of rows) {
     const missed = changes.filter((change) => !row.cutOvers.includes(change));
-    const tenantNow = missed.includes(sql.TENANTS) ? tenantOf(provider, row) : row.tenant;
-    const idNow = missed.some((change) => change !== sql.TENANTS) ? idOf(provider, row, event) : row.id;
+    const tenantNow = missed.some(sql.isAboutTenants) ? tenantOf(provider, row) : row.tenant;
+    const idNow = missed.every(sql.isAboutTenants) ? row.id : idOf(provider, row);
     const hasThisKey = row.tenant === event.tenant && row.id === id;
     const mayBeThisEvent = (tenantNow ?? event.tenant) === event.tenant && (idNow ?? id) === id;
     if (tenantNow === undefined || idNow === undefined) {
@@ -97,12 +99,42 @@ export async function makeMoves(transaction: Transaction<unknown>, moves: Verdic
   return moves.length > 0 && (await transaction.runAll(moves)).includes(true);
 }
 
-export function mayHaveEarlierMessages({ tenant, cutOver }: Writer, messages: readonly NewMessage[]): boolean {
-  const hadMessages = cutOver?.hadMessages === true && hasTenants(cutOver);
-  return hadMessages && tenant !== DEFAULT_TENANT && messages.some(({ key }) => key !== undefined);
+/**
+ * Whether the worker holds an event whose row may have moved since it was leased. Another event may have that key by now,
+ * so the row must be compared before this one is run in its place.
+ */
+export function mayHaveMoved({ by, event, provider }: Job, { cutOver, stored }: Claim): boolean {
+  if (by !== 'worker' || !cutOver || stored?.status !== 'pending') return false;
+  return provider.idChanges.length > 0 || (provider.tenancy === 'payload' && event.tenant === DEFAULT_TENANT);
 }
 
-/** A message's id is its idempotency key, so an earlier one cannot be moved. The repeat of it is left out instead. */
+/**
+ * Claims an event in the table of a team's old code, under each id that it has had. Resolves to false if that code has
+ * completed it. The table has no tenants and no payloads, so after a cut-over its row may be another event's.
+ */
+export async function claimInLegacyTable(
+  legacy: Legacy,
+  transaction: Transaction<unknown>,
+  { event, earlierIds }: Job,
+  { cutOver, isConfirmed }: Writer,
+): Promise<boolean> {
+  const isOwnRow = async () =>
+    event.tenant === DEFAULT_TENANT &&
+    !(hasTenants(cutOver) && (await transaction.run(sql.isCompletedByAnotherTenant(event))));
+  for (const id of new Set([event.id, ...earlierIds])) {
+    if (await legacy.claim(transaction, { ...event, id })) continue;
+    if (id === event.id && (await isOwnRow())) return false;
+    if (!isConfirmed) throw unknownHistory("This event's id, in the legacy table,");
+  }
+  return true;
+}
+
+export function mayHaveEarlierMessages({ cutOver }: Writer, messages: readonly NewMessage[]): boolean {
+  const hadMessages = cutOver?.hadMessages === true && hasTenants(cutOver);
+  return hadMessages && messages.some(({ key }) => key !== undefined);
+}
+
+/** A message's id is its idempotency key, so an earlier one cannot be moved. Its repeat is left out instead. */
 export async function withoutEarlierMessages(
   { sources }: Runtime,
   transaction: Transaction<unknown>,
@@ -114,8 +146,14 @@ export async function withoutEarlierMessages(
     keyed.map(({ kind, key }) => sql.findEarlierMessage(messageId(DEFAULT_TENANT, kind, key as string))),
   );
   const owners = origins.map((origin) => (origin ? ownerOf(sources, origin) : DEFAULT_TENANT));
+  const ownerFor = (message: NewMessage) => owners[keyed.indexOf(message)] ?? DEFAULT_TENANT;
+  if (tenant === DEFAULT_TENANT) {
+    return messages.map((one) =>
+      ownerFor(one) === tenant ? one : { ...one, id: secondMessageId(one.kind, one.key as string) },
+    );
+  }
   if (owners.includes(undefined) && !isConfirmed) throw unknownHistory("A message's key");
-  return messages.filter((message) => owners[keyed.indexOf(message)] !== tenant);
+  return messages.filter((message) => ownerFor(message) !== tenant);
 }
 
 function ownerOf(sources: Runtime['sources'], origin: sql.Origin): string | undefined {
@@ -135,9 +173,8 @@ function tenantOf(provider: Provider, row: sql.Origin): string | undefined {
   }
 }
 
-/** The id that a stored event would have now. With no payload, its type and time are all that can show it to be `event`. */
-function idOf(provider: Provider, row: sql.EarlierEvent, event: RawEvent): string | undefined {
-  const isAlike = row.type === storableName(event.type) && row.occurredAtMs === (event.occurredAt?.getTime() ?? null);
-  const id = row.body === null ? isAlike && event.id : describeStored(deliveryOf(row), provider)?.id;
-  return id ? storableName(id) : undefined;
+/** The id that a stored event would have now. Only its payload can tell: two parts of one refund have one type and time. */
+function idOf(provider: Provider, row: sql.EarlierEvent): string | undefined {
+  const id = row.body === null ? undefined : describeStored(deliveryOf(row), provider)?.id;
+  return id && storableName(id);
 }

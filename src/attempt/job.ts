@@ -67,8 +67,8 @@ export interface Job {
 }
 
 /**
- * Nothing was run or stored, since another transaction holds the key's `lock`. Only schedule/ makes one with no `lock`, for
- * an event that it takes out of its queue before the attempt has started.
+ * Nothing was run or stored, since another transaction holds the key's `lock`. There is no `lock` if schedule/ took the
+ * event out of its queue before the attempt had started, or if the worker must read the event's row afresh.
  */
 export interface Blocked {
   readonly kind: 'blocked';

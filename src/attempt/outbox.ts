@@ -40,8 +40,15 @@ export function createMessage(
 
 /** A version 8 UUID. Stored messages are recognised by it, so the derivation can never change. */
 export function messageId(tenant: string, kind: string, key: string): string {
-  const hex = createHash('sha256')
-    .update(JSON.stringify(tenant === DEFAULT_TENANT ? [kind, key] : [kind, key, tenant]))
-    .digest('hex');
+  return uuidOf(tenant === DEFAULT_TENANT ? [kind, key] : [kind, key, tenant]);
+}
+
+/** For the default tenant's message whose usual id has been another tenant's since before there were tenants. */
+export function secondMessageId(kind: string, key: string): string {
+  return uuidOf([kind, key, DEFAULT_TENANT]);
+}
+
+function uuidOf(parts: readonly string[]): string {
+  const hex = createHash('sha256').update(JSON.stringify(parts)).digest('hex');
   return `${hex.slice(0, 8)}-${hex.slice(8, 12)}-8${hex.slice(12, 15)}-8${hex.slice(15, 18)}-${hex.slice(18, 30)}`;
 }

@@ -1,3 +1,4 @@
+import { changesOf } from '../attempt/earlier-records.ts';
 import { within } from '../common/deadline.ts';
 import { ignore } from '../common/errors.ts';
 import { DEFAULT_TENANT } from '../common/tenant.ts';
@@ -70,6 +71,6 @@ export class CutOvers {
   }
 }
 
-function changesInOptions({ tenancy, idChanges }: Provider): readonly string[] {
-  return tenancy === 'payload' ? [TENANTS, ...idChanges] : idChanges;
+function changesInOptions(provider: Provider): readonly string[] {
+  return provider.tenancy === 'route' ? provider.idChanges : changesOf(provider);
 }

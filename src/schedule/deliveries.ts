@@ -1,3 +1,4 @@
+import { changesOf } from '../attempt/earlier-records.ts';
 import type { Outcome } from '../attempt/job.ts';
 import { ignore } from '../common/errors.ts';
 import { isLockTimeout } from '../common/sql-state.ts';
@@ -46,7 +47,13 @@ export class Deliveries {
     this.#stores = { normal: storeAt('normal'), spare: storeAt('spare') };
     this.#lookups = new Coalescer(parts.db, async (slot, all) => {
       const groups = byTenant([...all.entries()], ([, { event }]) => event.tenant).map(([, own]) => own);
-      const queries = groups.map((own) => findFinished(own.map(([, { event }]) => event)));
+      const changes = changesOf((all[0] as Routed).provider);
+      const queries = groups.map((own) =>
+        findFinished(
+          own.map(([, { event }]) => event),
+          changes,
+        ),
+      );
       const rows = (await slot.transaction(({ runAll }) => runAll(queries, true))).flat();
       this.#areDuplicatesArriving = rows.some((row) => row !== null);
       const states: (EventState | null)[] = [];

@@ -61,10 +61,16 @@ export function storeEvents(
 type FinishedRow = [status: EventStatus, reason: SkipReason | null, result: string | null];
 
 /** For events of one tenant and source. It takes no lock, so `null` says only that an event was not finished a moment ago. */
-export function findFinished(events: readonly EventKey[]): Query<(FinishedRow | null)[]> {
+export function findFinished(events: readonly EventKey[], changes: readonly string[]): Query<(FinishedRow | null)[]> {
   const { tenant, source } = events[0] as EventKey;
   const ids = JSON.stringify(events.map(({ id }) => storableName(id)));
-  return query('SELECT {schema}.find_finished($1::text, $2::text, $3::text::json)', tenant, source, ids);
+  return query(
+    'SELECT {schema}.find_finished($1::text, $2::text, $3::text::json, $4::text::text[])',
+    tenant,
+    source,
+    ids,
+    arrayText(changes),
+  );
 }
 
 /** Rows are locked in key order, so two processes that count at once cannot deadlock. */

@@ -1,10 +1,16 @@
 import { HookonceError } from '../../common/errors.ts';
 import { arrayText, type Query, query } from '../db/query.ts';
 import { storableName } from '../db/text.ts';
-import { type EventKey, KEY_VALUES, keyValues, type StoredDelivery } from './event.ts';
+import { type EventKey, KEY_MATCHES, KEY_VALUES, keyValues, type RawEvent, type StoredDelivery } from './event.ts';
 
-/** The change that a source goes through when it gains tenants. Any other is a change of its id rule. */
+/** The change that a source goes through when it gains tenants. */
 export const TENANTS = 'tenants';
+
+/** Comes with the option `tenant`. A process whose `secret` is a function is ready for `TENANTS`, but not for this. */
+export const PAYLOAD_TENANTS = 'payload tenants';
+
+/** Any other change is one of the id rule. */
+export const isAboutTenants = (change: string): boolean => change === TENANTS || change === PAYLOAD_TENANTS;
 
 /** The changes of identity that a source has been through. */
 export interface CutOver {
@@ -26,8 +32,6 @@ export interface Origin extends StoredDelivery {
 
 /** A row from before a cut-over. */
 export interface EarlierEvent extends EventKey, StoredDelivery {
-  readonly type: string;
-  readonly occurredAtMs: number | null;
   /** The changes that it was written under. */
   readonly cutOvers: readonly string[];
 }
@@ -59,6 +63,23 @@ export function moveEvent(from: EventKey, to: EventKey, changes: readonly string
     from.tenant,
     storableName(from.id),
     arrayText(changes),
+  );
+}
+
+/** Whether the row under the event's key holds this very payload. */
+export function isPayloadStored(event: RawEvent): Query<true | null> {
+  return query(
+    `SELECT 'true'::text FROM {schema}.events WHERE ${KEY_MATCHES} AND payload = $4::bytea`,
+    ...keyValues(event),
+    event.body,
+  );
+}
+
+export function isCompletedByAnotherTenant(event: EventKey): Query<true | null> {
+  return query(
+    `SELECT 'true'::text FROM {schema}.events WHERE tenant <> $1::text AND source = $2::text AND id = $3::text
+       AND status = 'completed' LIMIT 1`,
+    ...keyValues(event),
   );
 }
 

@@ -15,7 +15,7 @@ $$`;
 
 // For an event that has a row. Answers null if the row has gone meanwhile. `isCopy` means "answer as a duplicate": it is false
 // only if this revives a `failed` or `unhandled` event. A store that is late must not cut a backoff short or revive an event,
-// so one that has changed since `p_arrived_at` is left as it is.
+// so one that has changed since `p_arrived_at` is left as it is. A caller that must leave it to a narrower handler gets no lease.
 const storeAgain = keyedFunction(
   `store_again(${EVENT_KEY}, ${DELIVERY}, p_handler text, p_is_skipped boolean, p_leased_until timestamptz, p_arrived_at timestamptz)`,
   `
@@ -35,7 +35,9 @@ const storeAgain = keyedFunction(
     type = p_type, occurred_at = p_occurred_at, headers = p_headers, payload = p_body, status = 'pending', reason = NULL,
     handler = CASE type WHEN p_type THEN {schema}.narrower_handler(handler, p_handler) ELSE p_handler END,
     backoff_until = greatest(backoff_until, due_at), due_at = v_now,
-    leased_until = coalesce(leased_until, p_leased_until), updated_at = v_now
+    leased_until = coalesce(
+      leased_until, CASE p_handler WHEN {schema}.narrower_handler(handler, p_handler) THEN p_leased_until END),
+    updated_at = v_now
   WHERE ${IS_EVENT};
   v_answer := json_build_object(
     'isCopy', e.status = 'pending', 'state', json_build_object('status', 'pending', 'reason', NULL, 'result', NULL));`,
@@ -92,16 +94,18 @@ const storeEvents = keyedFunction(
   v_answers json[];`,
 );
 
-// Answers each event's state if it is finished, and otherwise null. A row from before a cut-over is left to the claim.
+// Answers each event's state if it is finished, and otherwise null. A row from before a cut-over is left to the claim,
+// and so is all that an outdated process asks for.
 const findFinished = `
-CREATE FUNCTION {schema}.find_finished(p_tenant text, p_source text, p_ids json) RETURNS text LANGUAGE plpgsql ${BY_INDEX} AS $$
+CREATE FUNCTION {schema}.find_finished(p_tenant text, p_source text, p_ids json, p_changes text[] DEFAULT '{}')
+RETURNS text LANGUAGE plpgsql ${BY_INDEX} AS $$
 DECLARE
   v_changes text[] := (SELECT changes FROM {schema}.cut_overs WHERE source = p_source);
 BEGIN
   RETURN (
     SELECT json_agg((SELECT to_json(ARRAY[status, reason, result]) FROM {schema}.events
                      WHERE source = p_source AND id = p_id AND tenant = p_tenant AND ${IS_FINISHED}
-                       AND (v_changes IS NULL OR cut_overs @> v_changes)))
+                       AND (v_changes IS NULL OR (cut_overs @> v_changes AND p_changes @> v_changes))))
     FROM json_array_elements_text(p_ids) AS p_id);
 END $$`;
 

@@ -6,6 +6,7 @@ import { EVENT_KEY, IS_EVENT, IS_FINISHED } from './fragments.ts';
 /*
  * Rows are read in a statement after their lock is taken, so at READ COMMITTED they show what its last holder committed.
  * At a stricter level they may not, and the finish then raises.
+ * Records from before a cut-over are looked for first. Otherwise one that moves between two reads would pass for our own.
  */
 
 const SHARE_SOURCE = 'pg_try_advisory_xact_lock_shared({schema}.source_lock(p_source))';
@@ -56,15 +57,15 @@ BEGIN
     EXIT;
   END LOOP;
   IF v_once IS NOT NULL THEN
-    v_is_taken := EXISTS (SELECT FROM {schema}.once_keys WHERE key = v_once AND tenant = p_tenant);
     IF p_has_tenants THEN
       v_earlier := {schema}.find_earlier_once_key(p_tenant, v_once);
     END IF;
+    v_is_taken := EXISTS (SELECT FROM {schema}.once_keys WHERE key = v_once AND tenant = p_tenant);
   ELSIF v_latest IS NOT NULL AND v_busy IS NULL THEN
-    v_found := {schema}.read_latest_key(p_tenant, p_source, v_latest ->> 'key', (v_latest ->> 'time')::numeric);
     IF p_has_tenants THEN
       v_earlier := {schema}.find_earlier_latest_key(p_tenant, p_source, v_latest ->> 'key', (v_latest ->> 'time')::numeric);
     END IF;
+    v_found := {schema}.read_latest_key(p_tenant, p_source, v_latest ->> 'key', (v_latest ->> 'time')::numeric);
   END IF;
   RETURN json_build_object('busy', v_busy, 'onceIsTaken', v_is_taken, 'latest', v_found, 'earlier', v_earlier);
 END $$`;
@@ -91,14 +92,15 @@ BEGIN
     END IF;
   END IF;
 
+  SELECT changes, provider_retries, had_messages AS "hadMessages" INTO c FROM {schema}.cut_overs WHERE source = p_source;
+  IF c.changes <@ p_changes::text[] THEN
+    v_earlier := {schema}.find_earlier_events(p_tenant, p_source, p_id, p_earlier_ids::text[], c.changes);
+  END IF;
   SELECT status, reason, result, attempts, handler, coalesce(due_at <= clock_timestamp(), true) AS due,
     is_confirmed AS "isConfirmed", ${IS_FINISHED} AS finished INTO e FROM {schema}.events WHERE ${IS_EVENT};
-  SELECT changes, provider_retries, had_messages AS "hadMessages" INTO c FROM {schema}.cut_overs WHERE source = p_source;
   IF NOT c.changes <@ p_changes::text[] THEN
     c.changes := {schema}.cut_overs_to_write(p_source, p_changes::text[]);
     v_won := v_won AND e.status IS NULL;
-  ELSIF v_won AND c.changes IS NOT NULL THEN
-    v_earlier := {schema}.find_earlier_events(p_tenant, p_source, p_id, p_earlier_ids::text[], c.changes);
   END IF;
   v_won := v_won AND e.finished IS NOT TRUE;
   IF v_won AND p_keys IS NOT NULL THEN

@@ -17,14 +17,14 @@ const recordCutOver = keyedFunction(
     RETURN NULL;
   END IF;
   PERFORM pg_advisory_xact_lock({schema}.source_lock(p_source));
+  IF 'tenants' = ANY (p_changes) AND p_source <> '' THEN
+    PERFORM {schema}.record_cut_over('', '{tenants}', true);
+  END IF;
   INSERT INTO {schema}.cut_overs AS c (source, changes, provider_retries, had_messages)
   VALUES (p_source, p_changes, p_provider_retries, EXISTS (TABLE {schema}.messages))
   ON CONFLICT (source) DO UPDATE SET
     changes = ARRAY(SELECT unnest(c.changes) UNION SELECT unnest(p_changes)),
     had_messages = CASE WHEN 'tenants' = ANY (c.changes) THEN c.had_messages ELSE excluded.had_messages END, recorded_at = v_now;
-  IF 'tenants' = ANY (p_changes) THEN
-    PERFORM {schema}.record_cut_over('', '{tenants}', true);
-  END IF;
   UPDATE {schema}.marks SET at = v_now WHERE name = ${MARK};`,
 );
 
@@ -70,8 +70,7 @@ const findEarlierEvents = keyedFunction(
   `find_earlier_events(${EVENT_KEY}, p_earlier_ids text[], p_changes text[])`,
   `
   SELECT json_agg(json_build_object(
-    'source', source, 'tenant', tenant, 'id', id, 'type', type, 'occurredAtMs', round(extract(epoch FROM occurred_at) * 1000),
-    'cutOvers', coalesce(cut_overs, '{}'), ${DELIVERED})) INTO v_answer
+    'source', source, 'tenant', tenant, 'id', id, 'cutOvers', coalesce(cut_overs, '{}'), ${DELIVERED})) INTO v_answer
   FROM {schema}.events
   WHERE source = p_source AND id = ANY (p_id || p_earlier_ids) AND tenant = ANY (ARRAY['', p_tenant])
     AND (cut_overs @> p_changes) IS NOT TRUE;`,
@@ -126,7 +125,7 @@ const moveEvent = keyedFunction(
   END IF;
   DELETE FROM {schema}.events WHERE source = p_source AND id = p_from_id AND tenant = p_from_tenant;
   v_answer := true;`,
-  'v_row record; v_is_finished boolean;',
+  'v_row {schema}.events; v_is_finished boolean;',
 );
 
 const moveOnceKey = keyedFunction(
