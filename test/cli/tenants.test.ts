@@ -89,6 +89,17 @@ describe.runIf(databaseUrl)('tenants', () => {
     await app.hooks.drain();
     expect(await app.balance()).toBe(5000);
   });
+
+  test('--wait follows an event from before there were tenants to its own', async () => {
+    const app = await operatedApp();
+    await app.deliver(invoicePaid({ id: 'evt_1', account: 'acme' }));
+    const { hooks } = app.twin({ sources: byAccount() });
+    hooks.on('stripe', 'invoice.*', app.pay);
+    const waiting = app.cli(['events', 'retry', 'evt_1', '--wait']);
+    await expect.poll(app.statuses).toEqual({ evt_1: 'pending' });
+    await hooks.drain();
+    expect((await waiting).out).toBe('The stripe event evt_1 of the tenant "acme" is completed.\n');
+  });
 });
 
 test('backfill asks whose events they are, where the route says that', async () => {
