@@ -30,7 +30,7 @@ export class Backfills {
       throw invalidOption('backfill', `${problem} Resend its events from the provider's dashboard.`);
     }
     checkBackfillOptions(options, history.rules);
-    checkTenantOption(options, provider.tenancy);
+    checkTenantOption(options, provider);
     const signal = AbortSignal.any([this.#stopping.signal, ...(options.signal ? [options.signal] : [])]);
     return this.#running.add(this.#run({ source, provider, history, options, signal }));
   }

@@ -66,7 +66,8 @@ export function checkBackfillOptions(options: BackfillOptions, providerRules: Re
   if (since.getTime() > Date.now()) throw invalidOption('backfill', '"since" is in the future. Check its time zone.');
 }
 
-export function checkTenantOption({ tenant }: BackfillOptions, tenancy: Provider['tenancy']): void {
+export function checkTenantOption({ tenant }: BackfillOptions, provider: Provider): void {
+  const { tenancy } = provider;
   if (tenancy === 'none' && typeof tenant === 'string') {
     throw invalidOption('backfill', 'this source has no tenants. Leave "tenant" out.');
   }

@@ -35,7 +35,7 @@ export interface SchemaFacts {
 
 /** The schema may hold the user's objects too, so ours are known by name. */
 export function namesOfOurs(kind: 'TABLE' | 'FUNCTION'): string[] {
-  const creation = new RegExp(`CREATE ${kind} \\{schema\\}\\.(\\w+)`);
+  const creation = new RegExp(`CREATE (?:OR REPLACE )?${kind} \\{schema\\}\\.(\\w+)`);
   const statements = MIGRATIONS.flatMap((migration) => migration.statements);
   return statements.flatMap((statement) => creation.exec(statement)?.[1] ?? []);
 }
