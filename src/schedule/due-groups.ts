@@ -1,7 +1,10 @@
 import type { Group, LeaseAnswer } from '../store/db/leases.ts';
 
-/** Past this many, a group is forgotten after its turn, to make room for those that a listing has yet to reach. */
-const MAX_GROUPS = 20_000;
+/** Past this many of one type, a group is forgotten after its turn, to make room for those that a listing has yet to reach. */
+export const MAX_GROUPS_OF_TYPE = 20_000;
+
+/** Under a wildcard, a tenant can make up any number of types. Past this many groups, only its oldest are kept. */
+export const MAX_GROUPS_OF_TENANT = 500;
 
 /** What fairness goes by. `type` is a type of event, or a kind of message. */
 export interface Share {
@@ -15,67 +18,97 @@ export interface DueGroup<G> extends Share {
   readonly name: string;
   /** Those of its oldest rows, as far as they are known. There is one at least. */
   dueAts: readonly number[];
+}
+
+interface OfTenant<G> {
+  readonly groups: DueGroup<G>[];
+  /** The tenant with the lowest number has waited longest. */
+  turn: number;
+}
+
+interface OfType<G> {
+  /** In the order of their tenants' turns. */
+  readonly groups: Set<DueGroup<G>>;
   /** By `performance.now()`. */
   pausedUntil: number;
 }
 
 /** The groups in which a worker expects rows that are due. This is only a hint: what it misses, the next listing finds. */
 export class DueGroups<G extends Group> {
-  /** In the order of the tenants' turns. */
-  readonly #byTenant = new Map<string, DueGroup<G>[]>();
-  readonly #countByType = new Map<string, number>();
-  #count = 0;
+  readonly #byTenant = new Map<string, OfTenant<G>>();
+  readonly #byType = new Map<string, OfType<G>>();
+  #turns = 0;
 
-  get isFull(): boolean {
-    return this.#count >= MAX_GROUPS;
+  isFull(type: string): boolean {
+    return (this.#byType.get(type)?.groups.size ?? 0) >= MAX_GROUPS_OF_TYPE;
   }
 
-  types(): Iterable<string> {
-    return this.#countByType.keys();
+  /**
+   * The allowed groups of the tenant that has waited longest, among those that have any. A type that is paused or not allowed
+   * is passed over at once, however many tenants wait for it.
+   */
+  nextInTurn(allowsType: (type: string) => boolean, allows: (due: DueGroup<G>) => boolean): DueGroup<G>[] {
+    const now = performance.now();
+    const openTypes = new Set<string>();
+    let next: OfTenant<G> | undefined;
+    for (const [type, { groups, pausedUntil }] of this.#byType) {
+      if (pausedUntil > now || !allowsType(type)) continue;
+      openTypes.add(type);
+      for (const due of groups) {
+        if (!allows(due)) continue;
+        const own = this.#byTenant.get(due.tenant) as OfTenant<G>;
+        if (!next || own.turn < next.turn) next = own;
+        break;
+      }
+    }
+    return next?.groups.filter((due) => openTypes.has(due.type) && allows(due)) ?? [];
   }
 
-  /** Each tenant's groups, starting with the tenant that has waited longest for a turn. */
-  inTurn(): Iterable<readonly DueGroup<G>[]> {
-    return this.#byTenant.values();
-  }
-
+  /** A paused group is never listed, so this also shows that a pause of the type has ended. */
   add(group: G, type: string, name: string): void {
     const { tenant, dueAt } = group;
-    const own = this.#byTenant.get(tenant) ?? [];
-    let due = own.find((one) => one.type === type && one.name === name);
-    if (!due) {
-      due = { tenant, type, name, group, dueAts: [dueAt], pausedUntil: 0 };
-      this.#byTenant.set(tenant, [...own, due]);
-      this.#changeCount(type, 1);
+    const own = this.#byTenant.get(tenant) ?? { groups: [], turn: ++this.#turns };
+    const ofType = this.#byType.get(type) ?? { groups: new Set(), pausedUntil: 0 };
+    ofType.pausedUntil = 0;
+    const known = own.groups.find((one) => one.type === type && one.name === name);
+    if (known) {
+      if (dueAt < firstDueAt(known)) known.dueAts = [dueAt, ...known.dueAts.slice(0, 9)];
+      return;
     }
-    if (dueAt < (due.dueAts[0] as number)) due.dueAts = [dueAt, ...due.dueAts.slice(0, 9)];
-    due.pausedUntil = endOf(group.pausedMs);
+    const due = { tenant, type, name, group, dueAts: [dueAt] };
+    own.groups.push(due);
+    ofType.groups.add(due);
+    this.#byTenant.set(tenant, own);
+    this.#byType.set(type, ofType);
+    if (own.groups.length > MAX_GROUPS_OF_TENANT)
+      this.#forget(own.groups.reduce((a, b) => (firstDueAt(b) > firstDueAt(a) ? b : a)));
   }
 
-  /** Takes in what a lease found, and ends the tenant's turn. */
-  update(due: DueGroup<G>, { dueAts, pausedMs, typePausedMs }: LeaseAnswer<unknown>): void {
+  /** Takes in what a lease found, and ends the tenant's turn. In a paused type, all keep their turns. */
+  update(due: DueGroup<G>, { dueAts, typePausedMs }: LeaseAnswer<unknown>): void {
+    if (typePausedMs) {
+      (this.#byType.get(due.type) as OfType<G>).pausedUntil = performance.now() + typePausedMs;
+      return;
+    }
+    const own = this.#byTenant.get(due.tenant) as OfTenant<G>;
     due.dueAts = dueAts;
-    due.pausedUntil = endOf(pausedMs);
-    const isKept = dueAts.length > 0 && !this.isFull;
-    if (!isKept) this.#changeCount(due.type, -1);
-    const own = this.#byTenant.get(due.tenant)?.filter((one) => isKept || one !== due) ?? [];
-    this.#byTenant.delete(due.tenant);
-    if (own.length > 0) this.#byTenant.set(due.tenant, own);
-    if (typePausedMs) this.#pauseType(due.type, endOf(typePausedMs));
-  }
-
-  #pauseType(type: string, until: number): void {
-    for (const own of this.#byTenant.values()) {
-      for (const due of own) if (due.type === type) due.pausedUntil = Math.max(due.pausedUntil, until);
+    if (dueAts.length === 0 || this.isFull(due.type)) this.#forget(due);
+    own.turn = ++this.#turns;
+    for (const one of own.groups) {
+      const { groups } = this.#byType.get(one.type) as OfType<G>;
+      groups.delete(one);
+      groups.add(one);
     }
   }
 
-  #changeCount(type: string, by: number): void {
-    const count = (this.#countByType.get(type) ?? 0) + by;
-    if (count > 0) this.#countByType.set(type, count);
-    else this.#countByType.delete(type);
-    this.#count += by;
+  #forget(due: DueGroup<G>): void {
+    const own = this.#byTenant.get(due.tenant) as OfTenant<G>;
+    const { groups } = this.#byType.get(due.type) as OfType<G>;
+    own.groups.splice(own.groups.indexOf(due), 1);
+    groups.delete(due);
+    if (own.groups.length === 0) this.#byTenant.delete(due.tenant);
+    if (groups.size === 0) this.#byType.delete(due.type);
   }
 }
 
-const endOf = (pausedMs: number | undefined) => (pausedMs ? performance.now() + pausedMs : 0);
+export const firstDueAt = ({ dueAts }: DueGroup<unknown>): number => dueAts[0] as number;

@@ -41,18 +41,15 @@ export class FairShare {
     /** Gives each tenant one item, as far as there is room. Returns whether it gave any. */
     const goRound = (isAllowed: (due: DueGroup<G>) => boolean): boolean => {
       const before = running.length;
-      const canGoOn = () => [...groups.types()].some((type) => room.fits(type));
-      if (!canGoOn()) return false;
-      for (const own of groups.inTurn()) {
-        const candidates = own.filter(
-          (due) => room.fits(due.type, due.tenant) && due.pausedUntil <= now && isAllowed(due),
-        );
-        const next = oldestOf(candidates, counts);
+      const served = new Set<string>();
+      const allows = (due: DueGroup<G>) => !served.has(due.tenant) && room.fits(due.type, due.tenant) && isAllowed(due);
+      for (let own = groups.nextInTurn(room.fits, allows); own[0]; own = groups.nextInTurn(room.fits, allows)) {
+        served.add(own[0].tenant);
+        const next = oldestOf(own, counts);
         if (!next) continue;
         counts.set(next, (counts.get(next) ?? 0) + 1);
         running.push(next);
         room = roomOf(usage, running);
-        if (!canGoOn()) break;
       }
       return running.length > before;
     };
@@ -75,15 +72,29 @@ function oldestOf<G>(groups: DueGroup<G>[], taken: Plan<G>['counts']): DueGroup<
 }
 
 function roomOf({ capacity, types, hasTenants }: Usage, running: readonly Share[]) {
-  const runningTypes = new Set(running.map(({ type }) => type));
+  const byType = countEach(running.map(({ type }) => type));
+  const byTenant = countEach(running.map(({ tenant }) => tenant));
   const part = Math.max(1, Math.round(capacity / (hasTenants && types > 1 ? 8 : 4)));
   const forTenants = hasTenants ? Math.min(part, capacity - 1) : 0;
-  const forTypes = Math.max(0, Math.min(types - Math.max(1, runningTypes.size), part, capacity - 1 - forTenants));
+  const forTypes = Math.max(0, Math.min(types - Math.max(1, byType.size), part, capacity - 1 - forTenants));
   const free = capacity - running.length;
+  const shared = free - forTypes - forTenants;
   return {
-    shared: free - forTypes - forTenants,
+    shared,
     /** Without `tenant`: for one that has nothing running. */
-    fits: (type: string, tenant?: string) =>
-      free > (runningTypes.has(type) ? forTypes : 0) + (running.some((one) => one.tenant === tenant) ? forTenants : 0),
+    fits(type: string, tenant?: string): boolean {
+      const ofType = byType.get(type) ?? 0;
+      const ofTenant = tenant === undefined ? 0 : (byTenant.get(tenant) ?? 0);
+      const isNew = ofType === 0 || (hasTenants && ofTenant === 0);
+      // Or a tenant with many types, or a type with many tenants, would take all that is kept.
+      const leavesRoom = ofType < capacity - forTypes && ofTenant < capacity - forTenants;
+      return shared > 0 || (free > 0 && isNew && leavesRoom);
+    },
   };
+}
+
+function countEach(names: readonly string[]): Map<string, number> {
+  const counts = new Map<string, number>();
+  for (const name of names) counts.set(name, (counts.get(name) ?? 0) + 1);
+  return counts;
 }

@@ -2,7 +2,7 @@ import type { RunContext } from '../common/run-context.ts';
 import { type GroupPage, listGroups, listNewGroups, type QueueName } from '../store/db/leases.ts';
 import type { Transaction } from '../store/db/transaction.ts';
 
-/** A full listing reads every group and every dead row, so the next waits 200 times as long as it took. */
+/** A full listing may read every group and every dead row, so the next waits 200 times as long as it took. */
 const LISTING_PAUSE = { factor: 200, minMs: 900, maxMs: 10_000 };
 
 /** A row is committed a little after its due time is set. One that takes longer is left to the next full listing. */
@@ -15,10 +15,19 @@ const MAX_ROWS = 500;
 
 export type Look<G> = (transaction: Transaction<unknown>) => Promise<readonly G[]>;
 
+export interface ListedQueue {
+  readonly name: QueueName;
+  /** How many parts of a listing's position name the type. Joined by line breaks, they are a `Share`'s type. */
+  readonly typeParts: number;
+  readonly hasType: (position: readonly string[]) => boolean;
+}
+
 /** Finds the groups that have due rows: often among the rows that have just come due, and now and then among all. */
 export class GroupFinder<G> {
-  readonly #queue: QueueName;
-  readonly #skipUnwanted: (last: readonly string[]) => readonly string[];
+  readonly #queue: ListedQueue;
+  readonly #isFull: (type: string) => boolean;
+  /** Where a listing left each type that was full. The rest is listed as room is made, and no other type waits for that. */
+  readonly #leftAt = new Map<string, readonly string[]>();
   /** Set during a full listing, which is read a page at a time. */
   #listing: { after?: readonly string[]; tookMs: number } | undefined;
   #listedAt = Number.NEGATIVE_INFINITY;
@@ -29,10 +38,9 @@ export class GroupFinder<G> {
   #lookedAt = 0;
   #lastRows = 0;
 
-  /** `skipUnwanted` may move a listing's position on, past a type that the worker lacks. */
-  constructor(queue: QueueName, skipUnwanted: (last: readonly string[]) => readonly string[]) {
+  constructor(queue: ListedQueue, isFull: (type: string) => boolean) {
     this.#queue = queue;
-    this.#skipUnwanted = skipUnwanted;
+    this.#isFull = isFull;
   }
 
   wantListing(): void {
@@ -44,6 +52,7 @@ export class GroupFinder<G> {
     { drainStart }: RunContext,
     since: number = drainStart?.local ?? Number.NEGATIVE_INFINITY,
   ): Look<G> | undefined {
+    for (const [type, after] of this.#leftAt) if (!this.#isFull(type)) return this.#restOf(type, after);
     const now = performance.now();
     // A drain lists all before it ends, so meanwhile it need only make up for new rows that it could not read.
     const isDue = now >= this.#nextListingAt && (!drainStart || this.#lastRows >= MAX_ROWS);
@@ -53,7 +62,8 @@ export class GroupFinder<G> {
       this.#isListingWanted = false;
     }
     return (
-      this.#listing && (async ({ run }) => this.#takePage(await run(listGroups(this.#queue, this.#listing?.after))))
+      this.#listing &&
+      (async ({ run }) => this.#takePage(await run(listGroups(this.#queue.name, this.#listing?.after))))
     );
   }
 
@@ -63,7 +73,9 @@ export class GroupFinder<G> {
   }
 
   readonly lookAtNewRows: Look<G> = async ({ run }) => {
-    const { groups, rows, now } = await run(listNewGroups<G>(this.#queue, this.#seenUntil - COMMIT_MICROS, MAX_ROWS));
+    const { groups, rows, now } = await run(
+      listNewGroups<G>(this.#queue.name, this.#seenUntil - COMMIT_MICROS, MAX_ROWS),
+    );
     [this.#seenUntil, this.#lookedAt, this.#lastRows] = [now, performance.now(), rows];
     return groups;
   };
@@ -73,7 +85,7 @@ export class GroupFinder<G> {
     if (!listing) return groups;
     if (!listing.after) [this.#seenUntil, this.#lookedAt, this.#lastRows] = [now, performance.now(), 0];
     listing.tookMs += tookMs;
-    if (last) listing.after = this.#skipUnwanted(last);
+    if (last) listing.after = this.#nextPosition(last);
     else {
       const { factor, minMs, maxMs } = LISTING_PAUSE;
       this.#nextListingAt = performance.now() + Math.min(Math.max(minMs, factor * listing.tookMs), maxMs);
@@ -81,4 +93,28 @@ export class GroupFinder<G> {
     }
     return groups;
   }
+
+  #nextPosition(last: readonly string[]): readonly string[] {
+    const type = this.#typeAt(last);
+    if (this.#isFull(type) && !this.#leftAt.has(type)) this.#leftAt.set(type, last);
+    return this.#queue.hasType(last) && !this.#leftAt.has(type) ? last : positionPast(last, this.#queue.typeParts);
+  }
+
+  #restOf(type: string, after: readonly string[]): Look<G> {
+    return async ({ run }) => {
+      const { groups, last } = await run(listGroups<G>(this.#queue.name, after));
+      if (last && this.#typeAt(last) === type) this.#leftAt.set(type, last);
+      else this.#leftAt.delete(type);
+      return groups;
+    };
+  }
+
+  #typeAt(position: readonly string[]): string {
+    return position.slice(0, this.#queue.typeParts).join('\n');
+  }
+}
+
+/** The position just past all groups whose first `length` parts are those of `last`. */
+function positionPast(last: readonly string[], length: number): string[] {
+  return [...last.slice(0, length - 1), `${last[length - 1]}\x01`, '', '-9223372036854775808'];
 }

@@ -1,19 +1,17 @@
 import { backgroundTimer } from '../common/deadline.ts';
 import type { RunContext } from '../common/run-context.ts';
 import type { Database } from '../store/db/database.ts';
-import type { Group, LeaseAnswer, QueueName } from '../store/db/leases.ts';
+import type { Group, LeaseAnswer } from '../store/db/leases.ts';
 import type { Query } from '../store/db/query.ts';
 import type { Transaction } from '../store/db/transaction.ts';
-import { type DueGroup, DueGroups, type Share } from './due-groups.ts';
+import { type DueGroup, DueGroups, firstDueAt, type Share } from './due-groups.ts';
 import { FairShare, type Plan, type Usage } from './fair-share.ts';
-import { GroupFinder, type Look } from './group-finder.ts';
+import { GroupFinder, type ListedQueue, type Look } from './group-finder.ts';
 
 /** What differs between the queue of events and that of messages. */
-export interface LeasedQueue<G> {
-  readonly name: QueueName;
+export interface LeasedQueue<G> extends ListedQueue {
   /** `undefined` for a group that this worker cannot run. */
   readonly identify: (group: G) => { readonly type: string; readonly name: string } | undefined;
-  readonly skipUnwanted: (last: readonly string[]) => readonly string[];
   /** Asks for another call of `take`. */
   readonly wake: () => void;
 }
@@ -44,7 +42,7 @@ export class Leasing<G extends Group> {
   constructor(db: Database, queue: LeasedQueue<G>) {
     this.#db = db;
     this.#queue = queue;
-    this.#finder = new GroupFinder(queue.name, queue.skipUnwanted);
+    this.#finder = new GroupFinder(queue, (type) => this.#groups.isFull(type));
   }
 
   noteFailure(share: Share, tookMs: number): void {
@@ -76,15 +74,15 @@ export class Leasing<G extends Group> {
     clearTimeout(this.#wakeTimer);
 
     for (let round = nextRound(); round && round.running.length < round.capacity; round = nextRound()) {
-      this.#add(this.#expected.splice(0));
+      this.#add(this.#expected.splice(0), false);
       let plan = planFor(round);
       const isIdle = plan.counts.size === 0;
       // A drain may end only if a listing that is as new as this call has found nothing.
       const mayEnd = context.drainStart && isIdle && round.running.length === 0;
-      const page = this.#groups.isFull ? undefined : this.#finder.nextPage(context, mayEnd ? start : undefined);
+      const page = this.#finder.nextPage(context, mayEnd ? start : undefined);
       const isUrgent = plan.leavesSharedRoom && !hasLooked && (this.#expectsNewRows || round.running.length === 0);
       const waitMs = this.#finder.waitMs(isUrgent);
-      const isLookDue: boolean = waitMs <= 0 && !(hasLooked && isIdle) && !this.#groups.isFull;
+      const isLookDue: boolean = waitMs <= 0 && !(hasLooked && isIdle);
       const look: Look<G> | undefined = page ?? (isLookDue ? this.#finder.lookAtNewRows : undefined);
       if (!look && isIdle) {
         if (!hasLooked && waitMs > 0) this.#wakeTimer = backgroundTimer(this.#queue.wake, waitMs + 1);
@@ -93,18 +91,22 @@ export class Leasing<G extends Group> {
       hasLooked ||= look !== undefined;
       if (look && !page) this.#expectsNewRows = false;
 
-      const answers = await this.#inTransaction(look, ({ runAll }) => {
-        if (look) round = nextRound();
-        if (!round) return [];
-        if (look) plan = planFor(round);
-        return plan.counts.size > 0 ? runAll(leasesOf(plan, round), true) : [];
+      const answers = await this.#inTransaction(async (transaction) => {
+        if (look) {
+          this.#add(await look(transaction), look === page);
+          round = nextRound();
+          if (round) plan = planFor(round);
+        }
+        return round && plan.counts.size > 0 ? transaction.runAll(leasesOf(plan, round), true) : [];
       });
       const items: Item[] = [];
       for (const [index, due] of [...plan.counts.keys()].slice(0, answers.length).entries()) {
         const answer = answers[index] as LeaseAnswer<Row>;
+        // Its rows may be large, so it keeps its turn, and comes first in a later round.
+        if (index > 0 && answer.rows.length === 0 && answer.dueAts.length > 0) continue;
         this.#groups.update(due, answer);
         items.push(...(round?.itemsOf(due.group, answer) ?? []));
-        if (index === 0 && answer.rows.length === 0) tried.add(due);
+        if (answer.rows.length === 0) tried.add(due);
       }
       if (items.length > 0) tried.clear();
       yield* items.sort((a, b) => a.dueAt - b.dueAt);
@@ -112,31 +114,19 @@ export class Leasing<G extends Group> {
     }
   }
 
-  #inTransaction<T>(
-    look: Look<G> | undefined,
-    lease: (transaction: Transaction<unknown>) => T | Promise<T>,
-  ): Promise<T> {
-    return this.#db.withSlot((slot) =>
-      slot.transaction(async (transaction) => {
-        if (look) this.#add(await look(transaction));
-        return lease(transaction);
-      }),
-    );
+  #inTransaction<T>(work: (transaction: Transaction<unknown>) => Promise<T>): Promise<T> {
+    return this.#db.withSlot((slot) => slot.transaction(work));
   }
 
-  #add(groups: readonly G[]): void {
+  /** A full type takes in only a listing's page, since the listing has moved past those groups. */
+  #add(groups: readonly G[], isPage: boolean): void {
     for (const group of groups) {
-      const identity = this.#queue.identify(group);
-      if (identity) this.#groups.add(group, identity.type, identity.name);
+      const { type, name = '' } = this.#queue.identify(group) ?? {};
+      if (type !== undefined && (isPage || !this.#groups.isFull(type))) this.#groups.add(group, type, name);
     }
   }
 }
 
 function leasesOf<G, Row>({ counts }: Plan<G>, { lease }: Round<G, Row, unknown>): Query<LeaseAnswer<Row>>[] {
-  return [...counts].map(([{ group, dueAts }, items], index) => lease(group, items, dueAts[0] as number, index === 0));
-}
-
-/** The position just past all groups whose first `length` parts are those of `last`. */
-export function positionPast(last: readonly string[], length: number): string[] {
-  return [...last.slice(0, length - 1), `${last[length - 1]}\x01`, '', '-9223372036854775808'];
+  return [...counts].map(([due, items], index) => lease(due.group, items, firstDueAt(due), index === 0));
 }

@@ -13,7 +13,7 @@ import * as sql from '../store/events/queue.ts';
 import type { AttemptParts, Attempts } from './attempts.ts';
 import { Coalescer } from './coalescer.ts';
 import type { Share } from './due-groups.ts';
-import { Leasing, positionPast, type Round } from './leasing.ts';
+import { Leasing, type Round } from './leasing.ts';
 import { crashVerdict, type Quarantine } from './quarantine.ts';
 
 /** How long events are left in the table after their lock was found in other hands. */
@@ -70,7 +70,8 @@ export class StoredEvents {
         if (!route || !mayRunFor(route, group.handler)) return undefined;
         return { type: typeOf(group), name: JSON.stringify([group.handler, group.waitsFor]) };
       },
-      skipUnwanted: (last) => (parts.routes.find(last[0] as string, last[1] as string) ? last : positionPast(last, 2)),
+      typeParts: 2,
+      hasType: ([source, type]) => !!parts.routes.find(source as string, type as string),
       wake: () => parts.wake('events'),
     });
   }
@@ -185,6 +186,8 @@ export class StoredEvents {
       leased.locks = [];
     });
     if (outcome.kind === 'blocked') return this.#putBack(leased, lease, outcome.lock, this.#noteRefusal(outcome.lock));
+    // A cut-over has moved the row to another key, where it is due afresh and has no lease.
+    if (outcome.kind === 'busy') return this.#leasing.expectRows(true);
     const isFailed = outcome.kind === 'settled' && outcome.state.status === 'failed';
     if (isFailed || !('state' in outcome)) this.#leasing.noteFailure(lease, performance.now() - start);
     if (isFailed) onAlertStored();

@@ -1,7 +1,7 @@
 import { ignore } from '../common/errors.ts';
 import type { RunContext } from '../common/run-context.ts';
 import type { CutOvers } from '../schedule/cut-overs.ts';
-import { Leasing, positionPast, type Round } from '../schedule/leasing.ts';
+import { Leasing, type Round } from '../schedule/leasing.ts';
 import type { Quarantine } from '../schedule/quarantine.ts';
 import { MAX_LEASED_BYTES } from '../store/db/leases.ts';
 import {
@@ -41,7 +41,8 @@ export function messageTask(parts: MessageTaskParts): Task<Held> & { expectRows(
   const leasing = new Leasing<MessageGroup>(db, {
     name: 'message',
     identify: ({ kind }) => (senders.has(kind) ? { type: kind, name: '' } : undefined),
-    skipUnwanted: (last) => (senders.has(last[0] as string) ? last : positionPast(last, 1)),
+    typeParts: 1,
+    hasType: ([kind]) => senders.has(kind as string),
     wake: () => parts.wake('messages'),
   });
   /** By id, from the lease until the record. These use capacity, and are not leased again even if their lease runs out. */

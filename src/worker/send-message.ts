@@ -4,7 +4,7 @@ import { errorFields, type Logger } from '../common/log.ts';
 import type { Sender } from '../common/message.ts';
 import type { Observers, SendOutcome, Watched } from '../common/observers.ts';
 import { isPermanent, MESSAGE_WINDOW_MS, postponementMs, type Retries } from '../common/retry.ts';
-import { tenantField } from '../common/tenant.ts';
+import { DEFAULT_TENANT, tenantField } from '../common/tenant.ts';
 import { crashVerdict } from '../schedule/quarantine.ts';
 import type { LeasedMessage, SendResult } from '../store/messages/queue.ts';
 
@@ -49,7 +49,9 @@ export async function sendMessage(parts: SendParts, message: LeasedMessage): Pro
     log[level]({ ...about, ...errorFields(result.error) }, 'A message could not be sent.');
   }
   const { pauseMs } = result;
-  if (pauseMs) log.info({ ...about, pauseMs }, 'The sender was told to slow down, so its kind of message is paused.');
+  const whose = result.pausesKind || message.tenant === DEFAULT_TENANT ? '' : ' for this tenant';
+  if (pauseMs)
+    log.info({ ...about, pauseMs }, `The sender was told to slow down, so its kind of message is paused${whose}.`);
   return result;
 }
 

@@ -9,6 +9,7 @@ import { forAll } from './support.ts';
 
 const request = fc.record({
   locks: fc.subarray(['a', 'b', 'c']),
+  tenant: fc.constantFrom('', '', 'x', 'y'),
   handler: fc.nat(2),
   uniqueKey: fc.option(fc.constantFrom('x', 'y')),
   isWorkers: fc.boolean(),
@@ -19,6 +20,7 @@ const request = fc.record({
 const story = fc.record({
   connections: fc.integer({ min: 1, max: 4 }),
   workerCapacity: fc.integer({ min: 1, max: 3 }),
+  maxForOneTenant: fc.option(fc.integer({ min: 1, max: 3 }), { nil: undefined }),
   maxBatches: fc.array(fc.integer({ min: 1, max: 5 }), { minLength: 3, maxLength: 3 }),
   // A number ends that one of the running transactions.
   steps: fc.array(fc.oneof({ arbitrary: fc.array(request, { maxLength: 6 }), weight: 1 }, fc.nat()), { maxLength: 25 }),
@@ -38,10 +40,21 @@ function resultsOf(jobs) {
   });
 }
 
-async function play({ connections, workerCapacity, maxBatches, steps }, limits) {
+async function play({ connections, workerCapacity, maxForOneTenant, maxBatches, steps }, limits) {
   const pool = new Semaphore(connections);
-  const scheduler = new Scheduler((use) => pool.run('normal', () => use('slot')));
+  const scheduler = new Scheduler((use) => pool.run('normal', () => use('slot')), maxForOneTenant);
   const [jobs, running, broken] = [[], [], []];
+
+  const runningFor = ({ tenant }) => running.filter((one) => one.jobs[0].tenant === tenant).length;
+  const isRunning = (job) => running.some((one) => one.jobs.includes(job));
+  /** Whether a request waits for nothing but a connection. */
+  const isFree = (job) =>
+    !job.result &&
+    !isRunning(job) &&
+    !job.isWorkers &&
+    job.locks.length === 0 &&
+    job.fault !== 'busy elsewhere' &&
+    runningFor(job) < (maxForOneTenant ?? Infinity);
 
   function run(_slot, batch) {
     for (const { job, probeFor } of batch) job.isProbe = probeFor !== undefined;
@@ -55,8 +68,12 @@ async function play({ connections, workerCapacity, maxBatches, steps }, limits) 
       'a request runs twice at once, or after its result': own.some((job) => others.includes(job) || job.result),
       'more transactions than connections': running.length >= connections,
       "more than the worker's capacity": workers > workerCapacity,
+      "more than one tenant's share": runningFor(own[0]) >= (maxForOneTenant ?? Infinity),
+      'a tenant with less running is passed over':
+        maxForOneTenant && jobs.some((job) => isFree(job) && runningFor(job) < runningFor(own[0])),
       'a batch is too large': own.length > maxBatches[own[0].handler],
-      'a batch is mixed': new Set(own.map((job) => `${job.handler} ${job.isWorkers} ${job.isProbe}`)).size > 1,
+      'a batch is mixed':
+        new Set(own.map((job) => `${job.tenant} ${job.handler} ${job.isWorkers} ${job.isProbe}`)).size > 1,
       'a batch has one unique key twice': new Set(keys).size < keys.length,
     };
     broken.push(...Object.keys(rules).filter((rule) => rules[rule]));
@@ -66,10 +83,10 @@ async function play({ connections, workerCapacity, maxBatches, steps }, limits) 
   function submit(fields) {
     const job = { ...fields, effects: 0, refusals: 0 };
     jobs.push(job);
-    const { locks, handler, uniqueKey, isWorkers } = job;
+    const { tenant, locks, handler, uniqueKey, isWorkers } = job;
     const batching = { batchKey: handler, maxBatch: maxBatches[handler], uniqueKeys: uniqueKey ? [uniqueKey] : [] };
     const who = { workerCapacity: isWorkers ? workerCapacity : undefined, mayProbe: !isWorkers };
-    void scheduler.run({ job, locks, bytes: 1, run, ...batching, ...who, ...limits }).then((result) => {
+    void scheduler.run({ job, tenant, locks, bytes: 1, run, ...batching, ...who, ...limits }).then((result) => {
       job.result = result.kind;
     });
   }
@@ -79,9 +96,7 @@ async function play({ connections, workerCapacity, maxBatches, steps }, limits) 
     vi.advanceTimersByTime(50);
     for (const _ of [1, 2]) await nextTurn();
     const isIdle = running.length < connections;
-    const isFree = (job) => !job.result && !job.isWorkers && job.locks.length === 0 && job.fault !== 'busy elsewhere';
-    const isRunning = (job) => running.some((one) => one.jobs.includes(job));
-    if (isIdle && jobs.some((job) => isFree(job) && !isRunning(job))) broken.push('a connection is left idle');
+    if (isIdle && jobs.some(isFree)) broken.push('a connection is left idle');
   }
 
   const end = (index) => running.splice(index % running.length, 1)[0]?.end();

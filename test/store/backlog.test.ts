@@ -1,31 +1,11 @@
 import { describe, expect, test } from 'vitest';
-import { driverOf } from '../../src/drivers/driver-of.ts';
 import { createApp, times } from '../support/app.ts';
 import { databaseUrl } from '../support/backends.ts';
+import { countingReads } from '../support/queues.ts';
 import { invoicePaid } from '../support/stripe.ts';
 
 const BACKLOG = 3000;
 const RUNS = 40;
-
-/** A driver that tells `note` how many rows and index entries of `tables` each call of ours has read. */
-function countingReads(pool, tables, note) {
-  const driver = driverOf(pool);
-  const oids = `ANY ('{${tables}}'::regclass[])`;
-  const count = {
-    text: `SELECT sum(pg_stat_get_xact_tuples_returned(oid))::text FROM pg_class WHERE oid = ${oids}
-             OR oid IN (SELECT indexrelid FROM pg_index WHERE indrelid = ${oids})`,
-    values: [],
-  };
-  const counted = (open) => async (statements, last) => {
-    const [before, ...answers] = await open.run([count, ...statements, count], last);
-    note({ rows: answers.pop() - before, sql: statements.map(({ text }) => text).join() });
-    return answers;
-  };
-  return {
-    ...driver,
-    transaction: (work, ...rest) => driver.transaction((open) => work({ ...open, run: counted(open) }), ...rest),
-  };
-}
 
 describe.runIf(databaseUrl)('with a backlog, and statistics from empty tables', () => {
   test.each([1, 10])('an event costs a few rows, with batch: %i', async (batch) => {

@@ -10,11 +10,10 @@ export interface Group {
   readonly tenant: string;
   /** That of the oldest row that was seen. */
   readonly dueAt: number;
-  readonly pausedMs?: number;
 }
 
 export interface GroupsFound<G> {
-  /** Only those that have a row that is due. */
+  /** Only those that have a row that is due, and are not paused. */
   readonly groups: readonly G[];
   readonly now: number;
 }
@@ -29,9 +28,9 @@ const GROUPS_PER_PAGE = 100;
 
 export type QueueName = 'event' | 'message';
 
-/** Reads one row of each group, whatever its size, and the dead rows ahead of it. */
-export function listGroups<G>(queue: QueueName, after: readonly string[] = ['', '', '', '0']): Query<GroupPage<G>> {
-  return query(`SELECT {schema}.list_${queue}_groups($1::text::text[], ${GROUPS_PER_PAGE})`, arrayText(after));
+/** Reads one row of each group, whatever its size, and the dead rows ahead of it. If few rows are due, it reads only those. */
+export function listGroups<G>(queue: QueueName, after?: readonly string[]): Query<GroupPage<G>> {
+  return query(`SELECT {schema}.list_${queue}_groups($1::text::text[], ${GROUPS_PER_PAGE})`, after && arrayText(after));
 }
 
 export function listNewGroups<G>(
@@ -44,9 +43,8 @@ export function listNewGroups<G>(
 
 export interface LeaseAnswer<Row> {
   readonly rows: readonly Row[];
-  /** Those of the next few rows that could be leased. */
+  /** Those of the next few rows that could be leased. A group that is paused for its tenant has none. */
   readonly dueAts: readonly number[];
-  readonly pausedMs?: number;
   /** For how long all tenants' groups of this type are paused. */
   readonly typePausedMs?: number;
   /** The source is in the middle of a cut-over, or has had one that this process lacks. */

@@ -17,8 +17,7 @@ const SETTINGS = `${BY_INDEX} SET enable_sort = off SET TimeZone = 'UTC'`;
 // A pause is a mark that holds its end: one for a whole kind, and one for a tenant's messages of that kind.
 const pauseEnd = (name: string) => `(SELECT at FROM {schema}.marks WHERE name = 'paused ' || ${name})`;
 const msUntil = (time: string) => `greatest(0, ceil(extract(epoch FROM ${time} - now()) * 1000))`;
-const pausedMs = (kind: string, tenant: string) =>
-  msUntil(`greatest(${pauseEnd(kind)}, ${pauseEnd(`${kind} || chr(10) || ${tenant}`)})`);
+const isPaused = (name: string) => `(${pauseEnd(name)} > now()) IS TRUE`;
 
 interface Table {
   readonly name: string;
@@ -27,6 +26,9 @@ interface Table {
   /** The columns that tell its groups apart, and the same as arguments of `json_build_object`. */
   readonly columns: string;
   readonly fields: string;
+  /** Whether a group is paused, and whether all that share its first column are. */
+  readonly isPaused: string;
+  readonly isTypePaused: string;
 }
 
 const EVENTS: Table = {
@@ -34,52 +36,63 @@ const EVENTS: Table = {
   order: { source: 'text', type: 'text', tenant: 'text', [HANDLER_AND_LOCK]: 'bigint' },
   columns: 'source, type, tenant, handler, waits_for',
   fields: `'source', source, 'type', type, 'tenant', tenant, 'handler', handler, 'waitsFor', waits_for`,
+  isPaused: 'false',
+  isTypePaused: 'false',
 };
 
 const MESSAGES: Table = {
   name: 'message',
   order: { kind: 'text', tenant: 'text' },
   columns: 'kind, tenant',
-  fields: `'kind', kind, 'tenant', tenant, 'pausedMs', ${pausedMs('kind', 'tenant')}`,
+  fields: `'kind', kind, 'tenant', tenant`,
+  isPaused: `(${isPaused('kind')} OR ${isPaused('kind || chr(10) || tenant')})`,
+  isTypePaused: isPaused('kind'),
 };
 
+const TIMES = `'now', ${micros('now()')}, 'tookMs', extract(epoch FROM clock_timestamp() - statement_timestamp()) * 1000`;
+
+// Lists the groups of the first `p_limit` rows that have come due since `p_since`.
+const listNewGroups = ({ name, columns, fields, isPaused }: Table) => `
+CREATE FUNCTION {schema}.list_new_${name}_groups(p_since bigint, p_limit integer) RETURNS text LANGUAGE plpgsql ${SETTINGS} AS $$
+BEGIN
+  RETURN (
+    SELECT json_build_object(
+      'groups', coalesce(json_agg(json_build_object(${fields}, 'dueAt', ${micros('due_at')})) FILTER (WHERE NOT ${isPaused}), '[]'),
+      'rows', coalesce(sum(rows), 0), 'last', NULL, ${TIMES})
+    FROM (SELECT ${columns}, min(due_at) AS due_at, count(*) AS rows FROM (
+      SELECT ${columns}, due_at FROM {schema}.${name}s
+      WHERE status = 'pending' AND due_at BETWEEN ${timeOf('p_since')} AND now() AND (leased_until > now()) IS NOT TRUE
+      ORDER BY due_at LIMIT p_limit) recent GROUP BY ${columns}) grouped);
+END $$`;
+
 // Reads one row of each group after the position `p_after`, and lists those that are due. `last` is null at the end.
-const listGroups = ({ name, order, fields }: Table) => {
+// With no position it first tries the rows that are due: if they are few, it need not visit the groups that have none.
+const listGroups = ({ name, order, fields, isPaused, isTypePaused }: Table) => {
   const columns = Object.keys(order);
   const position = Object.values(order).map((type, index) => `v_last[${index + 1}]::${type}`);
   return `
 CREATE FUNCTION {schema}.list_${name}_groups(p_after text[], p_limit integer) RETURNS text LANGUAGE plpgsql ${SETTINGS} AS $$
 DECLARE
-  v_last text[] := p_after;
+  v_last text[] := coalesce(p_after, ARRAY['', '', '', '0']);
+  v_all json := CASE WHEN p_after IS NULL THEN {schema}.list_new_${name}_groups(0, p_limit) END;
   v_group json;
   v_groups json[] := '{}';
 BEGIN
+  IF (v_all ->> 'rows')::integer < p_limit THEN
+    RETURN v_all;
+  END IF;
   FOR count IN 1..p_limit LOOP
-    SELECT ARRAY[${columns.map((column) => `${column}::text`)}],
-      CASE WHEN due_at <= now() THEN json_build_object(${fields}, 'dueAt', ${micros('due_at')}) END
+    SELECT CASE WHEN ${isTypePaused} THEN ARRAY[${columns[0]} || chr(1), ''] ELSE ARRAY[${columns.map((column) => `${column}::text`)}] END,
+      CASE WHEN due_at <= now() AND NOT ${isPaused} THEN json_build_object(${fields}, 'dueAt', ${micros('due_at')}) END
     INTO v_last, v_group FROM {schema}.${name}s
     WHERE due_at IS NOT NULL AND (${columns}) > (${position}) ORDER BY ${columns}, due_at LIMIT 1;
     EXIT WHEN NOT FOUND;
     CONTINUE WHEN v_group IS NULL;
     v_groups := array_append(v_groups, v_group);
   END LOOP;
-  RETURN json_build_object('groups', v_groups, 'last', v_last, 'now', ${micros('now()')},
-    'tookMs', extract(epoch FROM clock_timestamp() - statement_timestamp()) * 1000);
+  RETURN json_build_object('groups', v_groups, 'last', v_last, ${TIMES});
 END $$`;
 };
-
-// Lists the groups of the first `p_limit` rows that have come due since `p_since`.
-const listNewGroups = ({ name, columns, fields }: Table) => `
-CREATE FUNCTION {schema}.list_new_${name}_groups(p_since bigint, p_limit integer) RETURNS text LANGUAGE plpgsql ${SETTINGS} AS $$
-BEGIN
-  RETURN (
-    SELECT json_build_object('groups', coalesce(json_agg(json_build_object(${fields}, 'dueAt', ${micros('due_at')})), '[]'),
-      'rows', coalesce(sum(rows), 0), 'now', ${micros('now()')})
-    FROM (SELECT ${columns}, min(due_at) AS due_at, count(*) AS rows FROM (
-      SELECT ${columns}, due_at FROM {schema}.${name}s
-      WHERE status = 'pending' AND due_at BETWEEN ${timeOf('p_since')} AND now() AND (leased_until > now()) IS NOT TRUE
-      ORDER BY due_at LIMIT p_limit) recent GROUP BY ${columns}) grouped);
-END $$`;
 
 const TERMS = `p_from bigint, p_limit integer, p_lease_ms float8, p_postponed_before timestamptz,
   p_crashes_to_suspect integer, p_free_bytes bigint`;
@@ -151,11 +164,9 @@ CREATE FUNCTION {schema}.lease_messages(p_tenant text, p_kind text, p_except_ids
 RETURNS text LANGUAGE plpgsql ${SETTINGS} AS $$
 DECLARE
   ${VARIABLES}
-  v_paused_ms bigint := ${pausedMs('p_kind', 'p_tenant')};
 BEGIN
-  IF v_paused_ms > 0 THEN
-    RETURN json_build_object('rows', v_rows, 'dueAts', ARRAY[p_from], 'pausedMs', v_paused_ms,
-      'typePausedMs', ${msUntil(pauseEnd('p_kind'))});
+  IF ${isPaused('p_kind')} OR ${isPaused('p_kind || chr(10) || p_tenant')} THEN
+    RETURN json_build_object('rows', v_rows, 'dueAts', v_rows, 'typePausedMs', ${msUntil(pauseEnd('p_kind'))});
   END IF;${leaseOldest(
     'messages',
     'kind = p_kind AND tenant = p_tenant AND (leased_until > now()) IS NOT TRUE AND id <> ALL (p_except_ids)',
@@ -174,7 +185,7 @@ BEGIN
 END $$`;
 
 export const LEASES: readonly string[] = [
-  ...[EVENTS, MESSAGES].flatMap((table) => [listGroups(table), listNewGroups(table)]),
+  ...[EVENTS, MESSAGES].flatMap((table) => [listNewGroups(table), listGroups(table)]),
   leaseEvents,
   leaseMessages,
 ];

@@ -1,0 +1,37 @@
+import { describe, expect, test } from 'vitest';
+import { createApp } from '../support/app.ts';
+import { databaseUrl } from '../support/backends.ts';
+import { appFor, OBSTACLES, readsFor } from './obstacles.ts';
+
+describe.runIf(databaseUrl)('leasing keeps to one limit of rows read, with 200 rows ahead and with 2,000', () => {
+  test.each(OBSTACLES)('$table behind $name', async (obstacle) => {
+    const { name, table, put } = obstacle;
+    const app = await appFor(obstacle);
+    for (const [added, method] of [
+      [200, 'drain'],
+      [1800, 'drain'],
+      [0, 'start'],
+    ]) {
+      if (added > 0) await put(app, table, added);
+      const reads = await readsFor(app, table, method, 6);
+      const most = (pattern) => Math.max(...reads.filter(({ sql }) => pattern.test(sql)).map(({ rows }) => rows));
+      expect(most(/lease_/)).toSatisfy((rows) => rows > 0 && rows < 400);
+      expect(most(/finish_|put_events_back|record_send/)).toBeLessThan(20);
+      // A listing does read dead rows, and is therefore repeated less often.
+      if (name !== 'dead rows') expect(most(/list_\w+_groups/)).toBeLessThan(600);
+      expect(reads.filter(({ sql, rows }) => /list_(event|message)/.test(sql) && rows >= 100).length).toBeLessThan(10);
+    }
+  });
+
+  test('vacuum does not wait for a fifth of a long history to be dead', async () => {
+    const { sql, schema } = await createApp();
+    const tables = await sql(
+      `SELECT reloptions FROM pg_class WHERE oid = ANY ('{${schema}.events,${schema}.messages}'::regclass[])`,
+    );
+    const reloptions = expect.arrayContaining([
+      'autovacuum_vacuum_scale_factor=0.01',
+      'autovacuum_vacuum_threshold=5000',
+    ]);
+    expect(tables).toEqual([{ reloptions }, { reloptions }]);
+  });
+});
