@@ -38,8 +38,8 @@ export const OBSTACLES = [
 ].flatMap(([name, tables, put]) => tables.map((table) => ({ name, table, put })));
 
 /** With the statistics of empty tables. An old snapshot would hold up other tests' migrations, so it gets its own database. */
-export async function appFor({ name, table }, config = {}) {
-  const backend = name === 'dead rows' ? pgBackend(config, await newDatabase()) : pgBackend(config);
+export async function appFor({ name, table }) {
+  const backend = name === 'dead rows' ? pgBackend({}, await newDatabase()) : pgBackend();
   const app = await createApp({ backend });
   await app.sql(`ALTER TABLE ${app.schema}.${table} SET (autovacuum_enabled = off)`);
   await app.sql(`VACUUM ANALYZE ${app.schema}.${table}`);
