@@ -97,6 +97,7 @@ describe.runIf(defaultBackend.concurrent)('with other processes running', () => 
     gate.open();
     await Promise.all([old, reply]);
     await db.skipAhead();
+    await app.play();
     await app.play(event('b', 'acme', { once: 'k' }));
     expect(await db.paid()).toEqual(paid);
     expect(await db.rows()).toEqual(['acme a completed', 'acme b skipped once']);
@@ -116,7 +117,7 @@ describe.runIf(defaultBackend.concurrent)('with other processes running', () => 
     const release = await holding(`SELECT pg_advisory_xact_lock(${db.schema}.event_lock('', 'shop', 'a'))`);
     const app = db.deploy(NEW);
     const reply = app.deliver(event('a'));
-    await Promise.race([reply, expect.poll(db.rows, { timeout: 2000 }).toEqual(['acme a pending'])]);
+    await expect.poll(db.rows).toContain('acme a pending');
     await release();
     await app.play(...((await reply).status === 200 ? [] : [event('a')]));
     expect(await db.paid()).toEqual(['a', 'acme a']);

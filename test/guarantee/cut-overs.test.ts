@@ -83,6 +83,19 @@ describe.each(Object.entries(CHANGES))('after a change to %s', (_, { before, aft
   });
 });
 
+test('an old row makes way for another event even if its own has been skipped under the new identity', async () => {
+  const db = await platform();
+  await db.deploy().play(event('a', 'acme'));
+  const app = db.deploy({ tenancy: 'payload', handler: DEFERRED });
+  await app.deliver(event('a', 'acme'));
+  await app.skip('a', 'acme');
+  await app.play(event('a'));
+  expect([await db.paid(), await db.rows()]).toEqual([
+    ['a', 'a'],
+    ['a completed', 'acme a completed'],
+  ]);
+});
+
 test.each(MODES)("a route's tenant cannot be told from an old row, so a person decides, %s", async (mode) => {
   const db = await platform();
   const old = await history(db, {}, (id) => event(id, 'acme'));
@@ -144,6 +157,14 @@ describe('an old key', () => {
       expect(await db.paid()).toEqual(entries(later));
     },
   );
+
+  test('is not taken for the key of a later event that has got the id of its own', async () => {
+    const db = await platform();
+    const old = event('a', 'acme', { part: 1, nested: 'k' });
+    await db.deploy().play(old);
+    await db.deploy(CHANGES['tenants and a rule'].after).play(old, event('a'), event('b', 'acme', { once: 'k' }));
+    expect([await db.paid(), await db.held()]).toEqual([['a', 'a 1'], ['acme b']]);
+  });
 
   test('is honoured by hooks.once, whose own old keys have no known owner', async () => {
     const db = await withKeysOfAcme();

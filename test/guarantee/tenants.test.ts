@@ -55,9 +55,11 @@ test.runIf(defaultBackend.concurrent).each(['read committed', 'repeatable read']
       event('a', tenant, { once: 'k', lock: 'l', nested: 'n', message: 'm' }),
       event('b', tenant, { latest: 's' }),
     ];
+    const other = db.deploy(setup);
+    // Records the cut-over, for which a first delivery might be stored and not run.
+    for (const { hooks } of [stuck, other]) await hooks.once(['first'], () => {}, { tenant: null });
     const replies = bodies('acme').map(stuck.deliver);
     await Promise.all(gates.map(({ reached }) => reached));
-    const other = db.deploy(setup);
     for (const body of [...bodies('beta'), ...bodies()])
       expect((await other.deliver(body)).body).toEqual({ status: 'completed' });
     for (const { open } of gates) open();

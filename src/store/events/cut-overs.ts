@@ -55,7 +55,7 @@ export function recordCutOver(source: string, changes: readonly string[], provid
   );
 }
 
-/** Answers false if both keys have a finished row, which both stay. */
+/** Answers false if both keys have a completed row, which both stay. */
 export function moveEvent(from: EventKey, to: EventKey, changes: readonly string[]): Query<boolean> {
   return query(
     `SELECT {schema}.move_event(${KEY_VALUES}, $4::text, $5::text, $6::text::text[])`,

@@ -57,11 +57,14 @@ END $$`;
 const DELIVERED = `'headers', headers, 'body', encode(payload, 'base64')`;
 
 // The event that took a key, or added a message, as the default tenant. It may have been moved to its own since.
+// Only a `latest` key can name a later event. For the others, a later row under that id is another event's.
 const findOrigin = keyedFunction(
-  'find_origin(p_source text, p_id text)',
+  'find_origin(p_source text, p_id text, p_may_be_later boolean)',
   `
   SELECT json_build_object('source', source, 'tenant', tenant, ${DELIVERED}) INTO v_answer
-  FROM {schema}.events WHERE source = p_source AND id = p_id AND (tenant = '' OR is_moved) ORDER BY is_moved DESC LIMIT 1;
+  FROM {schema}.events WHERE source = p_source AND id = p_id
+    AND (is_moved OR (tenant = '' AND (p_may_be_later OR ('tenants' = ANY (cut_overs)) IS NOT TRUE)))
+  ORDER BY is_moved DESC LIMIT 1;
   v_answer := coalesce(v_answer, json_build_object('source', p_source, 'tenant', '', 'headers', NULL, 'body', NULL)::text);`,
 );
 
@@ -79,7 +82,7 @@ const findEarlierEvents = keyedFunction(
 const findEarlierOnceKey = keyedFunction(
   'find_earlier_once_key(p_tenant text, p_key text)',
   `
-  SELECT {schema}.find_origin(source, event_id) INTO v_answer
+  SELECT {schema}.find_origin(source, event_id, false) INTO v_answer
   FROM {schema}.once_keys WHERE key = p_key AND tenant = '' AND NOT knows_tenants;`,
 );
 
@@ -87,7 +90,7 @@ const findEarlierOnceKey = keyedFunction(
 const findEarlierLatestKey = keyedFunction(
   'find_earlier_latest_key(p_tenant text, p_source text, p_key text, p_time numeric)',
   `
-  SELECT {schema}.find_origin(source, events -> 0 ->> 'id') INTO v_answer
+  SELECT {schema}.find_origin(source, events -> 0 ->> 'id', true) INTO v_answer
   FROM {schema}.latest_keys WHERE source = p_source AND key = p_key AND tenant = '' AND NOT knows_tenants
     AND (p_tenant = '' OR time_ns >= greatest(p_time, (
       SELECT time_ns FROM {schema}.latest_keys WHERE source = p_source AND key = p_key AND tenant = p_tenant)));`,
@@ -96,12 +99,12 @@ const findEarlierLatestKey = keyedFunction(
 const findEarlierMessage = keyedFunction(
   'find_earlier_message(p_id uuid)',
   `
-  SELECT {schema}.find_origin(source, event_id) INTO v_answer
+  SELECT {schema}.find_origin(source, event_id, false) INTO v_answer
   FROM {schema}.messages WHERE id = p_id AND tenant = '' AND NOT knows_tenants;`,
 );
 
-// Gives a row the key that its event has now, and answers whether it did. If that key has a row too, a finished one is kept
-// over an unfinished one, and two finished ones both stay.
+// Gives a row the key that its event has now, and answers whether it did. If that key has a row too, the one that is further
+// along is kept, and two completed ones both stay.
 const moveEvent = keyedFunction(
   `move_event(${EVENT_KEY}, p_from_tenant text, p_from_id text, p_changes text[])`,
   `
@@ -111,7 +114,8 @@ const moveEvent = keyedFunction(
     RETURN true;
   END IF;
   SELECT ${IS_FINISHED} INTO v_is_finished FROM (SELECT v_row.status, v_row.reason) moved;
-  DELETE FROM {schema}.events WHERE ${IS_EVENT} AND NOT ${IS_FINISHED} AND (v_is_finished OR due_at IS NULL);
+  DELETE FROM {schema}.events WHERE ${IS_EVENT} AND status <> 'completed'
+    AND (v_row.status = 'completed' OR (NOT ${IS_FINISHED} AND (v_is_finished OR due_at IS NULL)));
   v_row.tenant := p_tenant;
   v_row.id := p_id;
   v_row.cut_overs := p_changes;
@@ -120,7 +124,7 @@ const moveEvent = keyedFunction(
   v_row.waits_for := NULL;
   v_row.due_at := CASE WHEN v_row.due_at < v_now THEN v_now ELSE v_row.due_at END;
   INSERT INTO {schema}.events SELECT v_row.* ON CONFLICT DO NOTHING;
-  IF NOT FOUND AND v_is_finished THEN
+  IF NOT FOUND AND v_row.status = 'completed' THEN
     RETURN false;
   END IF;
   DELETE FROM {schema}.events WHERE source = p_source AND id = p_from_id AND tenant = p_from_tenant;
