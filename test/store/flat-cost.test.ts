@@ -14,11 +14,14 @@ describe.runIf(databaseUrl)('leasing keeps to one limit of rows read, with 200 r
     ]) {
       if (added > 0) await put(app, table, added);
       const reads = await readsFor(app, table, method, 6);
-      const most = (pattern) => Math.max(...reads.filter(({ sql }) => pattern.test(sql)).map(({ rows }) => rows));
-      expect(most(/lease_/)).toSatisfy((rows) => rows > 0 && rows < 400);
-      expect(most(/finish_|put_events_back|record_send/)).toBeLessThan(20);
-      // A listing does read dead rows, and is therefore repeated less often.
-      if (name !== 'dead rows') expect(most(/list_\w+_groups/)).toBeLessThan(600);
+      const rowsOf = (pattern) =>
+        reads.flatMap(({ sql, rows }) => (pattern.test(sql) ? rows : [])).sort((a, b) => a - b);
+      // The first lease after a listing may pass rows that have just died.
+      const leases = rowsOf(/lease_/).filter((rows) => rows > 0);
+      expect(leases[(leases.length - 1) >> 1]).toBeLessThan(150);
+      expect(rowsOf(/finish_|put_events_back|record_send/).at(-1)).toBeLessThan(20);
+      // A listing reads dead rows, and is therefore repeated less often. Each event that is put back leaves one.
+      if (!/dead|hot/.test(name)) expect(rowsOf(/list_(event|message)/).at(-1)).toBeLessThan(600);
       expect(reads.filter(({ sql, rows }) => /list_(event|message)/.test(sql) && rows >= 100).length).toBeLessThan(10);
     }
   });
