@@ -63,10 +63,11 @@ export async function claimRunFinish(
   // Above READ COMMITTED, the key locks come first, so that the snapshot shows what their last holder committed.
   const locksNotTaken = await transaction.lockBeforeSnapshot(jobs.flatMap(({ keys }) => keys.locks));
   const answer = await transaction.run(claimEvents(jobs, earlier.changesOf((jobs[0] as Job).provider)));
-  const claims = Array.isArray(answer) ? answer : [answer];
-  const verdicts = jobs.map((job, index) => earlier.judgeClaim(runtime, job, claims[index] as Claim));
+  const found = Array.isArray(answer) ? answer : [answer];
+  const verdicts = jobs.map((job, index) => earlier.judgeClaim(runtime, job, found[index] as Claim));
   const moves = verdicts.flatMap((verdict) => verdict.moves);
   if (moves.length > 0 && (await earlier.makeMoves(transaction, moves))) return [];
+  const claims = earlier.withDoubtsKept((jobs[0] as Job).event.tenant, found);
   const start = performance.now();
   let hasChangedSettings = false;
 

@@ -28,13 +28,26 @@ export interface Verdict {
 const NOTHING_EARLIER: Verdict = { moves: [], isUnknown: false };
 
 /** The cut-overs that a provider's code is ready for. */
-export function changesOf({ tenancy, idChanges }: Provider): readonly string[] {
-  if (tenancy === 'none') return idChanges;
+export function changesOf(provider: Provider): readonly string[] {
+  const { tenancy, idChanges } = provider;
+  if (tenancy === 'none' || (tenancy === 'route' && provider.secretUsesTenant() === false)) return idChanges;
   return tenancy === 'route' ? [sql.TENANTS, ...idChanges] : [sql.TENANTS, sql.PAYLOAD_TENANTS, ...idChanges];
 }
 
 export function hasTenants(cutOver: Writer['cutOver']): boolean {
   return cutOver?.changes.includes(sql.TENANTS) === true;
+}
+
+/**
+ * An old row that a person lets run as the default tenant may still be another's. So its transaction writes keys and
+ * messages as if there were no tenants yet.
+ */
+export function withDoubtsKept(tenant: string, claims: readonly Claim[]): readonly Claim[] {
+  if (tenant !== DEFAULT_TENANT || !claims.some(({ stored }) => stored?.isConfirmed)) return claims;
+  return claims.map(({ cutOver, ...claim }) => ({
+    ...claim,
+    cutOver: cutOver && { ...cutOver, changes: cutOver.changes.filter((change) => !sql.isAboutTenants(change)) },
+  }));
 }
 
 export function unknownHistory(what: string): HookonceError {
@@ -130,8 +143,8 @@ export async function claimInLegacyTable(
 }
 
 export function mayHaveEarlierMessages({ cutOver }: Writer, messages: readonly NewMessage[]): boolean {
-  const hadMessages = cutOver?.hadMessages === true && hasTenants(cutOver);
-  return hadMessages && messages.some(({ key }) => key !== undefined);
+  const hadHistory = cutOver?.hadHistory === true && hasTenants(cutOver);
+  return hadHistory && messages.some(({ key }) => key !== undefined);
 }
 
 /** A message's id is its idempotency key, so an earlier one cannot be moved. Its repeat is left out instead. */

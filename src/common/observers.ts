@@ -47,6 +47,7 @@ export interface AttemptFacts {
 }
 
 export interface SendFacts {
+  readonly tenant?: string;
   readonly id: string;
   readonly kind: string;
   readonly attempt: number;

@@ -64,7 +64,7 @@ export function createConsumer(options: ConsumerOptions): object {
 
   const methods = needingConnection(parts, '', {
     once: async (key: unknown, { isolation, tenant }: OnceOptions, work: Work) => {
-      if (tenant === undefined && parts.cutOvers.mayHaveTenants) {
+      if (tenant === undefined && parts.cutOvers.hasTenants) {
         throw invalidOption(
           'once',
           'a source can have tenants, so a call outside a handler needs the option "tenant". Give null for the default tenant.',

@@ -50,11 +50,12 @@ export function spanObserver(tracer: Tracer, consumer: string): Observer {
         },
       }),
 
-    send: ({ id, kind, attempt, source, eventId }) =>
+    send: ({ tenant, id, kind, attempt, source, eventId }) =>
       watchInSpan(tracer, `send ${kind}`, {
         kind: PRODUCER,
         attributes: {
           'hookonce.consumer': consumer,
+          ...(tenant && { 'hookonce.tenant': tenant }),
           'hookonce.kind': kind,
           'hookonce.message.id': id,
           'hookonce.attempt': attempt,

@@ -7,6 +7,7 @@ import { type ProviderOptions, settingsOf } from './options.ts';
 import type { Fields } from './outline.ts';
 import { payloadTenantOf } from './payload-tenant.ts';
 import type { Provider, VerifiedBody } from './provider.ts';
+import { watchSecretFunction } from './secret-function.ts';
 import { sign } from './sign.ts';
 import { schemeOf } from './signatures/format.ts';
 import type { Source } from './source.ts';
@@ -66,12 +67,15 @@ export function defineProvider(definition: FullDefinition): (options: ProviderOp
   return (options) => {
     const settings = settingsOf(name, options, quirks);
     const source = { definition, scheme, settings };
-    const secretFunction = typeof options.secret === 'function' ? options.secret : undefined;
+    const watched = typeof options.secret === 'function' ? watchSecretFunction(options.secret) : undefined;
+    const secretFunction = watched?.secretFunction;
+    let hasHadTenant = false;
     return {
       '~types': undefined,
       name,
       hasSecret: settings.secrets.length > 0 || secretFunction !== undefined,
       secretFunction,
+      secretUsesTenant: () => hasHadTenant || watched?.secretUsesTenant(),
       fixedSecrets: () => settings.secrets,
       tenancy: settings.tenant ? 'payload' : secretFunction ? 'route' : 'none',
       idChanges,
@@ -91,8 +95,10 @@ export function defineProvider(definition: FullDefinition): (options: ProviderOp
       ...signingOf(source),
       withSecrets: (secrets) =>
         signingOf({ ...source, settings: { ...settings, secrets }, refusesAll: secrets.length === 0 }),
-      unpack: (body, headers, routeTenant = DEFAULT_TENANT) =>
-        refusing('invalid_body', () => unpack(source, body, headers, routeTenant)),
+      unpack: (body, headers, routeTenant = DEFAULT_TENANT) => {
+        hasHadTenant ||= routeTenant !== DEFAULT_TENANT;
+        return refusing('invalid_body', () => unpack(source, body, headers, routeTenant));
+      },
       tenantOf: ({ headers, body }, description) =>
         settings.tenant ? payloadTenantOf(source, { headers, body, payload: description.payload }) : DEFAULT_TENANT,
       earlierIds: (event) =>

@@ -80,6 +80,8 @@ export interface Provider<Shape extends EventShape> {
   readonly hasSecret: boolean;
   /** The option `secret`, if it is a function. `verify` and `sign` then work only on the result of `withSecrets`. */
   readonly secretFunction: SecretFunction | undefined;
+  /** Whether that function tells tenants apart. `undefined` until it is known. */
+  secretUsesTenant(): boolean | undefined;
   /** The option `secret`, unless it is a function. A method, so that logging a provider prints no secret. */
   fixedSecrets(): readonly string[];
   /** Where its events' tenants come from: `'payload'` with the option `tenant`, or else `'route'` with a `secret` function. */

@@ -1,7 +1,7 @@
 import { isRecord, kindOf } from '../common/check.ts';
 import { Refusal } from '../common/refusal.ts';
 import { DEFAULT_TENANT, isTenant, TENANT_FORM } from '../common/tenant.ts';
-import { secretsIn } from './options.ts';
+import { type SecretFunction, secretsIn } from './options.ts';
 import { describeBadTenant } from './payload-tenant.ts';
 import type { Provider } from './provider.ts';
 
@@ -10,6 +10,29 @@ export interface TenantSecrets {
   /** The canonical name. */
   readonly tenant: string;
   readonly secrets: readonly string[];
+}
+
+/**
+ * A function that looks at `tenant` gives its source tenants, and one that does not only rotates secrets. A wrapper's
+ * parameters do not show which it is, so each call is watched too.
+ */
+export function watchSecretFunction(given: SecretFunction): {
+  secretFunction: SecretFunction;
+  secretUsesTenant(): boolean | undefined;
+} {
+  let usesTenant: boolean | undefined = given.length > 0 || undefined;
+  return {
+    secretUsesTenant: () => usesTenant,
+    secretFunction({ tenant }) {
+      usesTenant ||= tenant !== undefined;
+      return given({
+        get tenant() {
+          usesTenant = true;
+          return tenant;
+        },
+      });
+    },
+  };
 }
 
 export function isThenable(value: unknown): value is PromiseLike<unknown> {

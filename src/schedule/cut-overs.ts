@@ -31,13 +31,20 @@ export class CutOvers {
     return [...this.#sources.values()].some(({ tenancy }) => tenancy !== 'none');
   }
 
-  /**
-   * `undefined` if nothing is left to record for work of this source and tenant. Otherwise resolves to whether it is recorded
-   * by now. A `secret` function may only be there to rotate secrets, so its source gains tenants with the first that it sees.
-   */
+  /** Unlike `mayHaveTenants`, this leaves out a `secret` function that only rotates secrets. */
+  get hasTenants(): boolean {
+    return [...this.#sources.values()].some(
+      (provider) => provider.tenancy === 'payload' || provider.secretUsesTenant(),
+    );
+  }
+
+  /** `undefined` if nothing is left to record for work of this source and tenant. Otherwise resolves to whether it is by now. */
   record(source: string, tenant: string): Promise<boolean> | undefined {
     const provider = this.#sources.get(source);
-    const hasTenant = tenant !== DEFAULT_TENANT && (provider ? provider.tenancy === 'route' : this.mayHaveTenants);
+    const isNamed = tenant !== DEFAULT_TENANT;
+    const hasTenant = provider
+      ? provider.tenancy === 'route' && (isNamed || provider.secretUsesTenant())
+      : isNamed && this.mayHaveTenants;
     if (!hasTenant && provider && changesInOptions(provider).length === 0) return undefined;
     const name = hasTenant ? `tenants of ${source}` : 'options';
     const state = this.#states.get(name) ?? this.#start(name, hasTenant ? source : undefined);
@@ -47,7 +54,7 @@ export class CutOvers {
   /** `once` keys are shared between sources, so all that have changed are recorded together. */
   #start(name: string, gainsTenants: string | undefined): true | Promise<true> {
     const queries: Query<null>[] = [...this.#sources].flatMap(([source, provider]) => {
-      const changes = [...changesInOptions(provider), ...(source === gainsTenants ? [TENANTS] : [])];
+      const changes = [...new Set([...changesInOptions(provider), ...(source === gainsTenants ? [TENANTS] : [])])];
       return changes.length > 0 ? [recordCutOver(source, changes, provider.retries)] : [];
     });
     if (gainsTenants === ONCE_CALLS) queries.push(recordCutOver(ONCE_CALLS, [TENANTS], true));
@@ -72,5 +79,5 @@ export class CutOvers {
 }
 
 function changesInOptions(provider: Provider): readonly string[] {
-  return provider.tenancy === 'route' ? provider.idChanges : changesOf(provider);
+  return provider.tenancy === 'route' && !provider.secretUsesTenant() ? provider.idChanges : changesOf(provider);
 }

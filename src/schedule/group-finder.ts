@@ -115,6 +115,6 @@ export class GroupFinder<G> {
 }
 
 /** The position just past all groups whose first `length` parts are those of `last`. */
-function positionPast(last: readonly string[], length: number): string[] {
+export function positionPast(last: readonly string[], length: number): string[] {
   return [...last.slice(0, length - 1), `${last[length - 1]}\x01`, '', '-9223372036854775808'];
 }

@@ -38,7 +38,9 @@ export function messageLogFields({
 export async function sendMessage(parts: SendParts, message: LeasedMessage): Promise<SendResult> {
   const { log, observers } = parts;
   const { id, kind, attempts: attempt, source, eventId } = message;
-  const watched = observers.watch((observer) => observer.send?.({ id, kind, attempt, source, eventId }));
+  const watched = observers.watch((observer) =>
+    observer.send?.({ id, kind, attempt, source, eventId, ...tenantField(message.tenant) }),
+  );
   const result = await callSender(parts, message, watched);
   watched.end(outcomeOf(result), 'error' in result ? result.error : undefined);
 

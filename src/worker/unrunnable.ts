@@ -1,4 +1,5 @@
 import { mayRunFor } from '../attempt/job.ts';
+import { positionPast } from '../schedule/group-finder.ts';
 import { alertUnrunnableWork } from '../store/admin/alerts.ts';
 import {
   type Abilities,
@@ -20,6 +21,9 @@ type Run = Transaction<unknown>['run'];
 
 const EVERY_MS = 60_000;
 const ALERT_EVERY_MS = 3_600_000;
+
+/** A type has a group for each tenant. So many of them are enough to go by, and the rest come up as these are run. */
+const PAGES_FOR_EACH_TYPE = 3;
 
 /** How long work must have been due, and its worker gone. A worker may be restarting. */
 const GRACE_MS = 5 * 60_000;
@@ -62,10 +66,14 @@ async function findOverdue<G extends Group>(
   nameOf: (group: G) => string | undefined,
 ): Promise<G[]> {
   const found = new Map<string | undefined, G>();
+  const typeParts = queue === 'event' ? 2 : 1;
+  const pages = new Map<string, number>();
   for (let after: readonly string[] | null | undefined; after !== null; ) {
     const { groups, now, last }: GroupPage<G> = await run(listGroups<G>(queue, after));
     for (const group of groups) if (group.dueAt <= now - GRACE_MS * 1000) found.set(nameOf(group), group);
-    after = last;
+    const type = last?.slice(0, typeParts).join('\n') ?? '';
+    pages.set(type, (pages.get(type) ?? 0) + 1);
+    after = last && pages.get(type) === PAGES_FOR_EACH_TYPE ? positionPast(last, typeParts) : last;
   }
   found.delete(undefined);
   return [...found.values()];

@@ -32,7 +32,9 @@ function faultsIn({ message, where }) {
   const bitmaps = nodesOf(Plan).filter((node) => node['Node Type'] === 'Bitmap Index Scan');
   const faults = [...scans, ...bitmaps].flatMap(
     ({ 'Index Name': index = 'no index', 'Index Cond': condition = '' }) => {
-      const isByKey = index.endsWith('_pkey') && /\b(id|key|name|source) = /.test(condition);
+      const isByKey =
+        index.endsWith('_pkey') &&
+        (/\b(id|key) = /.test(condition) || !TABLES.some((table) => index.startsWith(table)));
       return isByKey || other?.test(index) ? [] : [`${name} uses ${index} for ${condition}`];
     },
   );

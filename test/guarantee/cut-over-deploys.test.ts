@@ -16,6 +16,7 @@ describe('an outdated process', () => {
   test.each([
     ['tenants from the payload', {}, NEW],
     ['tenants from the route', {}, { tenancy: 'route' }],
+    ['tenants from the route, though it rotates secrets', { tenancy: 'rotating' }, { tenancy: 'route' }],
     ['an id rule', {}, { definition: ID_RULES.narrowed }],
     ['tenants from the payload, though it has a secret function', { tenancy: 'route' }, NEW],
   ])('that lacks %s answers 503 and runs nothing', async (_, before, after) => {

@@ -220,11 +220,37 @@ describe('a legacy table', () => {
 
 test('a secret function that only rotates secrets causes no cut-over', async () => {
   const db = await platform();
-  const [fixed, rotating] = [db.deploy(), db.deploy({ tenancy: 'route' })];
+  const [fixed, rotating] = [db.deploy(), db.deploy({ tenancy: 'rotating' })];
   await db.deploy({ handler: DEFERRED }).deliver(event('a'));
   await rotating.play(event('b'));
-  await rotating.hooks.once(['k'], () => {}, { tenant: null });
+  await rotating.hooks.once(['k'], () => {});
   expect(await fixed.play(event('b'), event('c'))).toEqual([200, 200]);
   expect((await fixed.hooks.once(['k'], () => {})).ran).toBe(false);
   expect(await db.paid()).toEqual(['a', 'b', 'c']);
+});
+
+test.each(['route', 'wrapped'])(
+  'a secret function that reads the tenant has tenants from the first event (%s)',
+  async (tenancy) => {
+    const db = await platform();
+    await db.deploy({ tenancy }).play(...[undefined, 'acme'].map((tenant) => event('a', tenant, { once: 'k' })));
+    expect([await db.paid(), await db.held()]).toEqual([['a', 'acme a'], []]);
+  },
+);
+
+test("an old row that a person runs as the default tenant takes keys that may still be any tenant's", async () => {
+  const db = await platform();
+  const keys = [{ once: 'k' }, { nested: 'n' }, { message: 'm' }];
+  const events = (name) => keys.map((key, index) => event(name + index, 'acme', key));
+  const old = db.deploy({ handler: DEFERRED });
+  for (const one of events('old')) await old.deliver(one);
+  const app = db.deploy({ tenancy: 'route' });
+  await app.play();
+  for (const { id } of events('old')) await app.retry(id);
+  await app.play();
+  await app.play(...events('new'));
+  expect([await db.paid(), await db.held()]).toEqual([
+    ['old0', 'old1', 'old2'],
+    ['acme new0', 'acme new1', 'acme new2'],
+  ]);
 });

@@ -16,6 +16,8 @@ const TENANCIES = {
   none: { secret: SECRET },
   payload: { secret: SECRET, tenant: ({ payload }) => payload.account },
   route: { secret: ({ tenant }) => secretOf(tenant) },
+  wrapped: { secret: async (...given) => secretOf(given[0].tenant) },
+  rotating: { secret: () => SECRET },
 };
 
 const changedFrom = (earlier, id) => ({ id, quirks: { earlierIdRules: { 'id 2': earlier } } });
@@ -63,7 +65,7 @@ export async function platform() {
     app.hooks.on(source, 'state.changed', { latest, ...handler }, handle());
 
     function deliver(body) {
-      const tenant = tenancy === 'route' ? body.account : undefined;
+      const tenant = ['route', 'wrapped'].includes(tenancy) ? body.account : undefined;
       const request = new Request('http://localhost/', signed(body, { secret: secretOf(tenant) }));
       return read(app.hooks.handle(source, request, { tenant }));
     }

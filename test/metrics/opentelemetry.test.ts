@@ -66,7 +66,7 @@ test("a handler's and a sender's own spans nest in those of the attempt and the 
   });
 });
 
-test("an attempt's span has the tenant, and no metric has", async () => {
+test('spans have the tenant, and no metric has', async () => {
   const { tracer, spans } = tracing();
   const reader = new Reader();
   const app = await createApp({ sources: byAccount() });
@@ -74,7 +74,8 @@ test("an attempt's span has the tenant, and no metric has", async () => {
   app.on(app.pay);
   await app.deliver(invoicePaid({ account: 'acme' }));
   await app.hooks.drain();
-  expect(spans('process stripe invoice.paid')[0].attributes['hookonce.tenant']).toBe('acme');
+  for (const name of ['process stripe invoice.paid', 'send receipt'])
+    expect(spans(name)[0].attributes['hookonce.tenant']).toBe('acme');
   const { metrics } = (await reader.collect()).resourceMetrics.scopeMetrics[0];
   const labels = metrics.flatMap(({ dataPoints }) => dataPoints.map(({ attributes }) => attributes));
   expect(JSON.stringify(labels)).toMatch(/^(?!.*(?:acme|tenant":)).*invoice\.paid/);

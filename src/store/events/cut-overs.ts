@@ -15,8 +15,8 @@ export const isAboutTenants = (change: string): boolean => change === TENANTS ||
 /** The changes of identity that a source has been through. */
 export interface CutOver {
   readonly changes: readonly string[];
-  /** False if there was no message when it gained tenants, so that none can stand for a new one. */
-  readonly hadMessages: boolean;
+  /** False if nothing was stored when it gained tenants, so that no earlier message can stand for a new one. */
+  readonly hadHistory: boolean;
 }
 
 export const changesText = (cutOver: CutOver | null | undefined): string | null =>

@@ -750,7 +750,7 @@ CREATE TABLE "hookonce_released".cut_overs (
   source           text COLLATE "C" PRIMARY KEY,
   changes          text[] NOT NULL,
   provider_retries boolean NOT NULL,
-  had_messages     boolean NOT NULL,
+  had_history     boolean NOT NULL,
   recorded_at      timestamptz NOT NULL DEFAULT now()
 );
 
@@ -814,14 +814,14 @@ BEGIN
     RETURN NULL;
   END IF;
   PERFORM pg_advisory_xact_lock("hookonce_released".source_lock(p_source));
-  INSERT INTO "hookonce_released".cut_overs AS c (source, changes, provider_retries, had_messages)
-  VALUES (p_source, p_changes, p_provider_retries, EXISTS (TABLE "hookonce_released".messages))
-  ON CONFLICT (source) DO UPDATE SET
-    changes = ARRAY(SELECT unnest(c.changes) UNION SELECT unnest(p_changes)),
-    had_messages = CASE WHEN 'tenants' = ANY (c.changes) THEN c.had_messages ELSE excluded.had_messages END, recorded_at = v_now;
-  IF 'tenants' = ANY (p_changes) THEN
+  IF 'tenants' = ANY (p_changes) AND p_source <> '' THEN
     PERFORM "hookonce_released".record_cut_over('', '{tenants}', true);
   END IF;
+  INSERT INTO "hookonce_released".cut_overs AS c (source, changes, provider_retries, had_history)
+  VALUES (p_source, p_changes, p_provider_retries, EXISTS (TABLE "hookonce_released".events) OR EXISTS (TABLE "hookonce_released".messages))
+  ON CONFLICT (source) DO UPDATE SET
+    changes = ARRAY(SELECT unnest(c.changes) UNION SELECT unnest(p_changes)),
+    had_history = CASE WHEN 'tenants' = ANY (c.changes) THEN c.had_history ELSE excluded.had_history END, recorded_at = v_now;
   UPDATE "hookonce_released".marks SET at = v_now WHERE name = 'cut-over';
   RETURN v_answer;
 END $$;
@@ -847,13 +847,15 @@ BEGIN
   RETURN p_changes;
 END $$;
 
-CREATE FUNCTION "hookonce_released".find_origin(p_source text, p_id text) RETURNS text LANGUAGE plpgsql SET enable_seqscan = off AS $$
+CREATE FUNCTION "hookonce_released".find_origin(p_source text, p_id text, p_may_be_later boolean) RETURNS text LANGUAGE plpgsql SET enable_seqscan = off AS $$
 DECLARE
   v_now timestamptz := clock_timestamp();
   v_answer text;
 BEGIN
   SELECT json_build_object('source', source, 'tenant', tenant, 'headers', headers, 'body', encode(payload, 'base64')) INTO v_answer
-  FROM "hookonce_released".events WHERE source = p_source AND id = p_id AND (tenant = '' OR is_moved) ORDER BY is_moved DESC LIMIT 1;
+  FROM "hookonce_released".events WHERE source = p_source AND id = p_id
+    AND (is_moved OR (tenant = '' AND (p_may_be_later OR ('tenants' = ANY (cut_overs)) IS NOT TRUE)))
+  ORDER BY is_moved DESC LIMIT 1;
   v_answer := coalesce(v_answer, json_build_object('source', p_source, 'tenant', '', 'headers', NULL, 'body', NULL)::text);
   RETURN v_answer;
 END $$;
@@ -864,11 +866,10 @@ DECLARE
   v_answer text;
 BEGIN
   SELECT json_agg(json_build_object(
-    'source', source, 'tenant', tenant, 'id', id, 'type', type, 'occurredAtMs', round(extract(epoch FROM occurred_at) * 1000),
-    'cutOvers', coalesce(cut_overs, '{}'), 'headers', headers, 'body', encode(payload, 'base64'))) INTO v_answer
-  FROM "hookonce_released".events
-  WHERE source = p_source AND id = ANY (p_id || p_earlier_ids) AND tenant = ANY (ARRAY['', p_tenant])
-    AND (cut_overs @> p_changes) IS NOT TRUE;
+    'source', source, 'tenant', tenant, 'id', id, 'cutOvers', coalesce(cut_overs, '{}'), 'headers', headers, 'body', encode(payload, 'base64'))) INTO v_answer
+  FROM (SELECT DISTINCT i, t FROM unnest(p_id || p_earlier_ids) i, unnest(ARRAY['', p_tenant]) t) wanted,
+    LATERAL (SELECT * FROM "hookonce_released".events WHERE source = p_source AND id = i AND tenant = t LIMIT 1) e
+  WHERE (cut_overs @> p_changes) IS NOT TRUE;
   RETURN v_answer;
 END $$;
 
@@ -877,7 +878,7 @@ DECLARE
   v_now timestamptz := clock_timestamp();
   v_answer text;
 BEGIN
-  SELECT "hookonce_released".find_origin(source, event_id) INTO v_answer
+  SELECT "hookonce_released".find_origin(source, event_id, false) INTO v_answer
   FROM "hookonce_released".once_keys WHERE key = p_key AND tenant = '' AND NOT knows_tenants;
   RETURN v_answer;
 END $$;
@@ -887,7 +888,7 @@ DECLARE
   v_now timestamptz := clock_timestamp();
   v_answer text;
 BEGIN
-  SELECT "hookonce_released".find_origin(source, events -> 0 ->> 'id') INTO v_answer
+  SELECT "hookonce_released".find_origin(source, events -> 0 ->> 'id', true) INTO v_answer
   FROM "hookonce_released".latest_keys WHERE source = p_source AND key = p_key AND tenant = '' AND NOT knows_tenants
     AND (p_tenant = '' OR time_ns >= greatest(p_time, (
       SELECT time_ns FROM "hookonce_released".latest_keys WHERE source = p_source AND key = p_key AND tenant = p_tenant)));
@@ -899,7 +900,7 @@ DECLARE
   v_now timestamptz := clock_timestamp();
   v_answer text;
 BEGIN
-  SELECT "hookonce_released".find_origin(source, event_id) INTO v_answer
+  SELECT "hookonce_released".find_origin(source, event_id, false) INTO v_answer
   FROM "hookonce_released".messages WHERE id = p_id AND tenant = '' AND NOT knows_tenants;
   RETURN v_answer;
 END $$;
@@ -916,7 +917,8 @@ BEGIN
     RETURN true;
   END IF;
   SELECT (status = 'completed' OR (status = 'skipped' AND reason <> 'unhandled')) INTO v_is_finished FROM (SELECT v_row.status, v_row.reason) moved;
-  DELETE FROM "hookonce_released".events WHERE source = p_source AND id = p_id AND tenant = p_tenant AND NOT (status = 'completed' OR (status = 'skipped' AND reason <> 'unhandled')) AND (v_is_finished OR due_at IS NULL);
+  DELETE FROM "hookonce_released".events WHERE source = p_source AND id = p_id AND tenant = p_tenant AND status <> 'completed'
+    AND (v_row.status = 'completed' OR (NOT (status = 'completed' OR (status = 'skipped' AND reason <> 'unhandled')) AND (v_is_finished OR due_at IS NULL)));
   v_row.tenant := p_tenant;
   v_row.id := p_id;
   v_row.cut_overs := p_changes;
@@ -925,7 +927,7 @@ BEGIN
   v_row.waits_for := NULL;
   v_row.due_at := CASE WHEN v_row.due_at < v_now THEN v_now ELSE v_row.due_at END;
   INSERT INTO "hookonce_released".events SELECT v_row.* ON CONFLICT DO NOTHING;
-  IF NOT FOUND AND v_is_finished THEN
+  IF NOT FOUND AND v_row.status = 'completed' THEN
     RETURN false;
   END IF;
   DELETE FROM "hookonce_released".events WHERE source = p_source AND id = p_from_id AND tenant = p_from_tenant;
@@ -1005,15 +1007,15 @@ BEGIN
     EXIT;
   END LOOP;
   IF v_once IS NOT NULL THEN
-    v_is_taken := EXISTS (SELECT FROM "hookonce_released".once_keys WHERE key = v_once AND tenant = p_tenant);
     IF p_has_tenants THEN
       v_earlier := "hookonce_released".find_earlier_once_key(p_tenant, v_once);
     END IF;
+    v_is_taken := EXISTS (SELECT FROM "hookonce_released".once_keys WHERE key = v_once AND tenant = p_tenant);
   ELSIF v_latest IS NOT NULL AND v_busy IS NULL THEN
-    v_found := "hookonce_released".read_latest_key(p_tenant, p_source, v_latest ->> 'key', (v_latest ->> 'time')::numeric);
     IF p_has_tenants THEN
       v_earlier := "hookonce_released".find_earlier_latest_key(p_tenant, p_source, v_latest ->> 'key', (v_latest ->> 'time')::numeric);
     END IF;
+    v_found := "hookonce_released".read_latest_key(p_tenant, p_source, v_latest ->> 'key', (v_latest ->> 'time')::numeric);
   END IF;
   RETURN json_build_object('busy', v_busy, 'onceIsTaken', v_is_taken, 'latest', v_found, 'earlier', v_earlier);
 END $$;
@@ -1037,14 +1039,15 @@ BEGIN
     END IF;
   END IF;
 
+  SELECT changes, provider_retries, had_history AS "hadHistory" INTO c FROM "hookonce_released".cut_overs WHERE source = p_source;
+  IF c.changes <@ p_changes::text[] THEN
+    v_earlier := "hookonce_released".find_earlier_events(p_tenant, p_source, p_id, p_earlier_ids::text[], c.changes);
+  END IF;
   SELECT status, reason, result, attempts, handler, coalesce(due_at <= clock_timestamp(), true) AS due,
     is_confirmed AS "isConfirmed", (status = 'completed' OR (status = 'skipped' AND reason <> 'unhandled')) AS finished INTO e FROM "hookonce_released".events WHERE source = p_source AND id = p_id AND tenant = p_tenant;
-  SELECT changes, provider_retries, had_messages AS "hadMessages" INTO c FROM "hookonce_released".cut_overs WHERE source = p_source;
   IF NOT c.changes <@ p_changes::text[] THEN
     c.changes := "hookonce_released".cut_overs_to_write(p_source, p_changes::text[]);
     v_won := v_won AND e.status IS NULL;
-  ELSIF v_won AND c.changes IS NOT NULL THEN
-    v_earlier := "hookonce_released".find_earlier_events(p_tenant, p_source, p_id, p_earlier_ids::text[], c.changes);
   END IF;
   v_won := v_won AND e.finished IS NOT TRUE;
   IF v_won AND p_keys IS NOT NULL THEN
@@ -1077,7 +1080,7 @@ BEGIN
     OR "hookonce_released".check_transaction())) THEN
     RETURN json_build_object('keys', json_build_object('busy', p_keys -> 'locks' ->> 0));
   END IF;
-  SELECT changes, true AS "hadMessages" INTO c FROM "hookonce_released".cut_overs WHERE source = p_source;
+  SELECT changes, true AS "hadHistory" INTO c FROM "hookonce_released".cut_overs WHERE source = p_source;
   IF NOT c.changes <@ p_changes THEN
     RAISE 'This process lacks the tenants or the id rule that its source has by now.' USING ERRCODE = '55H01';
   END IF;
@@ -1214,7 +1217,9 @@ BEGIN
     type = p_type, occurred_at = p_occurred_at, headers = p_headers, payload = p_body, status = 'pending', reason = NULL,
     handler = CASE type WHEN p_type THEN "hookonce_released".narrower_handler(handler, p_handler) ELSE p_handler END,
     backoff_until = greatest(backoff_until, due_at), due_at = v_now,
-    leased_until = coalesce(leased_until, p_leased_until), updated_at = v_now
+    leased_until = coalesce(
+      leased_until, CASE p_handler WHEN "hookonce_released".narrower_handler(handler, p_handler) THEN p_leased_until END),
+    updated_at = v_now
   WHERE source = p_source AND id = p_id AND tenant = p_tenant;
   v_answer := json_build_object(
     'isCopy', e.status = 'pending', 'state', json_build_object('status', 'pending', 'reason', NULL, 'result', NULL));
@@ -1278,7 +1283,8 @@ BEGIN
   RETURN v_answer;
 END $$;
 
-CREATE FUNCTION "hookonce_released".find_finished(p_tenant text, p_source text, p_ids json) RETURNS text LANGUAGE plpgsql SET enable_seqscan = off SET enable_bitmapscan = off SET enable_hashjoin = off SET enable_mergejoin = off SET jit = off
+CREATE FUNCTION "hookonce_released".find_finished(p_tenant text, p_source text, p_ids json, p_changes text[] DEFAULT '{}')
+RETURNS text LANGUAGE plpgsql SET enable_seqscan = off SET enable_bitmapscan = off SET enable_hashjoin = off SET enable_mergejoin = off SET jit = off
   SET plan_cache_mode = force_generic_plan AS $$
 DECLARE
   v_changes text[] := (SELECT changes FROM "hookonce_released".cut_overs WHERE source = p_source);
@@ -1286,72 +1292,80 @@ BEGIN
   RETURN (
     SELECT json_agg((SELECT to_json(ARRAY[status, reason, result]) FROM "hookonce_released".events
                      WHERE source = p_source AND id = p_id AND tenant = p_tenant AND (status = 'completed' OR (status = 'skipped' AND reason <> 'unhandled'))
-                       AND (v_changes IS NULL OR cut_overs @> v_changes)))
+                       AND (v_changes IS NULL OR (cut_overs @> v_changes AND p_changes @> v_changes))))
     FROM json_array_elements_text(p_ids) AS p_id);
-END $$;
-
-CREATE FUNCTION "hookonce_released".list_event_groups(p_after text[], p_limit integer) RETURNS text LANGUAGE plpgsql SET enable_seqscan = off SET enable_bitmapscan = off SET enable_hashjoin = off SET enable_mergejoin = off SET jit = off
-  SET plan_cache_mode = force_generic_plan SET enable_sort = off SET TimeZone = 'UTC' AS $$
-DECLARE
-  v_last text[] := p_after;
-  v_group json;
-  v_groups json[] := '{}';
-BEGIN
-  FOR count IN 1..p_limit LOOP
-    SELECT ARRAY[source::text,type::text,tenant::text,hashtextextended(coalesce(handler, '') || chr(10) || coalesce(waits_for, ''), 0)::text],
-      CASE WHEN due_at <= now() THEN json_build_object('source', source, 'type', type, 'tenant', tenant, 'handler', handler, 'waitsFor', waits_for, 'dueAt', round(extract(epoch FROM due_at) * 1000000)) END
-    INTO v_last, v_group FROM "hookonce_released".events
-    WHERE due_at IS NOT NULL AND (source,type,tenant,hashtextextended(coalesce(handler, '') || chr(10) || coalesce(waits_for, ''), 0)) > (v_last[1]::text,v_last[2]::text,v_last[3]::text,v_last[4]::bigint) ORDER BY source,type,tenant,hashtextextended(coalesce(handler, '') || chr(10) || coalesce(waits_for, ''), 0), due_at LIMIT 1;
-    EXIT WHEN NOT FOUND;
-    CONTINUE WHEN v_group IS NULL;
-    v_groups := array_append(v_groups, v_group);
-  END LOOP;
-  RETURN json_build_object('groups', v_groups, 'last', v_last, 'now', round(extract(epoch FROM now()) * 1000000),
-    'tookMs', extract(epoch FROM clock_timestamp() - statement_timestamp()) * 1000);
 END $$;
 
 CREATE FUNCTION "hookonce_released".list_new_event_groups(p_since bigint, p_limit integer) RETURNS text LANGUAGE plpgsql SET enable_seqscan = off SET enable_bitmapscan = off SET enable_hashjoin = off SET enable_mergejoin = off SET jit = off
   SET plan_cache_mode = force_generic_plan SET enable_sort = off SET TimeZone = 'UTC' AS $$
 BEGIN
   RETURN (
-    SELECT json_build_object('groups', coalesce(json_agg(json_build_object('source', source, 'type', type, 'tenant', tenant, 'handler', handler, 'waitsFor', waits_for, 'dueAt', round(extract(epoch FROM due_at) * 1000000))), '[]'),
-      'rows', coalesce(sum(rows), 0), 'now', round(extract(epoch FROM now()) * 1000000))
+    SELECT json_build_object(
+      'groups', coalesce(json_agg(json_build_object('source', source, 'type', type, 'tenant', tenant, 'handler', handler, 'waitsFor', waits_for, 'dueAt', round(extract(epoch FROM due_at) * 1000000))) FILTER (WHERE NOT false), '[]'),
+      'rows', coalesce(sum(rows), 0), 'last', NULL, 'now', round(extract(epoch FROM now()) * 1000000), 'tookMs', extract(epoch FROM clock_timestamp() - statement_timestamp()) * 1000)
     FROM (SELECT source, type, tenant, handler, waits_for, min(due_at) AS due_at, count(*) AS rows FROM (
       SELECT source, type, tenant, handler, waits_for, due_at FROM "hookonce_released".events
       WHERE status = 'pending' AND due_at BETWEEN timestamptz 'epoch' + p_since * interval '1 microsecond' AND now() AND (leased_until > now()) IS NOT TRUE
       ORDER BY due_at LIMIT p_limit) recent GROUP BY source, type, tenant, handler, waits_for) grouped);
 END $$;
 
-CREATE FUNCTION "hookonce_released".list_message_groups(p_after text[], p_limit integer) RETURNS text LANGUAGE plpgsql SET enable_seqscan = off SET enable_bitmapscan = off SET enable_hashjoin = off SET enable_mergejoin = off SET jit = off
+CREATE FUNCTION "hookonce_released".list_event_groups(p_after text[], p_limit integer) RETURNS text LANGUAGE plpgsql SET enable_seqscan = off SET enable_bitmapscan = off SET enable_hashjoin = off SET enable_mergejoin = off SET jit = off
   SET plan_cache_mode = force_generic_plan SET enable_sort = off SET TimeZone = 'UTC' AS $$
 DECLARE
-  v_last text[] := p_after;
+  v_last text[] := coalesce(p_after, ARRAY['', '', '', '0']);
+  v_all json := CASE WHEN p_after IS NULL THEN "hookonce_released".list_new_event_groups(0, p_limit) END;
   v_group json;
   v_groups json[] := '{}';
 BEGIN
+  IF (v_all ->> 'rows')::integer < p_limit THEN
+    RETURN v_all;
+  END IF;
   FOR count IN 1..p_limit LOOP
-    SELECT ARRAY[kind::text,tenant::text],
-      CASE WHEN due_at <= now() THEN json_build_object('kind', kind, 'tenant', tenant, 'pausedMs', greatest(0, ceil(extract(epoch FROM greatest((SELECT at FROM "hookonce_released".marks WHERE name = 'paused ' || kind), (SELECT at FROM "hookonce_released".marks WHERE name = 'paused ' || kind || chr(10) || tenant)) - now()) * 1000)), 'dueAt', round(extract(epoch FROM due_at) * 1000000)) END
-    INTO v_last, v_group FROM "hookonce_released".messages
-    WHERE due_at IS NOT NULL AND (kind,tenant) > (v_last[1]::text,v_last[2]::text) ORDER BY kind,tenant, due_at LIMIT 1;
+    SELECT CASE WHEN false THEN ARRAY[source || chr(1), ''] ELSE ARRAY[source::text,type::text,tenant::text,hashtextextended(coalesce(handler, '') || chr(10) || coalesce(waits_for, ''), 0)::text] END,
+      CASE WHEN due_at <= now() AND NOT false THEN json_build_object('source', source, 'type', type, 'tenant', tenant, 'handler', handler, 'waitsFor', waits_for, 'dueAt', round(extract(epoch FROM due_at) * 1000000)) END
+    INTO v_last, v_group FROM "hookonce_released".events
+    WHERE due_at IS NOT NULL AND (source,type,tenant,hashtextextended(coalesce(handler, '') || chr(10) || coalesce(waits_for, ''), 0)) > (v_last[1]::text,v_last[2]::text,v_last[3]::text,v_last[4]::bigint) ORDER BY source,type,tenant,hashtextextended(coalesce(handler, '') || chr(10) || coalesce(waits_for, ''), 0), due_at LIMIT 1;
     EXIT WHEN NOT FOUND;
     CONTINUE WHEN v_group IS NULL;
     v_groups := array_append(v_groups, v_group);
   END LOOP;
-  RETURN json_build_object('groups', v_groups, 'last', v_last, 'now', round(extract(epoch FROM now()) * 1000000),
-    'tookMs', extract(epoch FROM clock_timestamp() - statement_timestamp()) * 1000);
+  RETURN json_build_object('groups', v_groups, 'last', v_last, 'now', round(extract(epoch FROM now()) * 1000000), 'tookMs', extract(epoch FROM clock_timestamp() - statement_timestamp()) * 1000);
 END $$;
 
 CREATE FUNCTION "hookonce_released".list_new_message_groups(p_since bigint, p_limit integer) RETURNS text LANGUAGE plpgsql SET enable_seqscan = off SET enable_bitmapscan = off SET enable_hashjoin = off SET enable_mergejoin = off SET jit = off
   SET plan_cache_mode = force_generic_plan SET enable_sort = off SET TimeZone = 'UTC' AS $$
 BEGIN
   RETURN (
-    SELECT json_build_object('groups', coalesce(json_agg(json_build_object('kind', kind, 'tenant', tenant, 'pausedMs', greatest(0, ceil(extract(epoch FROM greatest((SELECT at FROM "hookonce_released".marks WHERE name = 'paused ' || kind), (SELECT at FROM "hookonce_released".marks WHERE name = 'paused ' || kind || chr(10) || tenant)) - now()) * 1000)), 'dueAt', round(extract(epoch FROM due_at) * 1000000))), '[]'),
-      'rows', coalesce(sum(rows), 0), 'now', round(extract(epoch FROM now()) * 1000000))
+    SELECT json_build_object(
+      'groups', coalesce(json_agg(json_build_object('kind', kind, 'tenant', tenant, 'dueAt', round(extract(epoch FROM due_at) * 1000000))) FILTER (WHERE NOT (((SELECT at FROM "hookonce_released".marks WHERE name = 'paused ' || kind) > now()) IS TRUE OR ((SELECT at FROM "hookonce_released".marks WHERE name = 'paused ' || kind || chr(10) || tenant) > now()) IS TRUE)), '[]'),
+      'rows', coalesce(sum(rows), 0), 'last', NULL, 'now', round(extract(epoch FROM now()) * 1000000), 'tookMs', extract(epoch FROM clock_timestamp() - statement_timestamp()) * 1000)
     FROM (SELECT kind, tenant, min(due_at) AS due_at, count(*) AS rows FROM (
       SELECT kind, tenant, due_at FROM "hookonce_released".messages
       WHERE status = 'pending' AND due_at BETWEEN timestamptz 'epoch' + p_since * interval '1 microsecond' AND now() AND (leased_until > now()) IS NOT TRUE
       ORDER BY due_at LIMIT p_limit) recent GROUP BY kind, tenant) grouped);
+END $$;
+
+CREATE FUNCTION "hookonce_released".list_message_groups(p_after text[], p_limit integer) RETURNS text LANGUAGE plpgsql SET enable_seqscan = off SET enable_bitmapscan = off SET enable_hashjoin = off SET enable_mergejoin = off SET jit = off
+  SET plan_cache_mode = force_generic_plan SET enable_sort = off SET TimeZone = 'UTC' AS $$
+DECLARE
+  v_last text[] := coalesce(p_after, ARRAY['', '', '', '0']);
+  v_all json := CASE WHEN p_after IS NULL THEN "hookonce_released".list_new_message_groups(0, p_limit) END;
+  v_group json;
+  v_groups json[] := '{}';
+BEGIN
+  IF (v_all ->> 'rows')::integer < p_limit THEN
+    RETURN v_all;
+  END IF;
+  FOR count IN 1..p_limit LOOP
+    SELECT CASE WHEN ((SELECT at FROM "hookonce_released".marks WHERE name = 'paused ' || kind) > now()) IS TRUE THEN ARRAY[kind || chr(1), ''] ELSE ARRAY[kind::text,tenant::text] END,
+      CASE WHEN due_at <= now() AND NOT (((SELECT at FROM "hookonce_released".marks WHERE name = 'paused ' || kind) > now()) IS TRUE OR ((SELECT at FROM "hookonce_released".marks WHERE name = 'paused ' || kind || chr(10) || tenant) > now()) IS TRUE) THEN json_build_object('kind', kind, 'tenant', tenant, 'dueAt', round(extract(epoch FROM due_at) * 1000000)) END
+    INTO v_last, v_group FROM "hookonce_released".messages
+    WHERE due_at IS NOT NULL AND (kind,tenant) > (v_last[1]::text,v_last[2]::text) ORDER BY kind,tenant, due_at LIMIT 1;
+    EXIT WHEN NOT FOUND;
+    CONTINUE WHEN v_group IS NULL;
+    v_groups := array_append(v_groups, v_group);
+  END LOOP;
+  RETURN json_build_object('groups', v_groups, 'last', v_last, 'now', round(extract(epoch FROM now()) * 1000000), 'tookMs', extract(epoch FROM clock_timestamp() - statement_timestamp()) * 1000);
 END $$;
 
 CREATE FUNCTION "hookonce_released".lease_events(
@@ -1407,11 +1421,9 @@ DECLARE
   v_rows json[] := '{}';
   v_row json;
   due record;
-  v_paused_ms bigint := greatest(0, ceil(extract(epoch FROM greatest((SELECT at FROM "hookonce_released".marks WHERE name = 'paused ' || p_kind), (SELECT at FROM "hookonce_released".marks WHERE name = 'paused ' || p_kind || chr(10) || p_tenant)) - now()) * 1000));
 BEGIN
-  IF v_paused_ms > 0 THEN
-    RETURN json_build_object('rows', v_rows, 'dueAts', ARRAY[p_from], 'pausedMs', v_paused_ms,
-      'typePausedMs', greatest(0, ceil(extract(epoch FROM (SELECT at FROM "hookonce_released".marks WHERE name = 'paused ' || p_kind) - now()) * 1000)));
+  IF ((SELECT at FROM "hookonce_released".marks WHERE name = 'paused ' || p_kind) > now()) IS TRUE OR ((SELECT at FROM "hookonce_released".marks WHERE name = 'paused ' || p_kind || chr(10) || p_tenant) > now()) IS TRUE THEN
+    RETURN json_build_object('rows', v_rows, 'dueAts', v_rows, 'typePausedMs', greatest(0, ceil(extract(epoch FROM (SELECT at FROM "hookonce_released".marks WHERE name = 'paused ' || p_kind) - now()) * 1000)));
   END IF;
   FOR due IN
     SELECT id, octet_length(payload) AS size FROM "hookonce_released".messages WHERE kind = p_kind AND tenant = p_tenant AND (leased_until > now()) IS NOT TRUE AND id <> ALL (p_except_ids) AND due_at BETWEEN v_from AND now()
@@ -1788,73 +1800,73 @@ INSERT INTO "hookonce_released".hookonce_migrations (version, name, breaking) VA
 ALTER TABLE hookonce_released.events DISABLE TRIGGER USER;
 DELETE FROM hookonce_released.events;
 INSERT INTO hookonce_released.events (source, id, type, status, reason, unused, alerted, ran_alone, attempts, failures, duplicates, postponements, crashes, occurred_at, received_at, updated_at, due_at, backoff_until, leased_until, postponed_since, waits_for, errors, result, headers, payload, tenant, handler, cut_overs, is_moved, is_confirmed) OVERRIDING SYSTEM VALUE VALUES
-('github', 'due_github', 'issues.opened', 'pending', NULL, NULL, 'false', 'false', '0', '0', '0', '0', '0', NULL, '2025-01-13 12:00:35.736952+00', '2025-01-13 12:00:35.737321+00', '2025-01-13 12:00:35.737098+00', NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json","x-github-delivery":"due_github","x-github-event":"issues"}', E'\\x7b22616374696f6e223a226f70656e6564227d', '', '*', NULL, 'false', 'false'),
-('gocardless', 'due_batch_1', 'payments.paid_out', 'pending', NULL, NULL, 'false', 'false', '0', '0', '0', '0', '0', '2025-01-10 00:00:00.123+00', '2025-01-13 12:00:35.753365+00', '2025-01-13 12:00:35.753806+00', '2025-01-13 12:00:35.753548+00', NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a226475655f62617463685f31222c227265736f757263655f74797065223a227061796d656e7473222c22616374696f6e223a22706169645f6f7574222c22637265617465645f6174223a22323032352d30312d31305430303a30303a30302e3132335a227d', '', '*', NULL, 'false', 'false'),
-('gocardless', 'due_batch_2', 'payments.paid_out', 'pending', NULL, NULL, 'false', 'false', '0', '0', '0', '0', '0', '2025-01-10 00:00:00.123+00', '2025-01-13 12:00:35.753365+00', '2025-01-13 12:00:35.753897+00', '2025-01-13 12:00:35.753548+00', NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a226475655f62617463685f32222c227265736f757263655f74797065223a227061796d656e7473222c22616374696f6e223a22706169645f6f7574222c22637265617465645f6174223a22323032352d30312d31305430303a30303a30302e3132335a227d', '', '*', NULL, 'false', 'false'),
-('stripe', 'awkward_bytes', 'inline', 'completed', NULL, NULL, 'false', 'false', '1', '0', '0', '0', '0', NULL, '2025-01-12 12:00:00.388239+00', '2025-01-12 12:00:00.391031+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, E'{"content-type":"application/json","x-note":"caf\U000000e9 \\\\ \\"''"}', E'\\x207b226964223a2261776b776172645f6279746573222c0d0a092274797065223a22696e6c696e65222c20226c6976656d6f6465223a66616c73652c2022626967223a31323334353637383930313233343536373839302c202265736361706564223a225c75303030305c75643833645c7530306539222c2022726177223a22c3a9f09f92b8222c20226e223a312e307d0a', '', NULL, NULL, 'false', 'false'),
-('stripe', 'backoff', 'inline', 'pending', NULL, NULL, 'false', 'false', '1', '1', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-12 12:00:00.474058+00', '2025-01-12 12:00:00.475545+00', '2113-01-04 23:32:23.231545+00', NULL, NULL, NULL, NULL, '[{"at": "2026-12-31T00:27:36.95655+00:00", "message": "the ledger is down"}]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a226261636b6f6666222c2274797065223a22696e6c696e65222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a226f626a5f31227d7d7d', '', 'inline', NULL, 'false', 'false'),
-('stripe', 'completed', 'inline', 'completed', NULL, NULL, 'false', 'false', '1', '0', '1', '0', '0', '2025-01-10 00:00:00+00', '2025-01-12 12:00:00.021011+00', '2025-01-12 12:00:00.031975+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a22636f6d706c65746564222c2274797065223a22696e6c696e65222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a226f626a5f31227d7d7d', '', NULL, NULL, 'false', 'false'),
-('stripe', 'completed_with_result', 'inline', 'completed', NULL, NULL, 'false', 'false', '1', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-12 12:00:00.046611+00', '2025-01-12 12:00:00.065348+00', NULL, NULL, NULL, NULL, NULL, '[]', E'{"credited":5000,"list":[null,1.5,"\U000000e9"]}', '{"content-type":"application/json"}', E'\\x7b226964223a22636f6d706c657465645f776974685f726573756c74222c2274797065223a22696e6c696e65222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a226f626a5f31227d7d7d', '', NULL, NULL, 'false', 'false'),
-('stripe', 'crashing', 'deferred', 'pending', NULL, NULL, 'false', 'true', '0', '0', '0', '0', '3', '2025-01-10 00:00:00+00', '2025-01-13 12:00:00.002562+00', '2025-01-13 12:00:00.003021+00', '2025-01-13 12:00:00.002716+00', NULL, '2025-01-13 12:10:31.2884+00', NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a226372617368696e67222c2274797065223a226465666572726564222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a226f626a5f31227d7d7d', '', 'deferred', NULL, 'false', 'false'),
-('stripe', 'due', 'deferred', 'pending', NULL, NULL, 'false', 'false', '0', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-13 12:00:35.704634+00', '2025-01-13 12:00:35.705028+00', '2025-01-13 12:00:35.704839+00', NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a22647565222c2274797065223a226465666572726564222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a226f626a5f31227d7d7d', '', 'deferred', NULL, 'false', 'false'),
-('stripe', 'early', 'deferred', 'pending', NULL, NULL, 'false', 'false', '1', '1', '1', '0', '0', '2025-01-10 00:00:00+00', '2025-01-13 12:00:31.313073+00', '2025-01-13 12:00:35.69861+00', '2025-01-13 12:00:35.69861+00', '2114-12-23 12:00:31.37875+00', NULL, NULL, NULL, '[{"at": "2026-12-31T00:28:08.623012+00:00", "message": "the ledger is down"}]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a226561726c79222c2274797065223a226465666572726564222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a226f626a5f31227d7d7d', '', 'deferred', NULL, 'false', 'false'),
-('stripe', 'failed', 'inline', 'failed', NULL, NULL, 'true', 'false', '1', '1', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-12 12:00:00.455552+00', '2025-01-12 12:00:00.466404+00', NULL, NULL, NULL, NULL, NULL, E'[{"at": "2026-12-31T00:27:36.94662+00:00", "code": "its_code", "message": "nul \U0000fffd half \U0000fffd whole \U0001f4b8 \U000000e9 '' \\" \\\\ \\\\x41 $$ $1 {schema} \\r\\n\\t\U00002028 -- ;"}]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a226661696c6564222c2274797065223a22696e6c696e65222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a226f626a5f31227d7d7d', '', 'inline', NULL, 'false', 'false'),
-('stripe', 'failed_unreported', 'inline', 'failed', NULL, NULL, 'true', 'false', '1', '1', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-13 12:00:31.426432+00', '2025-01-13 12:00:31.428403+00', NULL, NULL, NULL, NULL, NULL, '[{"at": "2026-12-31T00:28:08.672752+00:00", "message": "no such plan"}]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a226661696c65645f756e7265706f72746564222c2274797065223a22696e6c696e65222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a226f626a5f31227d7d7d', '', 'inline', NULL, 'false', 'false'),
-('stripe', 'imported', 'unknown', 'completed', NULL, NULL, 'false', 'false', '0', '0', '0', '0', '0', NULL, '2025-01-11 12:00:00.655729+00', '2025-01-11 12:00:00.658203+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, NULL, NULL, '', NULL, NULL, 'false', 'false'),
-('stripe', 'keyed', 'inline', 'completed', NULL, NULL, 'false', 'false', '1', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-12 12:00:00.094057+00', '2025-01-12 12:00:00.100587+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a226b65796564222c2274797065223a22696e6c696e65222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a226f626a5f31227d7d7d', '', NULL, NULL, 'false', 'false'),
-('stripe', 'latest', 'customer.subscription.updated', 'completed', NULL, NULL, 'false', 'false', '1', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-12 12:00:00.31585+00', '2025-01-12 12:00:00.325688+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a226c6174657374222c2274797065223a22637573746f6d65722e737562736372697074696f6e2e75706461746564222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a227375625f31222c22737461747573223a22706173745f647565227d2c2270726576696f75735f61747472696275746573223a7b22737461747573223a22616374697665227d7d7d', '', NULL, NULL, 'false', 'false'),
-('stripe', 'leased', 'deferred', 'pending', NULL, NULL, 'false', 'false', '0', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-13 12:00:29.075298+00', '2025-01-13 12:00:29.076118+00', '2025-01-13 12:00:29.07586+00', NULL, '2025-01-13 12:10:31.2884+00', NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a226c6561736564222c2274797065223a226465666572726564222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a226f626a5f31227d7d7d', '', 'deferred', NULL, 'false', 'false'),
-('stripe', E'long long long long long long long long long long long long long long long long long long long long long long long long long long long long long long long long long long long long long long long long\U00002026#ffa229c8370dd4c5965a5e0032d4abca7e578fc9306ec8274f4be460c195e387', 'inline', 'completed', NULL, NULL, 'false', 'false', '1', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-12 12:00:00.376764+00', '2025-01-12 12:00:00.380007+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a226c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e6720222c2274797065223a22696e6c696e65222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a226f626a5f31227d7d7d', '', NULL, NULL, 'false', 'false'),
-('stripe', E'nul \U0000fffd half \U0000fffd whole \U0001f4b8 \U000000e9 '' " \\ \\x41 $$ $1 {schema} \U0000000d\U0000000a\U00000009\U00002028 -- ;#0f0a9990a1c2f431de440c06d0f4a54a79adcad69a90373797d25cafb4ba677b', 'inline', 'completed', NULL, NULL, 'false', 'false', '1', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-12 12:00:00.367048+00', '2025-01-12 12:00:00.371089+00', NULL, NULL, NULL, NULL, NULL, '[]', E'{"nul \\u0000 half \\ud83d whole \U0001f4b8 \U000000e9 '' \\" \\\\ \\\\x41 $$ $1 {schema} \\r\\n\\t\U00002028 -- ;":"nul \\u0000 half \\ud83d whole \U0001f4b8 \U000000e9 '' \\" \\\\ \\\\x41 $$ $1 {schema} \\r\\n\\t\U00002028 -- ;"}', '{"content-type":"application/json"}', E'\\x7b226964223a226e756c205c75303030302068616c66205c75643833642077686f6c6520f09f92b820c3a92027205c22205c5c205c5c783431202424202431207b736368656d617d205c725c6e5c74e280a8202d2d203b222c2274797065223a22696e6c696e65222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a226f626a5f31227d7d7d', '', NULL, NULL, 'false', 'false'),
-('stripe', 'postponed', 'inline', 'pending', NULL, NULL, 'false', 'false', '0', '0', '0', '1', '0', '2025-01-10 00:00:00+00', '2025-01-13 12:00:31.30246+00', '2025-01-13 12:00:31.305075+00', '2025-01-13 12:01:31.305075+00', NULL, NULL, '2025-01-13 12:00:31.305075+00', NULL, '[{"at": "2026-12-31T00:28:08.549418+00:00", "message": "no account yet"}]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a22706f7374706f6e6564222c2274797065223a22696e6c696e65222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a226f626a5f31227d7d7d', '', 'inline', NULL, 'false', 'false'),
-('stripe', 'pruned', 'inline', 'completed', NULL, NULL, 'false', 'false', '1', '0', '1', '0', '0', '2025-01-10 00:00:00+00', '2025-01-11 12:00:00.164775+00', '2025-01-11 12:00:00.209664+00', NULL, NULL, NULL, NULL, NULL, '[]', '{"kept":true}', NULL, NULL, '', NULL, NULL, 'false', 'false'),
-('stripe', 'skipped_handler', 'inline', 'skipped', 'handler', NULL, 'false', 'false', '1', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-12 12:00:00.129411+00', '2025-01-12 12:00:00.133914+00', NULL, NULL, NULL, NULL, NULL, '[{"at": "2026-12-31T00:27:36.617277+00:00", "message": "not paid"}]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a22736b69707065645f68616e646c6572222c2274797065223a22696e6c696e65222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a226f626a5f31227d7d7d', '', 'inline', NULL, 'false', 'false'),
-('stripe', 'skipped_manual', 'deferred', 'skipped', 'manual', NULL, 'false', 'false', '0', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-12 12:00:00.176744+00', '2025-01-12 12:00:00.200236+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a22736b69707065645f6d616e75616c222c2274797065223a226465666572726564222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a226f626a5f31227d7d7d', '', 'deferred', NULL, 'false', 'false'),
-('stripe', 'skipped_mode', 'inline', 'skipped', 'mode', NULL, 'false', 'false', '0', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-12 12:00:00.142819+00', '2025-01-12 12:00:00.158537+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a22736b69707065645f6d6f6465222c2274797065223a22696e6c696e65222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a747275652c2264617461223a7b226f626a656374223a7b226964223a226f626a5f31227d7d7d', '', NULL, NULL, 'false', 'false'),
-('stripe', 'skipped_once', 'invoice.paid', 'skipped', 'once', NULL, 'false', 'false', '0', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-12 12:00:00.234221+00', '2025-01-12 12:00:00.2384+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a22736b69707065645f6f6e6365222c2274797065223a22696e766f6963652e70616964222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a22696e5f31227d7d7d', '', NULL, NULL, 'false', 'false'),
-('stripe', 'skipped_stale', 'customer.subscription.updated', 'skipped', 'stale', NULL, 'false', 'false', '0', '0', '0', '0', '0', '2025-01-09 23:59:59+00', '2025-01-12 12:00:00.335146+00', '2025-01-12 12:00:00.33877+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a22736b69707065645f7374616c65222c2274797065223a22637573746f6d65722e737562736372697074696f6e2e75706461746564222c2263726561746564223a313733363436373139392c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a227375625f31227d7d7d', '', NULL, NULL, 'false', 'false'),
-('stripe', 'skipped_unhandled', 'unknown', 'skipped', 'unhandled', NULL, 'false', 'false', '0', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-12 12:00:00.172239+00', '2025-01-12 12:00:00.173872+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a22736b69707065645f756e68616e646c6564222c2274797065223a22756e6b6e6f776e222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a226f626a5f31227d7d7d', '', NULL, NULL, 'false', 'false'),
-('stripe', 'tie_1', 'customer.subscription.updated', 'completed', NULL, NULL, 'false', 'false', '1', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-12 12:00:00.34664+00', '2025-01-12 12:00:00.350345+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a227469655f31222c2274797065223a22637573746f6d65722e737562736372697074696f6e2e75706461746564222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a227375625f32222c227365617473223a317d7d7d', '', NULL, NULL, 'false', 'false'),
-('stripe', 'tie_2', 'customer.subscription.updated', 'completed', NULL, NULL, 'false', 'false', '1', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-12 12:00:00.356327+00', '2025-01-12 12:00:00.363135+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a227469655f32222c2274797065223a22637573746f6d65722e737562736372697074696f6e2e75706461746564222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a227375625f32222c227365617473223a327d7d7d', '', NULL, NULL, 'false', 'false'),
-('stripe', 'took_once_key', 'invoice.paid', 'completed', NULL, NULL, 'false', 'false', '1', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-12 12:00:00.213546+00', '2025-01-12 12:00:00.216328+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a22746f6f6b5f6f6e63655f6b6579222c2274797065223a22696e766f6963652e70616964222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a22696e5f31227d7d7d', '', NULL, NULL, 'false', 'false'),
-('stripe', 'waiting', 'invoice.paid', 'pending', NULL, NULL, 'false', 'false', '0', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-13 12:00:33.459586+00', '2025-01-13 12:00:33.460768+00', '2025-01-13 12:00:35.659191+00', NULL, NULL, NULL, '["credit","in_held"]', '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a2277616974696e67222c2274797065223a22696e766f6963652e70616964222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a22696e5f68656c64227d7d7d', '', 'invoice.paid', NULL, 'false', 'false'),
-('twilio', 'due_form', 'message.received', 'pending', NULL, NULL, 'false', 'false', '0', '0', '0', '0', '0', NULL, '2025-01-13 12:00:35.769972+00', '2025-01-13 12:00:35.770481+00', '2025-01-13 12:00:35.770225+00', NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/x-www-form-urlencoded","i-twilio-idempotency-token":"due_form"}', E'\\x4d6573736167655369643d534d3126536d735374617475733d726563656976656426426f64793d61253242622b2532362b254333254139', '', '*', NULL, 'false', 'false');
+('github', 'due_github', 'issues.opened', 'pending', NULL, NULL, 'false', 'false', '0', '0', '0', '0', '0', NULL, '2025-01-13 12:00:26.792466+00', '2025-01-13 12:00:26.793323+00', '2025-01-13 12:00:26.792934+00', NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json","x-github-delivery":"due_github","x-github-event":"issues"}', E'\\x7b22616374696f6e223a226f70656e6564227d', '', '*', NULL, 'false', 'false'),
+('gocardless', 'due_batch_1', 'payments.paid_out', 'pending', NULL, NULL, 'false', 'false', '0', '0', '0', '0', '0', '2025-01-10 00:00:00.123+00', '2025-01-13 12:00:26.797826+00', '2025-01-13 12:00:26.798643+00', '2025-01-13 12:00:26.798234+00', NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a226475655f62617463685f31222c227265736f757263655f74797065223a227061796d656e7473222c22616374696f6e223a22706169645f6f7574222c22637265617465645f6174223a22323032352d30312d31305430303a30303a30302e3132335a227d', '', '*', NULL, 'false', 'false'),
+('gocardless', 'due_batch_2', 'payments.paid_out', 'pending', NULL, NULL, 'false', 'false', '0', '0', '0', '0', '0', '2025-01-10 00:00:00.123+00', '2025-01-13 12:00:26.797826+00', '2025-01-13 12:00:26.798858+00', '2025-01-13 12:00:26.798234+00', NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a226475655f62617463685f32222c227265736f757263655f74797065223a227061796d656e7473222c22616374696f6e223a22706169645f6f7574222c22637265617465645f6174223a22323032352d30312d31305430303a30303a30302e3132335a227d', '', '*', NULL, 'false', 'false'),
+('stripe', 'awkward_bytes', 'inline', 'completed', NULL, NULL, 'false', 'false', '1', '0', '0', '0', '0', NULL, '2025-01-12 12:00:00.126456+00', '2025-01-12 12:00:00.127899+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, E'{"content-type":"application/json","x-note":"caf\U000000e9 \\\\ \\"''"}', E'\\x207b226964223a2261776b776172645f6279746573222c0d0a092274797065223a22696e6c696e65222c20226c6976656d6f6465223a66616c73652c2022626967223a31323334353637383930313233343536373839302c202265736361706564223a225c75303030305c75643833645c7530306539222c2022726177223a22c3a9f09f92b8222c20226e223a312e307d0a', '', NULL, NULL, 'false', 'false'),
+('stripe', 'backoff', 'inline', 'pending', NULL, NULL, 'false', 'false', '1', '1', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-12 12:00:00.154108+00', '2025-01-12 12:00:00.155407+00', '2113-01-04 23:15:17.225407+00', NULL, NULL, NULL, NULL, '[{"at": "2026-12-31T00:44:42.806805+00:00", "message": "the ledger is down"}]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a226261636b6f6666222c2274797065223a22696e6c696e65222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a226f626a5f31227d7d7d', '', 'inline', NULL, 'false', 'false'),
+('stripe', 'completed', 'inline', 'completed', NULL, NULL, 'false', 'false', '1', '0', '1', '0', '0', '2025-01-10 00:00:00+00', '2025-01-12 12:00:00.007196+00', '2025-01-12 12:00:00.010012+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a22636f6d706c65746564222c2274797065223a22696e6c696e65222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a226f626a5f31227d7d7d', '', NULL, NULL, 'false', 'false'),
+('stripe', 'completed_with_result', 'inline', 'completed', NULL, NULL, 'false', 'false', '1', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-12 12:00:00.014251+00', '2025-01-12 12:00:00.016296+00', NULL, NULL, NULL, NULL, NULL, '[]', E'{"credited":5000,"list":[null,1.5,"\U000000e9"]}', '{"content-type":"application/json"}', E'\\x7b226964223a22636f6d706c657465645f776974685f726573756c74222c2274797065223a22696e6c696e65222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a226f626a5f31227d7d7d', '', NULL, NULL, 'false', 'false'),
+('stripe', 'crashing', 'deferred', 'pending', NULL, NULL, 'false', 'true', '0', '0', '0', '0', '3', '2025-01-10 00:00:00+00', '2025-01-13 12:00:00.00306+00', '2025-01-13 12:00:00.004374+00', '2025-01-13 12:00:00.003467+00', NULL, '2025-01-13 12:10:22.416232+00', NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a226372617368696e67222c2274797065223a226465666572726564222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a226f626a5f31227d7d7d', '', 'deferred', NULL, 'false', 'false'),
+('stripe', 'due', 'deferred', 'pending', NULL, NULL, 'false', 'false', '0', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-13 12:00:26.782865+00', '2025-01-13 12:00:26.783592+00', '2025-01-13 12:00:26.783215+00', NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a22647565222c2274797065223a226465666572726564222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a226f626a5f31227d7d7d', '', 'deferred', NULL, 'false', 'false'),
+('stripe', 'early', 'deferred', 'pending', NULL, NULL, 'false', 'false', '1', '1', '1', '0', '0', '2025-01-10 00:00:00+00', '2025-01-13 12:00:22.438914+00', '2025-01-13 12:00:26.777688+00', '2025-01-13 12:00:26.777688+00', '2114-12-23 12:00:22.513068+00', NULL, NULL, NULL, '[{"at": "2026-12-31T00:45:05.44349+00:00", "message": "the ledger is down"}]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a226561726c79222c2274797065223a226465666572726564222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a226f626a5f31227d7d7d', '', 'deferred', NULL, 'false', 'false'),
+('stripe', 'failed', 'inline', 'failed', NULL, NULL, 'true', 'false', '1', '1', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-12 12:00:00.146682+00', '2025-01-12 12:00:00.148125+00', NULL, NULL, NULL, NULL, NULL, E'[{"at": "2026-12-31T00:44:42.79946+00:00", "code": "its_code", "message": "nul \U0000fffd half \U0000fffd whole \U0001f4b8 \U000000e9 '' \\" \\\\ \\\\x41 $$ $1 {schema} \\r\\n\\t\U00002028 -- ;"}]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a226661696c6564222c2274797065223a22696e6c696e65222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a226f626a5f31227d7d7d', '', 'inline', NULL, 'false', 'false'),
+('stripe', 'failed_unreported', 'inline', 'failed', NULL, NULL, 'true', 'false', '1', '1', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-13 12:00:22.550786+00', '2025-01-13 12:00:22.553175+00', NULL, NULL, NULL, NULL, NULL, '[{"at": "2026-12-31T00:45:05.484051+00:00", "message": "no such plan"}]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a226661696c65645f756e7265706f72746564222c2274797065223a22696e6c696e65222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a226f626a5f31227d7d7d', '', 'inline', NULL, 'false', 'false'),
+('stripe', 'imported', 'unknown', 'completed', NULL, NULL, 'false', 'false', '0', '0', '0', '0', '0', NULL, '2025-01-11 12:00:00.25974+00', '2025-01-11 12:00:00.261632+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, NULL, NULL, '', NULL, NULL, 'false', 'false'),
+('stripe', 'keyed', 'inline', 'completed', NULL, NULL, 'false', 'false', '1', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-12 12:00:00.019756+00', '2025-01-12 12:00:00.021548+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a226b65796564222c2274797065223a22696e6c696e65222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a226f626a5f31227d7d7d', '', NULL, NULL, 'false', 'false'),
+('stripe', 'latest', 'customer.subscription.updated', 'completed', NULL, NULL, 'false', 'false', '1', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-12 12:00:00.084762+00', '2025-01-12 12:00:00.088692+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a226c6174657374222c2274797065223a22637573746f6d65722e737562736372697074696f6e2e75706461746564222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a227375625f31222c22737461747573223a22706173745f647565227d2c2270726576696f75735f61747472696275746573223a7b22737461747573223a22616374697665227d7d7d', '', NULL, NULL, 'false', 'false'),
+('stripe', 'leased', 'deferred', 'pending', NULL, NULL, 'false', 'false', '0', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-13 12:00:21.215684+00', '2025-01-13 12:00:21.217955+00', '2025-01-13 12:00:21.217053+00', NULL, '2025-01-13 12:10:22.416232+00', NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a226c6561736564222c2274797065223a226465666572726564222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a226f626a5f31227d7d7d', '', 'deferred', NULL, 'false', 'false'),
+('stripe', E'long long long long long long long long long long long long long long long long long long long long long long long long long long long long long long long long long long long long long long long long\U00002026#ffa229c8370dd4c5965a5e0032d4abca7e578fc9306ec8274f4be460c195e387', 'inline', 'completed', NULL, NULL, 'false', 'false', '1', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-12 12:00:00.12138+00', '2025-01-12 12:00:00.12279+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a226c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e6720222c2274797065223a22696e6c696e65222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a226f626a5f31227d7d7d', '', NULL, NULL, 'false', 'false'),
+('stripe', E'nul \U0000fffd half \U0000fffd whole \U0001f4b8 \U000000e9 '' " \\ \\x41 $$ $1 {schema} \U0000000d\U0000000a\U00000009\U00002028 -- ;#0f0a9990a1c2f431de440c06d0f4a54a79adcad69a90373797d25cafb4ba677b', 'inline', 'completed', NULL, NULL, 'false', 'false', '1', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-12 12:00:00.116521+00', '2025-01-12 12:00:00.118229+00', NULL, NULL, NULL, NULL, NULL, '[]', E'{"nul \\u0000 half \\ud83d whole \U0001f4b8 \U000000e9 '' \\" \\\\ \\\\x41 $$ $1 {schema} \\r\\n\\t\U00002028 -- ;":"nul \\u0000 half \\ud83d whole \U0001f4b8 \U000000e9 '' \\" \\\\ \\\\x41 $$ $1 {schema} \\r\\n\\t\U00002028 -- ;"}', '{"content-type":"application/json"}', E'\\x7b226964223a226e756c205c75303030302068616c66205c75643833642077686f6c6520f09f92b820c3a92027205c22205c5c205c5c783431202424202431207b736368656d617d205c725c6e5c74e280a8202d2d203b222c2274797065223a22696e6c696e65222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a226f626a5f31227d7d7d', '', NULL, NULL, 'false', 'false'),
+('stripe', 'postponed', 'inline', 'pending', NULL, NULL, 'false', 'false', '0', '0', '0', '1', '0', '2025-01-10 00:00:00+00', '2025-01-13 12:00:22.426565+00', '2025-01-13 12:00:22.429514+00', '2025-01-13 12:01:22.429514+00', NULL, NULL, '2025-01-13 12:00:22.429514+00', NULL, '[{"at": "2026-12-31T00:45:05.36036+00:00", "message": "no account yet"}]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a22706f7374706f6e6564222c2274797065223a22696e6c696e65222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a226f626a5f31227d7d7d', '', 'inline', NULL, 'false', 'false'),
+('stripe', 'pruned', 'inline', 'completed', NULL, NULL, 'false', 'false', '1', '0', '1', '0', '0', '2025-01-10 00:00:00+00', '2025-01-11 12:00:00.048899+00', '2025-01-11 12:00:00.051201+00', NULL, NULL, NULL, NULL, NULL, '[]', '{"kept":true}', NULL, NULL, '', NULL, NULL, 'false', 'false'),
+('stripe', 'skipped_handler', 'inline', 'skipped', 'handler', NULL, 'false', 'false', '1', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-12 12:00:00.027659+00', '2025-01-12 12:00:00.030028+00', NULL, NULL, NULL, NULL, NULL, '[{"at": "2026-12-31T00:44:42.681728+00:00", "message": "not paid"}]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a22736b69707065645f68616e646c6572222c2274797065223a22696e6c696e65222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a226f626a5f31227d7d7d', '', 'inline', NULL, 'false', 'false'),
+('stripe', 'skipped_manual', 'deferred', 'skipped', 'manual', NULL, 'false', 'false', '0', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-12 12:00:00.050318+00', '2025-01-12 12:00:00.055567+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a22736b69707065645f6d616e75616c222c2274797065223a226465666572726564222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a226f626a5f31227d7d7d', '', 'deferred', NULL, 'false', 'false'),
+('stripe', 'skipped_mode', 'inline', 'skipped', 'mode', NULL, 'false', 'false', '0', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-12 12:00:00.038333+00', '2025-01-12 12:00:00.040331+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a22736b69707065645f6d6f6465222c2274797065223a22696e6c696e65222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a747275652c2264617461223a7b226f626a656374223a7b226964223a226f626a5f31227d7d7d', '', NULL, NULL, 'false', 'false'),
+('stripe', 'skipped_once', 'invoice.paid', 'skipped', 'once', NULL, 'false', 'false', '0', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-12 12:00:00.070659+00', '2025-01-12 12:00:00.072418+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a22736b69707065645f6f6e6365222c2274797065223a22696e766f6963652e70616964222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a22696e5f31227d7d7d', '', NULL, NULL, 'false', 'false'),
+('stripe', 'skipped_stale', 'customer.subscription.updated', 'skipped', 'stale', NULL, 'false', 'false', '0', '0', '0', '0', '0', '2025-01-09 23:59:59+00', '2025-01-12 12:00:00.092723+00', '2025-01-12 12:00:00.096222+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a22736b69707065645f7374616c65222c2274797065223a22637573746f6d65722e737562736372697074696f6e2e75706461746564222c2263726561746564223a313733363436373139392c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a227375625f31227d7d7d', '', NULL, NULL, 'false', 'false'),
+('stripe', 'skipped_unhandled', 'unknown', 'skipped', 'unhandled', NULL, 'false', 'false', '0', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-12 12:00:00.043931+00', '2025-01-12 12:00:00.045437+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a22736b69707065645f756e68616e646c6564222c2274797065223a22756e6b6e6f776e222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a226f626a5f31227d7d7d', '', NULL, NULL, 'false', 'false'),
+('stripe', 'tie_1', 'customer.subscription.updated', 'completed', NULL, NULL, 'false', 'false', '1', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-12 12:00:00.100004+00', '2025-01-12 12:00:00.101939+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a227469655f31222c2274797065223a22637573746f6d65722e737562736372697074696f6e2e75706461746564222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a227375625f32222c227365617473223a317d7d7d', '', NULL, NULL, 'false', 'false'),
+('stripe', 'tie_2', 'customer.subscription.updated', 'completed', NULL, NULL, 'false', 'false', '1', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-12 12:00:00.109911+00', '2025-01-12 12:00:00.112904+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a227469655f32222c2274797065223a22637573746f6d65722e737562736372697074696f6e2e75706461746564222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a227375625f32222c227365617473223a327d7d7d', '', NULL, NULL, 'false', 'false'),
+('stripe', 'took_once_key', 'invoice.paid', 'completed', NULL, NULL, 'false', 'false', '1', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-12 12:00:00.059009+00', '2025-01-12 12:00:00.062407+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a22746f6f6b5f6f6e63655f6b6579222c2274797065223a22696e766f6963652e70616964222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a22696e5f31227d7d7d', '', NULL, NULL, 'false', 'false'),
+('stripe', 'waiting', 'invoice.paid', 'pending', NULL, NULL, 'false', 'false', '0', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-13 12:00:24.569651+00', '2025-01-13 12:00:24.571916+00', '2025-01-13 12:00:26.733413+00', NULL, NULL, NULL, '["credit","in_held"]', '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a2277616974696e67222c2274797065223a22696e766f6963652e70616964222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a22696e5f68656c64227d7d7d', '', 'invoice.paid', NULL, 'false', 'false'),
+('twilio', 'due_form', 'message.received', 'pending', NULL, NULL, 'false', 'false', '0', '0', '0', '0', '0', NULL, '2025-01-13 12:00:26.80973+00', '2025-01-13 12:00:26.810459+00', '2025-01-13 12:00:26.810115+00', NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/x-www-form-urlencoded","i-twilio-idempotency-token":"due_form"}', E'\\x4d6573736167655369643d534d3126536d735374617475733d726563656976656426426f64793d61253242622b2532362b254333254139', '', '*', NULL, 'false', 'false');
 ALTER TABLE hookonce_released.events ENABLE TRIGGER USER;
 
 ALTER TABLE hookonce_released.messages DISABLE TRIGGER USER;
 DELETE FROM hookonce_released.messages;
 INSERT INTO hookonce_released.messages (id, kind, key, source, event_id, status, ran_alone, attempts, postponements, crashes, created_at, updated_at, first_tried_at, due_at, lease, leased_until, errors, payload, tenant, knows_tenants, due_since) OVERRIDING SYSTEM VALUE VALUES
-('12ac0723-d43d-4338-9bdc-cb5b488cacea', 'receipt', NULL, 'stripe', 'completed', 'sent', 'false', '1', '0', '0', '2025-01-12 12:00:00.021011+00', '2025-01-12 12:00:00.506359+00', '2025-01-12 12:00:00.494943+00', NULL, NULL, NULL, '[]', '{"name":"sent"}', '', 'false', '2025-01-12 12:00:00.032279+00'),
-('1d48991d-e854-4f30-a568-dae1dd89e651', 'receipt', NULL, NULL, NULL, 'pending', 'false', '0', '0', '0', '2025-01-12 12:00:00.413014+00', '2025-01-12 12:00:00.41978+00', NULL, '2113-01-04 23:32:23.175779+00', NULL, NULL, '[]', '{"name":"delayed"}', '', 'false', NULL),
-('341dc9ce-fabf-83ce-8e3d-8cfaaebe5176', 'receipt', E'nul \U0000fffd half \U0000fffd whole \U0001f4b8 \U000000e9 '' " \\ \\x41 $$ $1 {schema} \U0000000d\U0000000a\U00000009\U00002028 -- ;#0f0a9990a1c2f431de440c06d0f4a54a79adcad69a90373797d25cafb4ba677b', 'stripe', E'nul \U0000fffd half \U0000fffd whole \U0001f4b8 \U000000e9 '' " \\ \\x41 $$ $1 {schema} \U0000000d\U0000000a\U00000009\U00002028 -- ;#0f0a9990a1c2f431de440c06d0f4a54a79adcad69a90373797d25cafb4ba677b', 'sent', 'false', '1', '0', '0', '2025-01-12 12:00:00.367048+00', '2025-01-12 12:00:00.508093+00', '2025-01-12 12:00:00.494943+00', NULL, NULL, NULL, '[]', E'{"name":"awkward","nul \\u0000 half \\ud83d whole \U0001f4b8 \U000000e9 '' \\" \\\\ \\\\x41 $$ $1 {schema} \\r\\n\\t\U00002028 -- ;":"nul \\u0000 half \\ud83d whole \U0001f4b8 \U000000e9 '' \\" \\\\ \\\\x41 $$ $1 {schema} \\r\\n\\t\U00002028 -- ;"}', '', 'false', '2025-01-12 12:00:00.371242+00'),
-('45c83702-0a20-434a-be4a-92873bcbd74a', 'receipt', NULL, 'stripe', 'pruned', 'sent', 'false', '1', '0', '0', '2025-01-11 12:00:00.164775+00', '2025-01-11 12:00:00.422794+00', '2025-01-11 12:00:00.401788+00', NULL, NULL, NULL, '[]', NULL, '', 'false', '2025-01-11 12:00:00.209948+00'),
-('52741d29-faac-813c-8ce3-fa6059d55454', 'receipt', 'pruned', 'stripe', 'pruned', 'sent', 'false', '1', '0', '0', '2025-01-11 12:00:00.164775+00', '2025-01-11 12:00:00.426723+00', '2025-01-11 12:00:00.401788+00', NULL, NULL, NULL, '[]', NULL, '', 'false', '2025-01-11 12:00:00.210189+00'),
-('5cc506d6-3a04-4f72-9c87-cd863b1929e6', 'receipt', NULL, NULL, NULL, 'pending', 'false', '0', '0', '0', '2025-01-13 12:00:35.723026+00', '2025-01-13 12:00:35.731897+00', NULL, '2025-01-13 12:00:35.731896+00', NULL, NULL, '[]', '{"name":"due"}', '', 'false', NULL),
-('957eee3a-c7e0-4ce3-8aed-320ce40e9ac0', 'receipt', NULL, NULL, NULL, 'failed', 'false', '1', '0', '0', '2025-01-12 12:00:00.400067+00', '2025-01-12 12:00:00.503758+00', '2025-01-12 12:00:00.494943+00', NULL, NULL, NULL, '[{"at": "2026-12-31T00:27:36.984027+00:00", "message": "no such mailbox"}]', '{"name":"failed"}', '', 'false', '2025-01-12 12:00:00.404441+00'),
-('9b05315d-ea41-4ee7-a1c1-2a6800f87a07', 'receipt', NULL, NULL, NULL, 'pending', 'true', '4', '0', '3', '2025-01-13 12:00:16.265156+00', '2025-01-13 12:00:16.274755+00', '2025-01-13 12:00:19.590576+00', '2025-01-13 12:00:16.274713+00', 'a7ee61a3-ac6c-4c96-a4d9-f9153acff332', '2025-01-13 12:10:31.289668+00', '[]', '{"name":"crashing"}', '', 'false', '2025-01-13 12:00:16.274713+00'),
-('9d27e1b7-623c-449c-848a-3a7d07fcbe42', 'receipt', NULL, NULL, NULL, 'sent', 'false', '1', '0', '0', '2025-01-12 12:00:00.273077+00', '2025-01-12 12:00:00.507072+00', '2025-01-12 12:00:00.494943+00', NULL, NULL, NULL, '[]', '{"name":"from hooks.once"}', '', 'false', '2025-01-12 12:00:00.294979+00'),
-('ae532dc3-7866-42b5-beef-3dd11a5c09a7', 'receipt', NULL, NULL, NULL, 'pending', 'false', '1', '0', '0', '2025-01-12 12:00:00.405055+00', '2025-01-12 12:00:00.505005+00', '2025-01-12 12:00:00.494943+00', '2113-01-04 23:32:23.261005+00', NULL, NULL, '[{"at": "2026-12-31T00:27:36.985774+00:00", "message": "the mail service is down"}]', '{"name":"backoff"}', '', 'false', '2025-01-12 12:00:00.40822+00'),
-('c8f1a3ec-b1e3-478c-979c-612f8c7dfe21', 'receipt', NULL, NULL, NULL, 'skipped', 'false', '1', '0', '0', '2025-01-12 12:00:00.396332+00', '2025-01-12 12:00:00.502789+00', '2025-01-12 12:00:00.494943+00', NULL, NULL, NULL, '[{"at": "2026-12-31T00:27:36.982963+00:00", "message": "unsubscribed"}]', '{"name":"skipped"}', '', 'false', '2025-01-12 12:00:00.398202+00'),
-('cb905f0c-2b4c-439f-a943-09bd3edc1370', 'receipt', NULL, NULL, NULL, 'pending', 'false', '0', '1', '0', '2025-01-13 12:00:31.306889+00', '2025-01-13 12:00:31.388187+00', '2025-01-13 12:00:31.366484+00', '2025-01-13 12:01:31.388187+00', NULL, NULL, '[{"at": "2026-12-31T00:28:08.632527+00:00", "message": "rate limited"}]', '{"name":"postponed"}', '', 'false', '2025-01-13 12:00:31.310957+00'),
-('d093b7ec-3608-8102-84c3-ee5a65391b8a', 'receipt', 'in_1', 'stripe', 'keyed', 'sent', 'false', '1', '0', '0', '2025-01-12 12:00:00.094057+00', '2025-01-12 12:00:00.503755+00', '2025-01-12 12:00:00.494943+00', NULL, NULL, NULL, '[]', '{"name":"keyed"}', '', 'false', '2025-01-12 12:00:00.100738+00'),
-('e9344566-8881-4d99-93ef-08d54d868e5c', 'receipt', NULL, NULL, NULL, 'pending', 'false', '1', '0', '0', '2025-01-13 12:00:29.084051+00', '2025-01-13 12:00:29.087559+00', '2025-01-13 12:00:31.25143+00', '2025-01-13 12:00:29.087558+00', 'b1090efd-c420-4014-8388-846ce7598b4a', '2025-01-13 12:10:31.289668+00', '[]', '{"name":"leased"}', '', 'false', '2025-01-13 12:00:29.087558+00');
+('1e3fa23a-ce3c-4030-82cb-eabe93cc84a7', 'receipt', NULL, NULL, NULL, 'sent', 'false', '1', '0', '0', '2025-01-12 12:00:00.075984+00', '2025-01-12 12:00:00.198332+00', '2025-01-12 12:00:00.178385+00', NULL, NULL, NULL, '[]', '{"name":"from hooks.once"}', '', 'false', '2025-01-12 12:00:00.078904+00'),
+('341dc9ce-fabf-83ce-8e3d-8cfaaebe5176', 'receipt', E'nul \U0000fffd half \U0000fffd whole \U0001f4b8 \U000000e9 '' " \\ \\x41 $$ $1 {schema} \U0000000d\U0000000a\U00000009\U00002028 -- ;#0f0a9990a1c2f431de440c06d0f4a54a79adcad69a90373797d25cafb4ba677b', 'stripe', E'nul \U0000fffd half \U0000fffd whole \U0001f4b8 \U000000e9 '' " \\ \\x41 $$ $1 {schema} \U0000000d\U0000000a\U00000009\U00002028 -- ;#0f0a9990a1c2f431de440c06d0f4a54a79adcad69a90373797d25cafb4ba677b', 'sent', 'false', '1', '0', '0', '2025-01-12 12:00:00.116521+00', '2025-01-12 12:00:00.196992+00', '2025-01-12 12:00:00.178385+00', NULL, NULL, NULL, '[]', E'{"name":"awkward","nul \\u0000 half \\ud83d whole \U0001f4b8 \U000000e9 '' \\" \\\\ \\\\x41 $$ $1 {schema} \\r\\n\\t\U00002028 -- ;":"nul \\u0000 half \\ud83d whole \U0001f4b8 \U000000e9 '' \\" \\\\ \\\\x41 $$ $1 {schema} \\r\\n\\t\U00002028 -- ;"}', '', 'false', '2025-01-12 12:00:00.118482+00'),
+('3ea6c003-2b33-4ab9-bf52-140c6fbf22fa', 'receipt', NULL, 'stripe', 'pruned', 'sent', 'false', '1', '0', '0', '2025-01-11 12:00:00.048899+00', '2025-01-11 12:00:00.170331+00', '2025-01-11 12:00:00.151617+00', NULL, NULL, NULL, '[]', NULL, '', 'false', '2025-01-11 12:00:00.051513+00'),
+('40e2722c-7152-464c-ba3a-d11502c661ba', 'receipt', NULL, NULL, NULL, 'pending', 'false', '0', '0', '0', '2025-01-13 12:00:26.785742+00', '2025-01-13 12:00:26.788248+00', NULL, '2025-01-13 12:00:26.788245+00', NULL, NULL, '[]', '{"name":"due"}', '', 'false', NULL),
+('441c37e8-2c5b-47ca-89c2-8922323d0cec', 'receipt', NULL, NULL, NULL, 'pending', 'false', '1', '0', '0', '2025-01-12 12:00:00.134595+00', '2025-01-12 12:00:00.203986+00', '2025-01-12 12:00:00.178385+00', '2113-01-04 23:15:17.273986+00', NULL, NULL, '[{"at": "2026-12-31T00:44:42.855456+00:00", "message": "the mail service is down"}]', '{"name":"backoff"}', '', 'false', '2025-01-12 12:00:00.136287+00'),
+('52741d29-faac-813c-8ce3-fa6059d55454', 'receipt', 'pruned', 'stripe', 'pruned', 'sent', 'false', '1', '0', '0', '2025-01-11 12:00:00.048899+00', '2025-01-11 12:00:00.176173+00', '2025-01-11 12:00:00.151617+00', NULL, NULL, NULL, '[]', NULL, '', 'false', '2025-01-11 12:00:00.051871+00'),
+('796a80a7-5727-4cb4-88fb-3635f1622038', 'receipt', NULL, 'stripe', 'completed', 'sent', 'false', '1', '0', '0', '2025-01-12 12:00:00.007196+00', '2025-01-12 12:00:00.191249+00', '2025-01-12 12:00:00.178385+00', NULL, NULL, NULL, '[]', '{"name":"sent"}', '', 'false', '2025-01-12 12:00:00.010412+00'),
+('7d1d182e-9028-4442-9fa2-e51bd0c6b1bc', 'receipt', NULL, NULL, NULL, 'pending', 'false', '0', '1', '0', '2025-01-13 12:00:22.433324+00', '2025-01-13 12:00:22.527162+00', '2025-01-13 12:00:22.518158+00', '2025-01-13 12:01:22.527162+00', NULL, NULL, '[{"at": "2026-12-31T00:45:05.457782+00:00", "message": "rate limited"}]', '{"name":"postponed"}', '', 'false', '2025-01-13 12:00:22.43546+00'),
+('b67f47d7-7c9b-4cde-aeb1-c0ec59e6721f', 'receipt', NULL, NULL, NULL, 'skipped', 'false', '1', '0', '0', '2025-01-12 12:00:00.129371+00', '2025-01-12 12:00:00.200266+00', '2025-01-12 12:00:00.178385+00', NULL, NULL, NULL, '[{"at": "2026-12-31T00:44:42.851909+00:00", "message": "unsubscribed"}]', '{"name":"skipped"}', '', 'false', '2025-01-12 12:00:00.130989+00'),
+('b6ba1e30-430c-4621-973a-b711dd5f5369', 'receipt', NULL, NULL, NULL, 'failed', 'false', '1', '0', '0', '2025-01-12 12:00:00.132297+00', '2025-01-12 12:00:00.201531+00', '2025-01-12 12:00:00.178385+00', NULL, NULL, NULL, '[{"at": "2026-12-31T00:44:42.854428+00:00", "message": "no such mailbox"}]', '{"name":"failed"}', '', 'false', '2025-01-12 12:00:00.133691+00'),
+('bc6b1326-7137-4cb9-9166-59df5700fa54', 'receipt', NULL, NULL, NULL, 'pending', 'true', '4', '0', '3', '2025-01-13 12:00:16.310071+00', '2025-01-13 12:00:16.318384+00', '2025-01-13 12:00:17.646751+00', '2025-01-13 12:00:16.318376+00', 'dc58714e-ab4f-400d-a1e9-64ddc8fec33c', '2025-01-13 12:10:22.41785+00', '[]', '{"name":"crashing"}', '', 'false', '2025-01-13 12:00:16.318376+00'),
+('d093b7ec-3608-8102-84c3-ee5a65391b8a', 'receipt', 'in_1', 'stripe', 'keyed', 'sent', 'false', '1', '0', '0', '2025-01-12 12:00:00.019756+00', '2025-01-12 12:00:00.195801+00', '2025-01-12 12:00:00.178385+00', NULL, NULL, NULL, '[]', '{"name":"keyed"}', '', 'false', '2025-01-12 12:00:00.02173+00'),
+('de66d664-a758-4224-b422-fe46e70de51a', 'receipt', NULL, NULL, NULL, 'pending', 'false', '0', '0', '0', '2025-01-12 12:00:00.139505+00', '2025-01-12 12:00:00.141869+00', NULL, '2113-01-04 23:15:17.211867+00', NULL, NULL, '[]', '{"name":"delayed"}', '', 'false', NULL),
+('e8a7a6bb-663a-4f5b-a932-78f09d8488e9', 'receipt', NULL, NULL, NULL, 'pending', 'false', '1', '0', '0', '2025-01-13 12:00:21.220922+00', '2025-01-13 12:00:21.222969+00', '2025-01-13 12:00:22.364946+00', '2025-01-13 12:00:21.222966+00', 'a74e61a3-d7fe-4759-ba75-2e2beecdf5ca', '2025-01-13 12:10:22.41785+00', '[]', '{"name":"leased"}', '', 'false', '2025-01-13 12:00:21.222966+00');
 ALTER TABLE hookonce_released.messages ENABLE TRIGGER USER;
 
 ALTER TABLE hookonce_released.once_keys DISABLE TRIGGER USER;
 DELETE FROM hookonce_released.once_keys;
 INSERT INTO hookonce_released.once_keys (key, source, event_id, taken_at, tenant, knows_tenants) OVERRIDING SYSTEM VALUE VALUES
-('["backoff"]', NULL, NULL, '2025-01-12 12:00:00.405055+00', '', 'false'),
-('["crashing"]', NULL, NULL, '2025-01-13 12:00:16.265156+00', '', 'false'),
-('["credit","42"]', NULL, NULL, '2025-01-12 12:00:00.273077+00', '', 'false'),
-('["credit","in_1"]', 'stripe', 'took_once_key', '2025-01-12 12:00:00.213546+00', '', 'false'),
-('["credit","in_held"]', NULL, NULL, '2025-01-13 12:00:31.43184+00', '', 'false'),
-(E'["credit","nul \\u0000 half \\ud83d whole \U0001f4b8 \U000000e9 '' \\" \\\\ \\\\x41 $$ $1 {schema} \\r\\n\\t\U00002028 -- ;","long long long long long long long long long long long long long long long long long long long long long long \U00002026#979c13ea72accc5fb5a3722e29cf847084be27399c65ada5f156e1413880d1af', NULL, NULL, '2025-01-12 12:00:00.309529+00', '', 'false'),
-('["delayed"]', NULL, NULL, '2025-01-12 12:00:00.413014+00', '', 'false'),
-('["due"]', NULL, NULL, '2025-01-13 12:00:35.723026+00', '', 'false'),
-('["failed"]', NULL, NULL, '2025-01-12 12:00:00.400067+00', '', 'false'),
-('["leased"]', NULL, NULL, '2025-01-13 12:00:29.084051+00', '', 'false'),
-('["postponed"]', NULL, NULL, '2025-01-13 12:00:31.306889+00', '', 'false'),
-('["skipped"]', NULL, NULL, '2025-01-12 12:00:00.396332+00', '', 'false');
+('["backoff"]', NULL, NULL, '2025-01-12 12:00:00.134595+00', '', 'false'),
+('["crashing"]', NULL, NULL, '2025-01-13 12:00:16.310071+00', '', 'false'),
+('["credit","42"]', NULL, NULL, '2025-01-12 12:00:00.075984+00', '', 'false'),
+('["credit","in_1"]', 'stripe', 'took_once_key', '2025-01-12 12:00:00.059009+00', '', 'false'),
+('["credit","in_held"]', NULL, NULL, '2025-01-13 12:00:22.558485+00', '', 'false'),
+(E'["credit","nul \\u0000 half \\ud83d whole \U0001f4b8 \U000000e9 '' \\" \\\\ \\\\x41 $$ $1 {schema} \\r\\n\\t\U00002028 -- ;","long long long long long long long long long long long long long long long long long long long long long long \U00002026#979c13ea72accc5fb5a3722e29cf847084be27399c65ada5f156e1413880d1af', NULL, NULL, '2025-01-12 12:00:00.080616+00', '', 'false'),
+('["delayed"]', NULL, NULL, '2025-01-12 12:00:00.139505+00', '', 'false'),
+('["due"]', NULL, NULL, '2025-01-13 12:00:26.785742+00', '', 'false'),
+('["failed"]', NULL, NULL, '2025-01-12 12:00:00.132297+00', '', 'false'),
+('["leased"]', NULL, NULL, '2025-01-13 12:00:21.220922+00', '', 'false'),
+('["postponed"]', NULL, NULL, '2025-01-13 12:00:22.433324+00', '', 'false'),
+('["skipped"]', NULL, NULL, '2025-01-12 12:00:00.129371+00', '', 'false');
 ALTER TABLE hookonce_released.once_keys ENABLE TRIGGER USER;
 
 ALTER TABLE hookonce_released.latest_keys DISABLE TRIGGER USER;
@@ -1867,18 +1879,18 @@ ALTER TABLE hookonce_released.latest_keys ENABLE TRIGGER USER;
 ALTER TABLE hookonce_released.alerts DISABLE TRIGGER USER;
 DELETE FROM hookonce_released.alerts;
 INSERT INTO hookonce_released.alerts (id, attempts, due_at, alert, grouped_as, logged_at) OVERRIDING SYSTEM VALUE VALUES
-('4', '1', '2025-01-13 12:01:18.518178+00', E'{"kind":"event_failed","message":"The stripe event \\"failed_unreported\\" has failed and will not be retried by itself.","source":"stripe","eventId":"failed_unreported","type":"inline","error":"no such plan"}', 'single', '2025-01-13 12:00:33.518178+00');
+('4', '1', '2025-01-13 12:01:09.583874+00', E'{"kind":"event_failed","message":"The stripe event \\"failed_unreported\\" has failed and will not be retried by itself.","source":"stripe","eventId":"failed_unreported","type":"inline","error":"no such plan"}', 'single', '2025-01-13 12:00:24.583874+00');
 ALTER TABLE hookonce_released.alerts ENABLE TRIGGER USER;
 
 ALTER TABLE hookonce_released.marks DISABLE TRIGGER USER;
 DELETE FROM hookonce_released.marks;
 INSERT INTO hookonce_released.marks (name, at) OVERRIDING SYSTEM VALUE VALUES
 ('archive', '1970-01-01 00:00:00+00'),
-('cut-over', '2026-12-31 00:27:35.324641+00'),
+('cut-over', '2026-12-31 00:44:42.208124+00'),
 ('forgotten stripe', '2025-01-10 00:00:00+00'),
-('imported stripe', '2025-01-11 12:00:00.674247+00'),
-(E'paused receipt\U0000000a', '2025-01-13 12:01:31.388684+00'),
-('unhandled stripe unknown', '2025-01-12 12:00:00.172239+00');
+('imported stripe', '2025-01-11 12:00:00.265631+00'),
+(E'paused receipt\U0000000a', '2025-01-13 12:01:22.528055+00'),
+('unhandled stripe unknown', '2025-01-12 12:00:00.043931+00');
 ALTER TABLE hookonce_released.marks ENABLE TRIGGER USER;
 
 ALTER TABLE hookonce_released.hourly_counts DISABLE TRIGGER USER;
@@ -1898,13 +1910,13 @@ ALTER TABLE hookonce_released.stale_hours ENABLE TRIGGER USER;
 ALTER TABLE hookonce_released.workers DISABLE TRIGGER USER;
 DELETE FROM hookonce_released.workers;
 INSERT INTO hookonce_released.workers (id, seen_until, abilities) OVERRIDING SYSTEM VALUE VALUES
-('30306791ba9b200e4ece6ccaf2ce227215539925ddbcb6926e731f8f1c6e73d4', '2025-01-13 12:06:33.522008+00', '{"handlers":[{"source":"stripe","pattern":"invoice.paid"},{"source":"stripe","pattern":"deferred"},{"source":"stripe","pattern":"inline"},{"source":"stripe","pattern":"customer.subscription.*"},{"source":"github","pattern":"*"},{"source":"gocardless","pattern":"*"},{"source":"twilio","pattern":"*"}],"kinds":["receipt"]}');
+('30306791ba9b200e4ece6ccaf2ce227215539925ddbcb6926e731f8f1c6e73d4', '2025-01-13 12:06:24.58649+00', '{"handlers":[{"source":"stripe","pattern":"invoice.paid"},{"source":"stripe","pattern":"deferred"},{"source":"stripe","pattern":"inline"},{"source":"stripe","pattern":"customer.subscription.*"},{"source":"github","pattern":"*"},{"source":"gocardless","pattern":"*"},{"source":"twilio","pattern":"*"}],"kinds":["receipt"]}');
 ALTER TABLE hookonce_released.workers ENABLE TRIGGER USER;
 
 ALTER TABLE hookonce_released.failure_causes DISABLE TRIGGER USER;
 DELETE FROM hookonce_released.failure_causes;
 INSERT INTO hookonce_released.failure_causes (id, subject, pattern, alerted, first_seen, last_seen) OVERRIDING SYSTEM VALUE VALUES
-('dc584299d86377b538fdfaf1ecad80630248d76838067f44fdafb7a15e40d0e5', '["stripe","inline"]', '9390298f a5c935d1 64879f7d', '1', '2025-01-13 12:00:33.582931+00', '2025-01-13 12:00:33.582931+00');
+('dc584299d86377b538fdfaf1ecad80630248d76838067f44fdafb7a15e40d0e5', '["stripe","inline"]', '9390298f a5c935d1 64879f7d', '1', '2025-01-13 12:00:24.601455+00', '2025-01-13 12:00:24.601455+00');
 ALTER TABLE hookonce_released.failure_causes ENABLE TRIGGER USER;
 
 SELECT setval('hookonce_released.alerts_id_seq', 4);
@@ -2663,7 +2675,7 @@ CREATE TABLE "hookonce_released_platform".cut_overs (
   source           text COLLATE "C" PRIMARY KEY,
   changes          text[] NOT NULL,
   provider_retries boolean NOT NULL,
-  had_messages     boolean NOT NULL,
+  had_history     boolean NOT NULL,
   recorded_at      timestamptz NOT NULL DEFAULT now()
 );
 
@@ -2727,14 +2739,14 @@ BEGIN
     RETURN NULL;
   END IF;
   PERFORM pg_advisory_xact_lock("hookonce_released_platform".source_lock(p_source));
-  INSERT INTO "hookonce_released_platform".cut_overs AS c (source, changes, provider_retries, had_messages)
-  VALUES (p_source, p_changes, p_provider_retries, EXISTS (TABLE "hookonce_released_platform".messages))
-  ON CONFLICT (source) DO UPDATE SET
-    changes = ARRAY(SELECT unnest(c.changes) UNION SELECT unnest(p_changes)),
-    had_messages = CASE WHEN 'tenants' = ANY (c.changes) THEN c.had_messages ELSE excluded.had_messages END, recorded_at = v_now;
-  IF 'tenants' = ANY (p_changes) THEN
+  IF 'tenants' = ANY (p_changes) AND p_source <> '' THEN
     PERFORM "hookonce_released_platform".record_cut_over('', '{tenants}', true);
   END IF;
+  INSERT INTO "hookonce_released_platform".cut_overs AS c (source, changes, provider_retries, had_history)
+  VALUES (p_source, p_changes, p_provider_retries, EXISTS (TABLE "hookonce_released_platform".events) OR EXISTS (TABLE "hookonce_released_platform".messages))
+  ON CONFLICT (source) DO UPDATE SET
+    changes = ARRAY(SELECT unnest(c.changes) UNION SELECT unnest(p_changes)),
+    had_history = CASE WHEN 'tenants' = ANY (c.changes) THEN c.had_history ELSE excluded.had_history END, recorded_at = v_now;
   UPDATE "hookonce_released_platform".marks SET at = v_now WHERE name = 'cut-over';
   RETURN v_answer;
 END $$;
@@ -2760,13 +2772,15 @@ BEGIN
   RETURN p_changes;
 END $$;
 
-CREATE FUNCTION "hookonce_released_platform".find_origin(p_source text, p_id text) RETURNS text LANGUAGE plpgsql SET enable_seqscan = off AS $$
+CREATE FUNCTION "hookonce_released_platform".find_origin(p_source text, p_id text, p_may_be_later boolean) RETURNS text LANGUAGE plpgsql SET enable_seqscan = off AS $$
 DECLARE
   v_now timestamptz := clock_timestamp();
   v_answer text;
 BEGIN
   SELECT json_build_object('source', source, 'tenant', tenant, 'headers', headers, 'body', encode(payload, 'base64')) INTO v_answer
-  FROM "hookonce_released_platform".events WHERE source = p_source AND id = p_id AND (tenant = '' OR is_moved) ORDER BY is_moved DESC LIMIT 1;
+  FROM "hookonce_released_platform".events WHERE source = p_source AND id = p_id
+    AND (is_moved OR (tenant = '' AND (p_may_be_later OR ('tenants' = ANY (cut_overs)) IS NOT TRUE)))
+  ORDER BY is_moved DESC LIMIT 1;
   v_answer := coalesce(v_answer, json_build_object('source', p_source, 'tenant', '', 'headers', NULL, 'body', NULL)::text);
   RETURN v_answer;
 END $$;
@@ -2777,11 +2791,10 @@ DECLARE
   v_answer text;
 BEGIN
   SELECT json_agg(json_build_object(
-    'source', source, 'tenant', tenant, 'id', id, 'type', type, 'occurredAtMs', round(extract(epoch FROM occurred_at) * 1000),
-    'cutOvers', coalesce(cut_overs, '{}'), 'headers', headers, 'body', encode(payload, 'base64'))) INTO v_answer
-  FROM "hookonce_released_platform".events
-  WHERE source = p_source AND id = ANY (p_id || p_earlier_ids) AND tenant = ANY (ARRAY['', p_tenant])
-    AND (cut_overs @> p_changes) IS NOT TRUE;
+    'source', source, 'tenant', tenant, 'id', id, 'cutOvers', coalesce(cut_overs, '{}'), 'headers', headers, 'body', encode(payload, 'base64'))) INTO v_answer
+  FROM (SELECT DISTINCT i, t FROM unnest(p_id || p_earlier_ids) i, unnest(ARRAY['', p_tenant]) t) wanted,
+    LATERAL (SELECT * FROM "hookonce_released_platform".events WHERE source = p_source AND id = i AND tenant = t LIMIT 1) e
+  WHERE (cut_overs @> p_changes) IS NOT TRUE;
   RETURN v_answer;
 END $$;
 
@@ -2790,7 +2803,7 @@ DECLARE
   v_now timestamptz := clock_timestamp();
   v_answer text;
 BEGIN
-  SELECT "hookonce_released_platform".find_origin(source, event_id) INTO v_answer
+  SELECT "hookonce_released_platform".find_origin(source, event_id, false) INTO v_answer
   FROM "hookonce_released_platform".once_keys WHERE key = p_key AND tenant = '' AND NOT knows_tenants;
   RETURN v_answer;
 END $$;
@@ -2800,7 +2813,7 @@ DECLARE
   v_now timestamptz := clock_timestamp();
   v_answer text;
 BEGIN
-  SELECT "hookonce_released_platform".find_origin(source, events -> 0 ->> 'id') INTO v_answer
+  SELECT "hookonce_released_platform".find_origin(source, events -> 0 ->> 'id', true) INTO v_answer
   FROM "hookonce_released_platform".latest_keys WHERE source = p_source AND key = p_key AND tenant = '' AND NOT knows_tenants
     AND (p_tenant = '' OR time_ns >= greatest(p_time, (
       SELECT time_ns FROM "hookonce_released_platform".latest_keys WHERE source = p_source AND key = p_key AND tenant = p_tenant)));
@@ -2812,7 +2825,7 @@ DECLARE
   v_now timestamptz := clock_timestamp();
   v_answer text;
 BEGIN
-  SELECT "hookonce_released_platform".find_origin(source, event_id) INTO v_answer
+  SELECT "hookonce_released_platform".find_origin(source, event_id, false) INTO v_answer
   FROM "hookonce_released_platform".messages WHERE id = p_id AND tenant = '' AND NOT knows_tenants;
   RETURN v_answer;
 END $$;
@@ -2829,7 +2842,8 @@ BEGIN
     RETURN true;
   END IF;
   SELECT (status = 'completed' OR (status = 'skipped' AND reason <> 'unhandled')) INTO v_is_finished FROM (SELECT v_row.status, v_row.reason) moved;
-  DELETE FROM "hookonce_released_platform".events WHERE source = p_source AND id = p_id AND tenant = p_tenant AND NOT (status = 'completed' OR (status = 'skipped' AND reason <> 'unhandled')) AND (v_is_finished OR due_at IS NULL);
+  DELETE FROM "hookonce_released_platform".events WHERE source = p_source AND id = p_id AND tenant = p_tenant AND status <> 'completed'
+    AND (v_row.status = 'completed' OR (NOT (status = 'completed' OR (status = 'skipped' AND reason <> 'unhandled')) AND (v_is_finished OR due_at IS NULL)));
   v_row.tenant := p_tenant;
   v_row.id := p_id;
   v_row.cut_overs := p_changes;
@@ -2838,7 +2852,7 @@ BEGIN
   v_row.waits_for := NULL;
   v_row.due_at := CASE WHEN v_row.due_at < v_now THEN v_now ELSE v_row.due_at END;
   INSERT INTO "hookonce_released_platform".events SELECT v_row.* ON CONFLICT DO NOTHING;
-  IF NOT FOUND AND v_is_finished THEN
+  IF NOT FOUND AND v_row.status = 'completed' THEN
     RETURN false;
   END IF;
   DELETE FROM "hookonce_released_platform".events WHERE source = p_source AND id = p_from_id AND tenant = p_from_tenant;
@@ -2918,15 +2932,15 @@ BEGIN
     EXIT;
   END LOOP;
   IF v_once IS NOT NULL THEN
-    v_is_taken := EXISTS (SELECT FROM "hookonce_released_platform".once_keys WHERE key = v_once AND tenant = p_tenant);
     IF p_has_tenants THEN
       v_earlier := "hookonce_released_platform".find_earlier_once_key(p_tenant, v_once);
     END IF;
+    v_is_taken := EXISTS (SELECT FROM "hookonce_released_platform".once_keys WHERE key = v_once AND tenant = p_tenant);
   ELSIF v_latest IS NOT NULL AND v_busy IS NULL THEN
-    v_found := "hookonce_released_platform".read_latest_key(p_tenant, p_source, v_latest ->> 'key', (v_latest ->> 'time')::numeric);
     IF p_has_tenants THEN
       v_earlier := "hookonce_released_platform".find_earlier_latest_key(p_tenant, p_source, v_latest ->> 'key', (v_latest ->> 'time')::numeric);
     END IF;
+    v_found := "hookonce_released_platform".read_latest_key(p_tenant, p_source, v_latest ->> 'key', (v_latest ->> 'time')::numeric);
   END IF;
   RETURN json_build_object('busy', v_busy, 'onceIsTaken', v_is_taken, 'latest', v_found, 'earlier', v_earlier);
 END $$;
@@ -2950,14 +2964,15 @@ BEGIN
     END IF;
   END IF;
 
+  SELECT changes, provider_retries, had_history AS "hadHistory" INTO c FROM "hookonce_released_platform".cut_overs WHERE source = p_source;
+  IF c.changes <@ p_changes::text[] THEN
+    v_earlier := "hookonce_released_platform".find_earlier_events(p_tenant, p_source, p_id, p_earlier_ids::text[], c.changes);
+  END IF;
   SELECT status, reason, result, attempts, handler, coalesce(due_at <= clock_timestamp(), true) AS due,
     is_confirmed AS "isConfirmed", (status = 'completed' OR (status = 'skipped' AND reason <> 'unhandled')) AS finished INTO e FROM "hookonce_released_platform".events WHERE source = p_source AND id = p_id AND tenant = p_tenant;
-  SELECT changes, provider_retries, had_messages AS "hadMessages" INTO c FROM "hookonce_released_platform".cut_overs WHERE source = p_source;
   IF NOT c.changes <@ p_changes::text[] THEN
     c.changes := "hookonce_released_platform".cut_overs_to_write(p_source, p_changes::text[]);
     v_won := v_won AND e.status IS NULL;
-  ELSIF v_won AND c.changes IS NOT NULL THEN
-    v_earlier := "hookonce_released_platform".find_earlier_events(p_tenant, p_source, p_id, p_earlier_ids::text[], c.changes);
   END IF;
   v_won := v_won AND e.finished IS NOT TRUE;
   IF v_won AND p_keys IS NOT NULL THEN
@@ -2990,7 +3005,7 @@ BEGIN
     OR "hookonce_released_platform".check_transaction())) THEN
     RETURN json_build_object('keys', json_build_object('busy', p_keys -> 'locks' ->> 0));
   END IF;
-  SELECT changes, true AS "hadMessages" INTO c FROM "hookonce_released_platform".cut_overs WHERE source = p_source;
+  SELECT changes, true AS "hadHistory" INTO c FROM "hookonce_released_platform".cut_overs WHERE source = p_source;
   IF NOT c.changes <@ p_changes THEN
     RAISE 'This process lacks the tenants or the id rule that its source has by now.' USING ERRCODE = '55H01';
   END IF;
@@ -3127,7 +3142,9 @@ BEGIN
     type = p_type, occurred_at = p_occurred_at, headers = p_headers, payload = p_body, status = 'pending', reason = NULL,
     handler = CASE type WHEN p_type THEN "hookonce_released_platform".narrower_handler(handler, p_handler) ELSE p_handler END,
     backoff_until = greatest(backoff_until, due_at), due_at = v_now,
-    leased_until = coalesce(leased_until, p_leased_until), updated_at = v_now
+    leased_until = coalesce(
+      leased_until, CASE p_handler WHEN "hookonce_released_platform".narrower_handler(handler, p_handler) THEN p_leased_until END),
+    updated_at = v_now
   WHERE source = p_source AND id = p_id AND tenant = p_tenant;
   v_answer := json_build_object(
     'isCopy', e.status = 'pending', 'state', json_build_object('status', 'pending', 'reason', NULL, 'result', NULL));
@@ -3191,7 +3208,8 @@ BEGIN
   RETURN v_answer;
 END $$;
 
-CREATE FUNCTION "hookonce_released_platform".find_finished(p_tenant text, p_source text, p_ids json) RETURNS text LANGUAGE plpgsql SET enable_seqscan = off SET enable_bitmapscan = off SET enable_hashjoin = off SET enable_mergejoin = off SET jit = off
+CREATE FUNCTION "hookonce_released_platform".find_finished(p_tenant text, p_source text, p_ids json, p_changes text[] DEFAULT '{}')
+RETURNS text LANGUAGE plpgsql SET enable_seqscan = off SET enable_bitmapscan = off SET enable_hashjoin = off SET enable_mergejoin = off SET jit = off
   SET plan_cache_mode = force_generic_plan AS $$
 DECLARE
   v_changes text[] := (SELECT changes FROM "hookonce_released_platform".cut_overs WHERE source = p_source);
@@ -3199,72 +3217,80 @@ BEGIN
   RETURN (
     SELECT json_agg((SELECT to_json(ARRAY[status, reason, result]) FROM "hookonce_released_platform".events
                      WHERE source = p_source AND id = p_id AND tenant = p_tenant AND (status = 'completed' OR (status = 'skipped' AND reason <> 'unhandled'))
-                       AND (v_changes IS NULL OR cut_overs @> v_changes)))
+                       AND (v_changes IS NULL OR (cut_overs @> v_changes AND p_changes @> v_changes))))
     FROM json_array_elements_text(p_ids) AS p_id);
-END $$;
-
-CREATE FUNCTION "hookonce_released_platform".list_event_groups(p_after text[], p_limit integer) RETURNS text LANGUAGE plpgsql SET enable_seqscan = off SET enable_bitmapscan = off SET enable_hashjoin = off SET enable_mergejoin = off SET jit = off
-  SET plan_cache_mode = force_generic_plan SET enable_sort = off SET TimeZone = 'UTC' AS $$
-DECLARE
-  v_last text[] := p_after;
-  v_group json;
-  v_groups json[] := '{}';
-BEGIN
-  FOR count IN 1..p_limit LOOP
-    SELECT ARRAY[source::text,type::text,tenant::text,hashtextextended(coalesce(handler, '') || chr(10) || coalesce(waits_for, ''), 0)::text],
-      CASE WHEN due_at <= now() THEN json_build_object('source', source, 'type', type, 'tenant', tenant, 'handler', handler, 'waitsFor', waits_for, 'dueAt', round(extract(epoch FROM due_at) * 1000000)) END
-    INTO v_last, v_group FROM "hookonce_released_platform".events
-    WHERE due_at IS NOT NULL AND (source,type,tenant,hashtextextended(coalesce(handler, '') || chr(10) || coalesce(waits_for, ''), 0)) > (v_last[1]::text,v_last[2]::text,v_last[3]::text,v_last[4]::bigint) ORDER BY source,type,tenant,hashtextextended(coalesce(handler, '') || chr(10) || coalesce(waits_for, ''), 0), due_at LIMIT 1;
-    EXIT WHEN NOT FOUND;
-    CONTINUE WHEN v_group IS NULL;
-    v_groups := array_append(v_groups, v_group);
-  END LOOP;
-  RETURN json_build_object('groups', v_groups, 'last', v_last, 'now', round(extract(epoch FROM now()) * 1000000),
-    'tookMs', extract(epoch FROM clock_timestamp() - statement_timestamp()) * 1000);
 END $$;
 
 CREATE FUNCTION "hookonce_released_platform".list_new_event_groups(p_since bigint, p_limit integer) RETURNS text LANGUAGE plpgsql SET enable_seqscan = off SET enable_bitmapscan = off SET enable_hashjoin = off SET enable_mergejoin = off SET jit = off
   SET plan_cache_mode = force_generic_plan SET enable_sort = off SET TimeZone = 'UTC' AS $$
 BEGIN
   RETURN (
-    SELECT json_build_object('groups', coalesce(json_agg(json_build_object('source', source, 'type', type, 'tenant', tenant, 'handler', handler, 'waitsFor', waits_for, 'dueAt', round(extract(epoch FROM due_at) * 1000000))), '[]'),
-      'rows', coalesce(sum(rows), 0), 'now', round(extract(epoch FROM now()) * 1000000))
+    SELECT json_build_object(
+      'groups', coalesce(json_agg(json_build_object('source', source, 'type', type, 'tenant', tenant, 'handler', handler, 'waitsFor', waits_for, 'dueAt', round(extract(epoch FROM due_at) * 1000000))) FILTER (WHERE NOT false), '[]'),
+      'rows', coalesce(sum(rows), 0), 'last', NULL, 'now', round(extract(epoch FROM now()) * 1000000), 'tookMs', extract(epoch FROM clock_timestamp() - statement_timestamp()) * 1000)
     FROM (SELECT source, type, tenant, handler, waits_for, min(due_at) AS due_at, count(*) AS rows FROM (
       SELECT source, type, tenant, handler, waits_for, due_at FROM "hookonce_released_platform".events
       WHERE status = 'pending' AND due_at BETWEEN timestamptz 'epoch' + p_since * interval '1 microsecond' AND now() AND (leased_until > now()) IS NOT TRUE
       ORDER BY due_at LIMIT p_limit) recent GROUP BY source, type, tenant, handler, waits_for) grouped);
 END $$;
 
-CREATE FUNCTION "hookonce_released_platform".list_message_groups(p_after text[], p_limit integer) RETURNS text LANGUAGE plpgsql SET enable_seqscan = off SET enable_bitmapscan = off SET enable_hashjoin = off SET enable_mergejoin = off SET jit = off
+CREATE FUNCTION "hookonce_released_platform".list_event_groups(p_after text[], p_limit integer) RETURNS text LANGUAGE plpgsql SET enable_seqscan = off SET enable_bitmapscan = off SET enable_hashjoin = off SET enable_mergejoin = off SET jit = off
   SET plan_cache_mode = force_generic_plan SET enable_sort = off SET TimeZone = 'UTC' AS $$
 DECLARE
-  v_last text[] := p_after;
+  v_last text[] := coalesce(p_after, ARRAY['', '', '', '0']);
+  v_all json := CASE WHEN p_after IS NULL THEN "hookonce_released_platform".list_new_event_groups(0, p_limit) END;
   v_group json;
   v_groups json[] := '{}';
 BEGIN
+  IF (v_all ->> 'rows')::integer < p_limit THEN
+    RETURN v_all;
+  END IF;
   FOR count IN 1..p_limit LOOP
-    SELECT ARRAY[kind::text,tenant::text],
-      CASE WHEN due_at <= now() THEN json_build_object('kind', kind, 'tenant', tenant, 'pausedMs', greatest(0, ceil(extract(epoch FROM greatest((SELECT at FROM "hookonce_released_platform".marks WHERE name = 'paused ' || kind), (SELECT at FROM "hookonce_released_platform".marks WHERE name = 'paused ' || kind || chr(10) || tenant)) - now()) * 1000)), 'dueAt', round(extract(epoch FROM due_at) * 1000000)) END
-    INTO v_last, v_group FROM "hookonce_released_platform".messages
-    WHERE due_at IS NOT NULL AND (kind,tenant) > (v_last[1]::text,v_last[2]::text) ORDER BY kind,tenant, due_at LIMIT 1;
+    SELECT CASE WHEN false THEN ARRAY[source || chr(1), ''] ELSE ARRAY[source::text,type::text,tenant::text,hashtextextended(coalesce(handler, '') || chr(10) || coalesce(waits_for, ''), 0)::text] END,
+      CASE WHEN due_at <= now() AND NOT false THEN json_build_object('source', source, 'type', type, 'tenant', tenant, 'handler', handler, 'waitsFor', waits_for, 'dueAt', round(extract(epoch FROM due_at) * 1000000)) END
+    INTO v_last, v_group FROM "hookonce_released_platform".events
+    WHERE due_at IS NOT NULL AND (source,type,tenant,hashtextextended(coalesce(handler, '') || chr(10) || coalesce(waits_for, ''), 0)) > (v_last[1]::text,v_last[2]::text,v_last[3]::text,v_last[4]::bigint) ORDER BY source,type,tenant,hashtextextended(coalesce(handler, '') || chr(10) || coalesce(waits_for, ''), 0), due_at LIMIT 1;
     EXIT WHEN NOT FOUND;
     CONTINUE WHEN v_group IS NULL;
     v_groups := array_append(v_groups, v_group);
   END LOOP;
-  RETURN json_build_object('groups', v_groups, 'last', v_last, 'now', round(extract(epoch FROM now()) * 1000000),
-    'tookMs', extract(epoch FROM clock_timestamp() - statement_timestamp()) * 1000);
+  RETURN json_build_object('groups', v_groups, 'last', v_last, 'now', round(extract(epoch FROM now()) * 1000000), 'tookMs', extract(epoch FROM clock_timestamp() - statement_timestamp()) * 1000);
 END $$;
 
 CREATE FUNCTION "hookonce_released_platform".list_new_message_groups(p_since bigint, p_limit integer) RETURNS text LANGUAGE plpgsql SET enable_seqscan = off SET enable_bitmapscan = off SET enable_hashjoin = off SET enable_mergejoin = off SET jit = off
   SET plan_cache_mode = force_generic_plan SET enable_sort = off SET TimeZone = 'UTC' AS $$
 BEGIN
   RETURN (
-    SELECT json_build_object('groups', coalesce(json_agg(json_build_object('kind', kind, 'tenant', tenant, 'pausedMs', greatest(0, ceil(extract(epoch FROM greatest((SELECT at FROM "hookonce_released_platform".marks WHERE name = 'paused ' || kind), (SELECT at FROM "hookonce_released_platform".marks WHERE name = 'paused ' || kind || chr(10) || tenant)) - now()) * 1000)), 'dueAt', round(extract(epoch FROM due_at) * 1000000))), '[]'),
-      'rows', coalesce(sum(rows), 0), 'now', round(extract(epoch FROM now()) * 1000000))
+    SELECT json_build_object(
+      'groups', coalesce(json_agg(json_build_object('kind', kind, 'tenant', tenant, 'dueAt', round(extract(epoch FROM due_at) * 1000000))) FILTER (WHERE NOT (((SELECT at FROM "hookonce_released_platform".marks WHERE name = 'paused ' || kind) > now()) IS TRUE OR ((SELECT at FROM "hookonce_released_platform".marks WHERE name = 'paused ' || kind || chr(10) || tenant) > now()) IS TRUE)), '[]'),
+      'rows', coalesce(sum(rows), 0), 'last', NULL, 'now', round(extract(epoch FROM now()) * 1000000), 'tookMs', extract(epoch FROM clock_timestamp() - statement_timestamp()) * 1000)
     FROM (SELECT kind, tenant, min(due_at) AS due_at, count(*) AS rows FROM (
       SELECT kind, tenant, due_at FROM "hookonce_released_platform".messages
       WHERE status = 'pending' AND due_at BETWEEN timestamptz 'epoch' + p_since * interval '1 microsecond' AND now() AND (leased_until > now()) IS NOT TRUE
       ORDER BY due_at LIMIT p_limit) recent GROUP BY kind, tenant) grouped);
+END $$;
+
+CREATE FUNCTION "hookonce_released_platform".list_message_groups(p_after text[], p_limit integer) RETURNS text LANGUAGE plpgsql SET enable_seqscan = off SET enable_bitmapscan = off SET enable_hashjoin = off SET enable_mergejoin = off SET jit = off
+  SET plan_cache_mode = force_generic_plan SET enable_sort = off SET TimeZone = 'UTC' AS $$
+DECLARE
+  v_last text[] := coalesce(p_after, ARRAY['', '', '', '0']);
+  v_all json := CASE WHEN p_after IS NULL THEN "hookonce_released_platform".list_new_message_groups(0, p_limit) END;
+  v_group json;
+  v_groups json[] := '{}';
+BEGIN
+  IF (v_all ->> 'rows')::integer < p_limit THEN
+    RETURN v_all;
+  END IF;
+  FOR count IN 1..p_limit LOOP
+    SELECT CASE WHEN ((SELECT at FROM "hookonce_released_platform".marks WHERE name = 'paused ' || kind) > now()) IS TRUE THEN ARRAY[kind || chr(1), ''] ELSE ARRAY[kind::text,tenant::text] END,
+      CASE WHEN due_at <= now() AND NOT (((SELECT at FROM "hookonce_released_platform".marks WHERE name = 'paused ' || kind) > now()) IS TRUE OR ((SELECT at FROM "hookonce_released_platform".marks WHERE name = 'paused ' || kind || chr(10) || tenant) > now()) IS TRUE) THEN json_build_object('kind', kind, 'tenant', tenant, 'dueAt', round(extract(epoch FROM due_at) * 1000000)) END
+    INTO v_last, v_group FROM "hookonce_released_platform".messages
+    WHERE due_at IS NOT NULL AND (kind,tenant) > (v_last[1]::text,v_last[2]::text) ORDER BY kind,tenant, due_at LIMIT 1;
+    EXIT WHEN NOT FOUND;
+    CONTINUE WHEN v_group IS NULL;
+    v_groups := array_append(v_groups, v_group);
+  END LOOP;
+  RETURN json_build_object('groups', v_groups, 'last', v_last, 'now', round(extract(epoch FROM now()) * 1000000), 'tookMs', extract(epoch FROM clock_timestamp() - statement_timestamp()) * 1000);
 END $$;
 
 CREATE FUNCTION "hookonce_released_platform".lease_events(
@@ -3320,11 +3346,9 @@ DECLARE
   v_rows json[] := '{}';
   v_row json;
   due record;
-  v_paused_ms bigint := greatest(0, ceil(extract(epoch FROM greatest((SELECT at FROM "hookonce_released_platform".marks WHERE name = 'paused ' || p_kind), (SELECT at FROM "hookonce_released_platform".marks WHERE name = 'paused ' || p_kind || chr(10) || p_tenant)) - now()) * 1000));
 BEGIN
-  IF v_paused_ms > 0 THEN
-    RETURN json_build_object('rows', v_rows, 'dueAts', ARRAY[p_from], 'pausedMs', v_paused_ms,
-      'typePausedMs', greatest(0, ceil(extract(epoch FROM (SELECT at FROM "hookonce_released_platform".marks WHERE name = 'paused ' || p_kind) - now()) * 1000)));
+  IF ((SELECT at FROM "hookonce_released_platform".marks WHERE name = 'paused ' || p_kind) > now()) IS TRUE OR ((SELECT at FROM "hookonce_released_platform".marks WHERE name = 'paused ' || p_kind || chr(10) || p_tenant) > now()) IS TRUE THEN
+    RETURN json_build_object('rows', v_rows, 'dueAts', v_rows, 'typePausedMs', greatest(0, ceil(extract(epoch FROM (SELECT at FROM "hookonce_released_platform".marks WHERE name = 'paused ' || p_kind) - now()) * 1000)));
   END IF;
   FOR due IN
     SELECT id, octet_length(payload) AS size FROM "hookonce_released_platform".messages WHERE kind = p_kind AND tenant = p_tenant AND (leased_until > now()) IS NOT TRUE AND id <> ALL (p_except_ids) AND due_at BETWEEN v_from AND now()
@@ -3701,44 +3725,44 @@ INSERT INTO "hookonce_released_platform".hookonce_migrations (version, name, bre
 ALTER TABLE hookonce_released_platform.events DISABLE TRIGGER USER;
 DELETE FROM hookonce_released_platform.events;
 INSERT INTO hookonce_released_platform.events (source, id, type, status, reason, unused, alerted, ran_alone, attempts, failures, duplicates, postponements, crashes, occurred_at, received_at, updated_at, due_at, backoff_until, leased_until, postponed_since, waits_for, errors, result, headers, payload, tenant, handler, cut_overs, is_moved, is_confirmed) OVERRIDING SYSTEM VALUE VALUES
-('connect', 'due', 'deferred', 'pending', NULL, NULL, 'false', 'false', '0', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-14 12:00:00.374494+00', '2025-01-14 12:00:00.374809+00', '2025-01-14 12:00:00.374622+00', NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a22647565222c2274797065223a226465666572726564222c226163636f756e74223a224f274e65696c2026203c53c3b6686e653e205c5c202431207b736368656d617d20f09f92b8222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a226f626a5f31227d7d7d', E'O''Neil & <S\U000000f6hne> \\ $1 {schema} \U0001f4b8', 'deferred', '{tenants}', 'false', 'false'),
-('connect', 'due', 'deferred', 'pending', NULL, NULL, 'false', 'false', '0', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-14 12:00:00.342123+00', '2025-01-14 12:00:00.342827+00', '2025-01-14 12:00:00.342406+00', NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a22647565222c2274797065223a226465666572726564222c226163636f756e74223a2261636d65222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a226f626a5f31227d7d7d', 'acme', 'deferred', '{tenants}', 'false', 'false'),
-('connect', 'latest', 'customer.subscription.updated', 'completed', NULL, NULL, 'false', 'false', '1', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-14 12:00:00.334695+00', '2025-01-14 12:00:00.340181+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a226c6174657374222c2274797065223a22637573746f6d65722e737562736372697074696f6e2e75706461746564222c226163636f756e74223a2261636d65222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a227375625f31227d7d7d', 'acme', NULL, '{tenants}', 'false', 'false'),
-('connect', 'latest', 'customer.subscription.updated', 'completed', NULL, NULL, 'false', 'false', '1', '0', '0', '0', '0', '2025-01-10 00:00:10+00', '2025-01-14 12:00:00.367669+00', '2025-01-14 12:00:00.370901+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a226c6174657374222c2274797065223a22637573746f6d65722e737562736372697074696f6e2e75706461746564222c226163636f756e74223a224f274e65696c2026203c53c3b6686e653e205c5c202431207b736368656d617d20f09f92b8222c2263726561746564223a313733363436373231302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a227375625f31227d7d7d', E'O''Neil & <S\U000000f6hne> \\ $1 {schema} \U0001f4b8', NULL, '{tenants}', 'false', 'false'),
-('connect', 'moved', 'invoice.paid', 'completed', NULL, NULL, 'false', 'false', '1', '0', '1', '0', '0', '2025-01-10 00:00:00+00', '2025-01-14 12:00:00.260662+00', '2025-01-14 12:00:00.272451+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a226d6f766564222c2274797065223a22696e766f6963652e70616964222c226163636f756e74223a2261636d65222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a22696e5f6d6f766564227d7d7d', 'acme', NULL, '{tenants}', 'true', 'false'),
-('connect', 'shared', 'invoice.paid', 'completed', NULL, NULL, 'false', 'false', '1', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-14 12:00:00.356239+00', '2025-01-14 12:00:00.35959+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a22736861726564222c2274797065223a22696e766f6963652e70616964222c226163636f756e74223a224f274e65696c2026203c53c3b6686e653e205c5c202431207b736368656d617d20f09f92b8222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a22696e5f31227d7d7d', E'O''Neil & <S\U000000f6hne> \\ $1 {schema} \U0001f4b8', NULL, '{tenants}', 'false', 'false'),
-('connect', 'shared', 'invoice.paid', 'completed', NULL, NULL, 'false', 'false', '1', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-14 12:00:00.318413+00', '2025-01-14 12:00:00.321677+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a22736861726564222c2274797065223a22696e766f6963652e70616964222c226163636f756e74223a2261636d65222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a22696e5f31227d7d7d', 'acme', NULL, '{tenants}', 'false', 'false'),
-('connect', 'unknown', 'invoice.paid', 'pending', NULL, NULL, 'false', 'false', '0', '1', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-14 12:00:00.349648+00', '2025-01-14 12:00:00.389941+00', '2025-01-14 12:00:00.389941+00', NULL, NULL, NULL, NULL, '[{"at": "2026-12-31T00:28:13.467763+00:00", "code": "unknown_history", "message": "This event, or its key, is on record from before there were tenants or the id rule changed, and whose it is cannot be told. Check by hand whether this has had its effect. If so, skip the event; if not, retry it by its id, and it runs."}]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a22756e6b6e6f776e222c2274797065223a22696e766f6963652e70616964222c226163636f756e74223a2261636d65222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a22696e5f756e6b6e6f776e227d7d7d', 'acme', 'invoice.paid', '{tenants}', 'false', 'true'),
-('connect', 'unknown', 'invoice.paid', 'failed', NULL, NULL, 'true', 'false', '1', '1', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-14 12:00:00.384438+00', '2025-01-14 12:00:00.385424+00', NULL, NULL, NULL, NULL, NULL, '[{"at": "2026-12-31T00:28:13.500623+00:00", "code": "unknown_history", "message": "This event, or its key, is on record from before there were tenants or the id rule changed, and whose it is cannot be told. Check by hand whether this has had its effect. If so, skip the event; if not, retry it by its id, and it runs."}]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a22756e6b6e6f776e222c2274797065223a22696e766f6963652e70616964222c226163636f756e74223a224f274e65696c2026203c53c3b6686e653e205c5c202431207b736368656d617d20f09f92b8222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a22696e5f756e6b6e6f776e227d7d7d', E'O''Neil & <S\U000000f6hne> \\ $1 {schema} \U0001f4b8', 'invoice.paid', '{tenants}', 'false', 'false'),
-('connect', 'unmoved', 'invoice.paid', 'completed', NULL, NULL, 'false', 'false', '1', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-14 12:00:00.280118+00', '2025-01-14 12:00:00.284083+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a22756e6d6f766564222c2274797065223a22696e766f6963652e70616964222c226163636f756e74223a2261636d65222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a22696e5f756e6d6f766564227d7d7d', '', NULL, NULL, 'false', 'false'),
-('own', 'shared', 'invoice.paid', 'completed', NULL, NULL, 'false', 'false', '1', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-14 12:00:00.36166+00', '2025-01-14 12:00:00.36434+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a22736861726564222c2274797065223a22696e766f6963652e70616964222c226163636f756e74223a224f274e65696c2026203c53c3b6686e653e205c5c202431207b736368656d617d20f09f92b8222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a22696e5f32227d7d7d', E'O''Neil & <S\U000000f6hne> \\ $1 {schema} \U0001f4b8', NULL, '{tenants}', 'false', 'false'),
-('own', 'shared', 'invoice.paid', 'completed', NULL, NULL, 'false', 'false', '1', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-14 12:00:00.329448+00', '2025-01-14 12:00:00.331215+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a22736861726564222c2274797065223a22696e766f6963652e70616964222c226163636f756e74223a2261636d65222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a22696e5f32227d7d7d', 'acme', NULL, '{tenants}', 'false', 'false');
+('connect', 'due', 'deferred', 'pending', NULL, NULL, 'false', 'false', '0', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-14 12:00:00.267917+00', '2025-01-14 12:00:00.269065+00', '2025-01-14 12:00:00.268511+00', NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a22647565222c2274797065223a226465666572726564222c226163636f756e74223a224f274e65696c2026203c53c3b6686e653e205c5c202431207b736368656d617d20f09f92b8222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a226f626a5f31227d7d7d', E'O''Neil & <S\U000000f6hne> \\ $1 {schema} \U0001f4b8', 'deferred', '{tenants,"payload tenants"}', 'false', 'false'),
+('connect', 'due', 'deferred', 'pending', NULL, NULL, 'false', 'false', '0', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-14 12:00:00.22616+00', '2025-01-14 12:00:00.228352+00', '2025-01-14 12:00:00.227346+00', NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a22647565222c2274797065223a226465666572726564222c226163636f756e74223a2261636d65222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a226f626a5f31227d7d7d', 'acme', 'deferred', '{tenants,"payload tenants"}', 'false', 'false'),
+('connect', 'latest', 'customer.subscription.updated', 'completed', NULL, NULL, 'false', 'false', '1', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-14 12:00:00.214912+00', '2025-01-14 12:00:00.221087+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a226c6174657374222c2274797065223a22637573746f6d65722e737562736372697074696f6e2e75706461746564222c226163636f756e74223a2261636d65222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a227375625f31227d7d7d', 'acme', NULL, '{tenants,"payload tenants"}', 'false', 'false'),
+('connect', 'latest', 'customer.subscription.updated', 'completed', NULL, NULL, 'false', 'false', '1', '0', '0', '0', '0', '2025-01-10 00:00:10+00', '2025-01-14 12:00:00.26015+00', '2025-01-14 12:00:00.264173+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a226c6174657374222c2274797065223a22637573746f6d65722e737562736372697074696f6e2e75706461746564222c226163636f756e74223a224f274e65696c2026203c53c3b6686e653e205c5c202431207b736368656d617d20f09f92b8222c2263726561746564223a313733363436373231302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a227375625f31227d7d7d', E'O''Neil & <S\U000000f6hne> \\ $1 {schema} \U0001f4b8', NULL, '{tenants,"payload tenants"}', 'false', 'false'),
+('connect', 'moved', 'invoice.paid', 'completed', NULL, NULL, 'false', 'false', '1', '0', '1', '0', '0', '2025-01-10 00:00:00+00', '2025-01-14 12:00:00.137653+00', '2025-01-14 12:00:00.145324+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a226d6f766564222c2274797065223a22696e766f6963652e70616964222c226163636f756e74223a2261636d65222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a22696e5f6d6f766564227d7d7d', 'acme', NULL, '{tenants,"payload tenants"}', 'true', 'false'),
+('connect', 'shared', 'invoice.paid', 'completed', NULL, NULL, 'false', 'false', '1', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-14 12:00:00.24459+00', '2025-01-14 12:00:00.248489+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a22736861726564222c2274797065223a22696e766f6963652e70616964222c226163636f756e74223a224f274e65696c2026203c53c3b6686e653e205c5c202431207b736368656d617d20f09f92b8222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a22696e5f31227d7d7d', E'O''Neil & <S\U000000f6hne> \\ $1 {schema} \U0001f4b8', NULL, '{tenants,"payload tenants"}', 'false', 'false'),
+('connect', 'shared', 'invoice.paid', 'completed', NULL, NULL, 'false', 'false', '1', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-14 12:00:00.195335+00', '2025-01-14 12:00:00.199508+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a22736861726564222c2274797065223a22696e766f6963652e70616964222c226163636f756e74223a2261636d65222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a22696e5f31227d7d7d', 'acme', NULL, '{tenants,"payload tenants"}', 'false', 'false'),
+('connect', 'unknown', 'invoice.paid', 'pending', NULL, NULL, 'false', 'false', '0', '1', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-14 12:00:00.237686+00', '2025-01-14 12:00:00.284975+00', '2025-01-14 12:00:00.284975+00', NULL, NULL, NULL, NULL, '[{"at": "2026-12-31T00:45:10.01924+00:00", "code": "unknown_history", "message": "This event, or its key, is on record from before there were tenants or the id rule changed, and whose it is cannot be told. Check by hand whether this has had its effect. If so, skip the event; if not, retry it by its id, and it runs."}]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a22756e6b6e6f776e222c2274797065223a22696e766f6963652e70616964222c226163636f756e74223a2261636d65222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a22696e5f756e6b6e6f776e227d7d7d', 'acme', 'invoice.paid', '{tenants,"payload tenants"}', 'false', 'true'),
+('connect', 'unknown', 'invoice.paid', 'failed', NULL, NULL, 'true', 'false', '1', '1', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-14 12:00:00.277838+00', '2025-01-14 12:00:00.279875+00', NULL, NULL, NULL, NULL, NULL, '[{"at": "2026-12-31T00:45:10.059346+00:00", "code": "unknown_history", "message": "This event, or its key, is on record from before there were tenants or the id rule changed, and whose it is cannot be told. Check by hand whether this has had its effect. If so, skip the event; if not, retry it by its id, and it runs."}]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a22756e6b6e6f776e222c2274797065223a22696e766f6963652e70616964222c226163636f756e74223a224f274e65696c2026203c53c3b6686e653e205c5c202431207b736368656d617d20f09f92b8222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a22696e5f756e6b6e6f776e227d7d7d', E'O''Neil & <S\U000000f6hne> \\ $1 {schema} \U0001f4b8', 'invoice.paid', '{tenants,"payload tenants"}', 'false', 'false'),
+('connect', 'unmoved', 'invoice.paid', 'completed', NULL, NULL, 'false', 'false', '1', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-14 12:00:00.151811+00', '2025-01-14 12:00:00.154103+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a22756e6d6f766564222c2274797065223a22696e766f6963652e70616964222c226163636f756e74223a2261636d65222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a22696e5f756e6d6f766564227d7d7d', '', NULL, NULL, 'false', 'false'),
+('own', 'shared', 'invoice.paid', 'completed', NULL, NULL, 'false', 'false', '1', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-14 12:00:00.252639+00', '2025-01-14 12:00:00.256278+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a22736861726564222c2274797065223a22696e766f6963652e70616964222c226163636f756e74223a224f274e65696c2026203c53c3b6686e653e205c5c202431207b736368656d617d20f09f92b8222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a22696e5f32227d7d7d', E'O''Neil & <S\U000000f6hne> \\ $1 {schema} \U0001f4b8', NULL, '{tenants}', 'false', 'false'),
+('own', 'shared', 'invoice.paid', 'completed', NULL, NULL, 'false', 'false', '1', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-14 12:00:00.207741+00', '2025-01-14 12:00:00.211313+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a22736861726564222c2274797065223a22696e766f6963652e70616964222c226163636f756e74223a2261636d65222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a22696e5f32227d7d7d', 'acme', NULL, '{tenants}', 'false', 'false');
 ALTER TABLE hookonce_released_platform.events ENABLE TRIGGER USER;
 
 ALTER TABLE hookonce_released_platform.messages DISABLE TRIGGER USER;
 DELETE FROM hookonce_released_platform.messages;
 INSERT INTO hookonce_released_platform.messages (id, kind, key, source, event_id, status, ran_alone, attempts, postponements, crashes, created_at, updated_at, first_tried_at, due_at, lease, leased_until, errors, payload, tenant, knows_tenants, due_since) OVERRIDING SYSTEM VALUE VALUES
-('1b68fe2b-4123-8490-8f26-87ad3a333e65', 'receipt', 'in_moved', 'connect', 'moved', 'pending', 'false', '0', '0', '0', '2025-01-14 12:00:00.260662+00', '2025-01-14 12:00:00.27293+00', NULL, '2025-01-14 12:00:00.272929+00', NULL, NULL, '[]', '{}', '', 'false', NULL),
-('344fe9b1-14ed-84ea-88ee-1ab18dbca48a', 'receipt', 'sub_1', 'connect', 'latest', 'pending', 'false', '0', '0', '0', '2025-01-14 12:00:00.367669+00', '2025-01-14 12:00:00.370976+00', NULL, '2025-01-14 12:00:00.370974+00', NULL, NULL, '[]', '{}', E'O''Neil & <S\U000000f6hne> \\ $1 {schema} \U0001f4b8', 'true', NULL),
-('549276da-b467-8288-8804-e32a27d0cc71', 'receipt', 'in_1', 'connect', 'shared', 'pending', 'false', '0', '0', '0', '2025-01-14 12:00:00.318413+00', '2025-01-14 12:00:00.321822+00', NULL, '2025-01-14 12:00:00.321821+00', NULL, NULL, '[]', '{}', 'acme', 'true', NULL),
-('67782db3-e54d-884f-880b-fb270d2a008d', 'receipt', 'in_2', 'own', 'shared', 'pending', 'false', '0', '0', '0', '2025-01-14 12:00:00.329448+00', '2025-01-14 12:00:00.331334+00', NULL, '2025-01-14 12:00:00.331332+00', NULL, NULL, '[]', '{}', 'acme', 'true', NULL),
-('710a4861-e929-8b2d-8f8e-82a794297a28', 'receipt', 'in_unmoved', 'connect', 'unmoved', 'pending', 'false', '0', '0', '0', '2025-01-14 12:00:00.280118+00', '2025-01-14 12:00:00.284217+00', NULL, '2025-01-14 12:00:00.284216+00', NULL, NULL, '[]', '{}', '', 'false', NULL),
-('84fc9b6f-e9c3-86f0-8ee1-46cb027ec38a', 'receipt', 'sub_1', 'connect', 'latest', 'pending', 'false', '0', '0', '0', '2025-01-14 12:00:00.334695+00', '2025-01-14 12:00:00.340298+00', NULL, '2025-01-14 12:00:00.340296+00', NULL, NULL, '[]', '{}', 'acme', 'true', NULL),
-('d94ff739-dc23-8619-8556-dfabb9ac60bd', 'receipt', 'in_1', 'connect', 'shared', 'pending', 'false', '0', '0', '0', '2025-01-14 12:00:00.356239+00', '2025-01-14 12:00:00.359716+00', NULL, '2025-01-14 12:00:00.359714+00', NULL, NULL, '[]', '{}', E'O''Neil & <S\U000000f6hne> \\ $1 {schema} \U0001f4b8', 'true', NULL),
-('f6dcf8c7-27d8-86ed-8d63-a1f3ff6e2d2c', 'receipt', 'in_2', 'own', 'shared', 'pending', 'false', '0', '0', '0', '2025-01-14 12:00:00.36166+00', '2025-01-14 12:00:00.364424+00', NULL, '2025-01-14 12:00:00.364422+00', NULL, NULL, '[]', '{}', E'O''Neil & <S\U000000f6hne> \\ $1 {schema} \U0001f4b8', 'true', NULL);
+('1b68fe2b-4123-8490-8f26-87ad3a333e65', 'receipt', 'in_moved', 'connect', 'moved', 'pending', 'false', '0', '0', '0', '2025-01-14 12:00:00.137653+00', '2025-01-14 12:00:00.146437+00', NULL, '2025-01-14 12:00:00.146434+00', NULL, NULL, '[]', '{}', '', 'false', NULL),
+('344fe9b1-14ed-84ea-88ee-1ab18dbca48a', 'receipt', 'sub_1', 'connect', 'latest', 'pending', 'false', '0', '0', '0', '2025-01-14 12:00:00.26015+00', '2025-01-14 12:00:00.264371+00', NULL, '2025-01-14 12:00:00.264367+00', NULL, NULL, '[]', '{}', E'O''Neil & <S\U000000f6hne> \\ $1 {schema} \U0001f4b8', 'true', NULL),
+('549276da-b467-8288-8804-e32a27d0cc71', 'receipt', 'in_1', 'connect', 'shared', 'pending', 'false', '0', '0', '0', '2025-01-14 12:00:00.195335+00', '2025-01-14 12:00:00.199865+00', NULL, '2025-01-14 12:00:00.199861+00', NULL, NULL, '[]', '{}', 'acme', 'true', NULL),
+('67782db3-e54d-884f-880b-fb270d2a008d', 'receipt', 'in_2', 'own', 'shared', 'pending', 'false', '0', '0', '0', '2025-01-14 12:00:00.207741+00', '2025-01-14 12:00:00.211574+00', NULL, '2025-01-14 12:00:00.211571+00', NULL, NULL, '[]', '{}', 'acme', 'true', NULL),
+('710a4861-e929-8b2d-8f8e-82a794297a28', 'receipt', 'in_unmoved', 'connect', 'unmoved', 'pending', 'false', '0', '0', '0', '2025-01-14 12:00:00.151811+00', '2025-01-14 12:00:00.154406+00', NULL, '2025-01-14 12:00:00.154404+00', NULL, NULL, '[]', '{}', '', 'false', NULL),
+('84fc9b6f-e9c3-86f0-8ee1-46cb027ec38a', 'receipt', 'sub_1', 'connect', 'latest', 'pending', 'false', '0', '0', '0', '2025-01-14 12:00:00.214912+00', '2025-01-14 12:00:00.221357+00', NULL, '2025-01-14 12:00:00.221353+00', NULL, NULL, '[]', '{}', 'acme', 'true', NULL),
+('d94ff739-dc23-8619-8556-dfabb9ac60bd', 'receipt', 'in_1', 'connect', 'shared', 'pending', 'false', '0', '0', '0', '2025-01-14 12:00:00.24459+00', '2025-01-14 12:00:00.248748+00', NULL, '2025-01-14 12:00:00.248745+00', NULL, NULL, '[]', '{}', E'O''Neil & <S\U000000f6hne> \\ $1 {schema} \U0001f4b8', 'true', NULL),
+('f6dcf8c7-27d8-86ed-8d63-a1f3ff6e2d2c', 'receipt', 'in_2', 'own', 'shared', 'pending', 'false', '0', '0', '0', '2025-01-14 12:00:00.252639+00', '2025-01-14 12:00:00.256463+00', NULL, '2025-01-14 12:00:00.256459+00', NULL, NULL, '[]', '{}', E'O''Neil & <S\U000000f6hne> \\ $1 {schema} \U0001f4b8', 'true', NULL);
 ALTER TABLE hookonce_released_platform.messages ENABLE TRIGGER USER;
 
 ALTER TABLE hookonce_released_platform.once_keys DISABLE TRIGGER USER;
 DELETE FROM hookonce_released_platform.once_keys;
 INSERT INTO hookonce_released_platform.once_keys (key, source, event_id, taken_at, tenant, knows_tenants) OVERRIDING SYSTEM VALUE VALUES
-('["credit","in_1"]', 'connect', 'shared', '2025-01-14 12:00:00.356239+00', E'O''Neil & <S\U000000f6hne> \\ $1 {schema} \U0001f4b8', 'true'),
-('["credit","in_1"]', 'connect', 'shared', '2025-01-14 12:00:00.318413+00', 'acme', 'true'),
-('["credit","in_2"]', 'own', 'shared', '2025-01-14 12:00:00.329448+00', 'acme', 'true'),
-('["credit","in_2"]', 'own', 'shared', '2025-01-14 12:00:00.36166+00', E'O''Neil & <S\U000000f6hne> \\ $1 {schema} \U0001f4b8', 'true'),
-('["credit","in_3"]', NULL, NULL, '2025-01-14 12:00:00.395078+00', 'acme', 'true'),
-('["credit","in_moved"]', 'connect', 'moved', '2025-01-14 12:00:00.260662+00', 'acme', 'true'),
-('["credit","in_unknown"]', NULL, NULL, '2025-01-14 12:00:00.291671+00', '', 'false'),
-('["credit","in_unmoved"]', 'connect', 'unmoved', '2025-01-14 12:00:00.280118+00', '', 'false');
+('["credit","in_1"]', 'connect', 'shared', '2025-01-14 12:00:00.24459+00', E'O''Neil & <S\U000000f6hne> \\ $1 {schema} \U0001f4b8', 'true'),
+('["credit","in_1"]', 'connect', 'shared', '2025-01-14 12:00:00.195335+00', 'acme', 'true'),
+('["credit","in_2"]', 'own', 'shared', '2025-01-14 12:00:00.207741+00', 'acme', 'true'),
+('["credit","in_2"]', 'own', 'shared', '2025-01-14 12:00:00.252639+00', E'O''Neil & <S\U000000f6hne> \\ $1 {schema} \U0001f4b8', 'true'),
+('["credit","in_3"]', NULL, NULL, '2025-01-14 12:00:00.29268+00', 'acme', 'true'),
+('["credit","in_moved"]', 'connect', 'moved', '2025-01-14 12:00:00.137653+00', 'acme', 'true'),
+('["credit","in_unknown"]', NULL, NULL, '2025-01-14 12:00:00.156747+00', '', 'false'),
+('["credit","in_unmoved"]', 'connect', 'unmoved', '2025-01-14 12:00:00.151811+00', '', 'false');
 ALTER TABLE hookonce_released_platform.once_keys ENABLE TRIGGER USER;
 
 ALTER TABLE hookonce_released_platform.latest_keys DISABLE TRIGGER USER;
@@ -3751,22 +3775,22 @@ ALTER TABLE hookonce_released_platform.latest_keys ENABLE TRIGGER USER;
 ALTER TABLE hookonce_released_platform.alerts DISABLE TRIGGER USER;
 DELETE FROM hookonce_released_platform.alerts;
 INSERT INTO hookonce_released_platform.alerts (id, attempts, due_at, alert, grouped_as, logged_at) OVERRIDING SYSTEM VALUE VALUES
-('1', '0', '2025-01-14 12:00:00.349648+00', E'{"kind":"event_failed","message":"The connect event \\"unknown\\" of the tenant \\"acme\\" has failed and will not be retried by itself.","source":"connect","eventId":"unknown","type":"invoice.paid","error":"This event, or its key, is on record from before there were tenants or the id rule changed, and whose it is cannot be told. Check by hand whether this has had its effect. If so, skip the event; if not, retry it by its id, and it runs.","tenant":"acme"}', NULL, NULL),
-('2', '0', '2025-01-14 12:00:00.384438+00', E'{"kind":"event_failed","message":"The connect event \\"unknown\\" of the tenant \\"O''Neil & <S\U000000f6hne> \\\\\\\\ $1 {schema} \U0001f4b8\\" has failed and will not be retried by itself.","source":"connect","eventId":"unknown","type":"invoice.paid","error":"This event, or its key, is on record from before there were tenants or the id rule changed, and whose it is cannot be told. Check by hand whether this has had its effect. If so, skip the event; if not, retry it by its id, and it runs.","tenant":"O''Neil & <S\U000000f6hne> \\\\ $1 {schema} \U0001f4b8"}', NULL, NULL);
+('1', '0', '2025-01-14 12:00:00.237686+00', E'{"kind":"event_failed","message":"The connect event \\"unknown\\" of the tenant \\"acme\\" has failed and will not be retried by itself.","source":"connect","eventId":"unknown","type":"invoice.paid","error":"This event, or its key, is on record from before there were tenants or the id rule changed, and whose it is cannot be told. Check by hand whether this has had its effect. If so, skip the event; if not, retry it by its id, and it runs.","tenant":"acme"}', NULL, NULL),
+('2', '0', '2025-01-14 12:00:00.277838+00', E'{"kind":"event_failed","message":"The connect event \\"unknown\\" of the tenant \\"O''Neil & <S\U000000f6hne> \\\\\\\\ $1 {schema} \U0001f4b8\\" has failed and will not be retried by itself.","source":"connect","eventId":"unknown","type":"invoice.paid","error":"This event, or its key, is on record from before there were tenants or the id rule changed, and whose it is cannot be told. Check by hand whether this has had its effect. If so, skip the event; if not, retry it by its id, and it runs.","tenant":"O''Neil & <S\U000000f6hne> \\\\ $1 {schema} \U0001f4b8"}', NULL, NULL);
 ALTER TABLE hookonce_released_platform.alerts ENABLE TRIGGER USER;
 
 ALTER TABLE hookonce_released_platform.marks DISABLE TRIGGER USER;
 DELETE FROM hookonce_released_platform.marks;
 INSERT INTO hookonce_released_platform.marks (name, at) OVERRIDING SYSTEM VALUE VALUES
-('cut-over', '2025-01-14 12:00:00.328524+00');
+('cut-over', '2025-01-14 12:00:00.171996+00');
 ALTER TABLE hookonce_released_platform.marks ENABLE TRIGGER USER;
 
 ALTER TABLE hookonce_released_platform.cut_overs DISABLE TRIGGER USER;
 DELETE FROM hookonce_released_platform.cut_overs;
-INSERT INTO hookonce_released_platform.cut_overs (source, changes, provider_retries, had_messages, recorded_at) OVERRIDING SYSTEM VALUE VALUES
-('', '{tenants}', 'true', 'true', '2025-01-14 12:00:00.300637+00'),
-('connect', '{tenants}', 'true', 'true', '2025-01-14 12:00:00.300637+00'),
-('own', '{tenants}', 'true', 'true', '2025-01-14 12:00:00.328435+00');
+INSERT INTO hookonce_released_platform.cut_overs (source, changes, provider_retries, had_history, recorded_at) OVERRIDING SYSTEM VALUE VALUES
+('', '{tenants}', 'true', 'true', '2025-01-14 12:00:00.165836+00'),
+('connect', '{tenants,"payload tenants"}', 'true', 'true', '2025-01-14 12:00:00.165836+00'),
+('own', '{tenants}', 'true', 'true', '2025-01-14 12:00:00.171561+00');
 ALTER TABLE hookonce_released_platform.cut_overs ENABLE TRIGGER USER;
 
 SELECT setval('hookonce_released_platform.alerts_id_seq', 2);

@@ -92,7 +92,7 @@ BEGIN
     END IF;
   END IF;
 
-  SELECT changes, provider_retries, had_messages AS "hadMessages" INTO c FROM {schema}.cut_overs WHERE source = p_source;
+  SELECT changes, provider_retries, had_history AS "hadHistory" INTO c FROM {schema}.cut_overs WHERE source = p_source;
   IF c.changes <@ p_changes::text[] THEN
     v_earlier := {schema}.find_earlier_events(p_tenant, p_source, p_id, p_earlier_ids::text[], c.changes);
   END IF;
@@ -135,7 +135,7 @@ BEGIN
   IF NOT (${SHARE_SOURCE} AND ${IS_FIT}) THEN
     RETURN json_build_object('keys', json_build_object('busy', p_keys -> 'locks' ->> 0));
   END IF;
-  SELECT changes, true AS "hadMessages" INTO c FROM {schema}.cut_overs WHERE source = p_source;
+  SELECT changes, true AS "hadHistory" INTO c FROM {schema}.cut_overs WHERE source = p_source;
   IF NOT c.changes <@ p_changes THEN
     ${REFUSE_OUTDATED};
   END IF;

@@ -20,11 +20,11 @@ const recordCutOver = keyedFunction(
   IF 'tenants' = ANY (p_changes) AND p_source <> '' THEN
     PERFORM {schema}.record_cut_over('', '{tenants}', true);
   END IF;
-  INSERT INTO {schema}.cut_overs AS c (source, changes, provider_retries, had_messages)
-  VALUES (p_source, p_changes, p_provider_retries, EXISTS (TABLE {schema}.messages))
+  INSERT INTO {schema}.cut_overs AS c (source, changes, provider_retries, had_history)
+  VALUES (p_source, p_changes, p_provider_retries, EXISTS (TABLE {schema}.events) OR EXISTS (TABLE {schema}.messages))
   ON CONFLICT (source) DO UPDATE SET
     changes = ARRAY(SELECT unnest(c.changes) UNION SELECT unnest(p_changes)),
-    had_messages = CASE WHEN 'tenants' = ANY (c.changes) THEN c.had_messages ELSE excluded.had_messages END, recorded_at = v_now;
+    had_history = CASE WHEN 'tenants' = ANY (c.changes) THEN c.had_history ELSE excluded.had_history END, recorded_at = v_now;
   UPDATE {schema}.marks SET at = v_now WHERE name = ${MARK};`,
 );
 
@@ -74,9 +74,9 @@ const findEarlierEvents = keyedFunction(
   `
   SELECT json_agg(json_build_object(
     'source', source, 'tenant', tenant, 'id', id, 'cutOvers', coalesce(cut_overs, '{}'), ${DELIVERED})) INTO v_answer
-  FROM {schema}.events
-  WHERE source = p_source AND id = ANY (p_id || p_earlier_ids) AND tenant = ANY (ARRAY['', p_tenant])
-    AND (cut_overs @> p_changes) IS NOT TRUE;`,
+  FROM (SELECT DISTINCT i, t FROM unnest(p_id || p_earlier_ids) i, unnest(ARRAY['', p_tenant]) t) wanted,
+    LATERAL (SELECT * FROM {schema}.events WHERE source = p_source AND id = i AND tenant = t LIMIT 1) e
+  WHERE (cut_overs @> p_changes) IS NOT TRUE;`,
 );
 
 const findEarlierOnceKey = keyedFunction(

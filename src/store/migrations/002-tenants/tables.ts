@@ -117,7 +117,7 @@ CREATE TABLE {schema}.cut_overs (
   source           text COLLATE "C" PRIMARY KEY,
   changes          text[] NOT NULL,
   provider_retries boolean NOT NULL,
-  had_messages     boolean NOT NULL,
+  had_history     boolean NOT NULL,
   recorded_at      timestamptz NOT NULL DEFAULT now()
 )`;
 
