@@ -87,9 +87,12 @@ export async function runLiveUpgrade({ seed, history, rate, beforeMs, afterMs, s
       const id = `push_${index}`;
       expected.effects.set(nameIn({ source: 'github' }, id), [id]);
       const isMigrated = period === 'after';
-      const status = await send(gitHubRequest(id, random.chance(0.1)), isMigrated ? random.pick([old, next]) : old);
-      // Until the migration's first step, release 0.1 answers a handler's failure with 500, as it always did.
-      if (status !== 200 && (isMigrated || status !== 500)) refused.push(`${id} got ${status}`);
+      const receiver = isMigrated ? random.pick([old, next]) : old;
+      const stumbles = random.chance(0.1);
+      const status = await send(gitHubRequest(id, stumbles), receiver);
+      // A process on its own release's schema has stored the event, and answers its handler's failure with 500.
+      const isUsual = stumbles && status === 500 && !(isMigrated && receiver === old);
+      if (status !== 200 && !isUsual) refused.push(`${id} got ${status}`);
     }
 
     async function sendBesideTheStory() {

@@ -183,6 +183,12 @@ describe.runIf(databaseUrl)('a process of release 0.1', () => {
     expect((await old.deliver('fails')).status).toBe(503);
     expect(await now.deliver('fails')).toMatchObject(COMPLETED);
 
+    const failing = next({ types: { plain: {} } });
+    failing.inHandler = () => Promise.reject(new current.PermanentFailure('no'));
+    await Promise.all([failing.deliver('failed'), failing.deliver('unhandled', 'lock')]);
+    expect(await old.deliver('failed')).toMatchObject(PENDING);
+    expect((await old.deliver('unhandled', 'lock')).status).toBe(409);
+
     await now.deliver('narrow', 'deferred');
     expect(await wide.deliver('narrow', 'deferred')).toMatchObject(PENDING);
     await expect(wide.hooks.drain()).rejects.toThrow(/newer hookonce/);
@@ -286,6 +292,8 @@ describe.runIf(databaseUrl)('a process of release 0.1', () => {
     ]) {
       await expect(call(), String(call)).rejects.toThrow(/column .* does not exist/);
     }
+    expect(await old.hooks.stats()).toMatchObject({ totals: { completed: 2, failed: 2, pending: 2 } });
+    expect((await events.list()).items).toHaveLength(6);
     for (const call of [start, old.hooks.migrate]) await expect(call()).rejects.toThrow(/newer hookonce/);
     const command = [`${release.folder}/dist/cli/main.js`, 'events', 'skip', 'stripe', 'due', '--schema', schema];
     const { output } = await run(process.execPath, command, { env: { DATABASE_URL: databaseUrl } });

@@ -5,7 +5,7 @@ import { join } from 'node:path';
 import { promisify } from 'node:util';
 
 const ROOT = join(import.meta.dirname, '../..');
-const COMMIT = '72b6c9d';
+const COMMIT = '72b6c9d7cbd98150405bb10fb9ee3ab71560d8bc';
 
 const run = (program, args, cwd) => promisify(execFile)(program, args, { cwd });
 

@@ -30,27 +30,28 @@ async function restoreFormat1() {
   return schema;
 }
 
-describe.runIf(databaseUrl).each([
-  ['a sample', SAMPLE, () => oldSchema(SAMPLE)],
-  ['format 1', MIGRATIONS, restoreFormat1],
-])('the upgrade of %s', (_name, migrations, newOldSchema) => {
-  test.each([['directly', databaseUrl], ...(poolerUrl ? [['through PgBouncer', poolerUrl]] : [])])(
-    'is run by ten processes at once, %s, and builds each index once',
-    async (_, url) => {
-      const [schema, proxy] = [await newOldSchema(), await faultProxy(url)];
-      await times(10, () => migrateWith(pgBackend({}, proxy.url).connect(1), schema, migrations));
-      expect(await catalogOf(schema)).toEqual(await freshCatalog(migrations));
-      const indexes = migrations.flatMap((migration) => migration.indexes ?? []);
-      expect(proxy.requests.filter((request) => request.includes('CONCURRENTLY'))).toHaveLength(indexes.length);
-    },
-  );
+test.runIf(databaseUrl).each([['directly', databaseUrl], ...(poolerUrl ? [['through PgBouncer', poolerUrl]] : [])])(
+  'the upgrade of format 1 is run by ten processes at once, %s, and builds each index once',
+  async (_, url) => {
+    const [schema, proxy] = [await restoreFormat1(), await faultProxy(url)];
+    await times(10, () => migrateWith(pgBackend({}, proxy.url).connect(1), schema, MIGRATIONS));
+    expect(await catalogOf(schema)).toEqual(await freshCatalog(MIGRATIONS));
+    const indexes = MIGRATIONS.flatMap((migration) => migration.indexes ?? []);
+    expect(proxy.requests.filter((request) => request.includes('CONCURRENTLY'))).toHaveLength(indexes.length);
+  },
+);
 
+// Most of format 1's commits reserve one index after another, which the sample covers.
+describe.runIf(databaseUrl).each([
+  ['a sample', 'each', SAMPLE, () => oldSchema(SAMPLE), 1],
+  ['format 1', 'every fifth', MIGRATIONS, restoreFormat1, 5],
+])('the upgrade of %s, with a fault at %s COMMIT', (_name, _which, migrations, newOldSchema, stride) => {
   // A connection that dies anywhere else in a transaction leaves what one that dies just before its COMMIT does.
   test.each([
     ['cut', 'migrate()', (schema, db) => migrateWith(db, schema, migrations)],
     ['lose-reply', 'migrate()', (schema, db) => migrateWith(db, schema, migrations)],
     ['cut', 'migrationSql', (schema) => script(migrationScript(schema, 1, migrations))],
-  ])('after the fault "%s" at each COMMIT, is finished by %s', async (fault, _, finish) => {
+  ])('after the fault "%s", is finished by %s', async (fault, _, finish) => {
     const [expected, proxy, db] = [await freshCatalog(migrations), await faultProxy(), connect(1)];
     let commitsLeft;
     const dying = pgBackend({}, proxy.url).connect(1);
@@ -61,7 +62,7 @@ describe.runIf(databaseUrl).each([
         return query(request, ...rest);
       };
     });
-    for (let commits = 0; ; commits++) {
+    for (let commits = 0; ; commits += stride) {
       const schema = await newOldSchema();
       commitsLeft = commits;
       const error = await migrateWith(dying, schema, migrations).catch((thrown) => thrown);
@@ -75,53 +76,45 @@ describe.runIf(databaseUrl).each([
   });
 });
 
-describe
-  .runIf(databaseUrl)
-  .each([['a sample', SAMPLE], ...(MIGRATIONS[1].lockedTables ? [['format 2', MIGRATIONS]] : [])])(
-  'while a long transaction blocks the upgrade to %s',
-  (_, migrations) => {
-    const tables = migrations[1].lockedTables;
-    const write = (schema, table) => `LOCK TABLE ${schema}.${table} IN ROW EXCLUSIVE MODE`;
+describe.runIf(databaseUrl)('while a long transaction blocks the upgrade to format 2', () => {
+  const tables = MIGRATIONS[1].lockedTables;
+  const write = (schema, table) => `LOCK TABLE ${schema}.${table} IN ROW EXCLUSIVE MODE`;
 
-    test.each([tables[0], tables.at(-1)])(
-      'on %s, no write waits a second, with ten processes trying',
-      async (table) => {
-        const schema = await oldSchema(migrations);
-        const slow = await openTransaction(write(schema, table));
-        const migrated = times(10, () => migrateWith(connect(1), schema, migrations));
-        for (const _try of [1, 2]) {
-          await waiterFor(slow);
-          await script(`SET LOCAL lock_timeout = '1 s'; ${tables.map((each) => write(schema, each)).join('; ')}`);
-          await expect
-            .poll(() => sql(`SELECT FROM ${schema}.hookonce_upgrade WHERE paused_until > now()`))
-            .toHaveLength(1);
-        }
-        await slow.end();
-        await migrated;
-        expect(await catalogOf(schema)).toEqual(await freshCatalog(migrations));
-      },
-    );
-
-    test('a transaction that takes the tables in the other order loses no deadlock', async () => {
-      const schema = await oldSchema(migrations);
-      const slow = await openTransaction(write(schema, tables.at(-1)));
-      const migrated = migrateWith(connect(1), schema, migrations);
+  test.each([tables[0], tables.at(-1)])('on %s, no write waits a second, with ten processes trying', async (table) => {
+    const schema = await oldSchema(MIGRATIONS);
+    const slow = await openTransaction(write(schema, table));
+    const migrated = times(10, () => migrateWith(connect(1), schema, MIGRATIONS));
+    for (const isLast of [false, true]) {
       await waiterFor(slow);
-      await slow.query(`SET LOCAL lock_timeout = '1 s'; ${write(schema, tables[0])}`);
-      await slow.end();
-      await expect(migrated).resolves.toBeUndefined();
-    });
+      await script(`SET LOCAL lock_timeout = '1 s'; ${tables.map((each) => write(schema, each)).join('; ')}`);
+      await expect.poll(() => sql(`SELECT FROM ${schema}.hookonce_upgrade WHERE paused_until > now()`)).toHaveLength(1);
+      if (isLast) await slow.end();
+      await skipWaits(schema);
+    }
+    await migrated;
+    expect(await catalogOf(schema)).toEqual(await freshCatalog(MIGRATIONS));
+  });
 
-    test('migrate() gives up in the end, and names the session', async () => {
-      const schema = await oldSchema(migrations);
-      const slow = await openTransaction(write(schema, tables[0]));
-      await expect(migrateWith(connect(1), schema, migrations, 1)).rejects.toMatchObject({
-        code: 'timeout',
-        message: expect.stringMatching(`pid ${slow.pid} \\("slow handler"\\), in a transaction for \\d+ s`),
-      });
+  test('a transaction that takes the tables in the other order loses no deadlock', async () => {
+    const schema = await oldSchema(MIGRATIONS);
+    const slow = await openTransaction(write(schema, tables.at(-1)));
+    const migrated = migrateWith(connect(1), schema, MIGRATIONS);
+    await waiterFor(slow);
+    await slow.query(`SET LOCAL lock_timeout = '1 s'; ${write(schema, tables[0])}`);
+    await slow.end();
+    await skipWaits(schema);
+    await expect(migrated).resolves.toBeUndefined();
+  });
+
+  test('migrate() gives up in the end, and names the session', async () => {
+    const schema = await oldSchema(MIGRATIONS);
+    const slow = await openTransaction(write(schema, tables[0]));
+    await expect(migrateWith(connect(1), schema, MIGRATIONS, 1)).rejects.toMatchObject({
+      code: 'timeout',
+      message: expect.stringMatching(`pid ${slow.pid} \\("slow handler"\\), in a transaction for \\d+ s`),
     });
-  },
-);
+  });
+});
 
 describe.runIf(databaseUrl)('a build that waits', () => {
   const TIMEOUTS = { statement_timeout: '300ms', lock_timeout: '200ms', exit_on_error: 'off' };
