@@ -32,7 +32,7 @@ describe.runIf(databaseUrl)('workers that die', () => {
       const runs = [await worker(app, { IN_FLIGHT: '6' }).ended];
       while (runs.at(-1).code !== 0 && runs.length < 10) {
         // The server frees a dead process's locks a moment after it has gone.
-        const locked = `SELECT FROM ${app.schema}.events WHERE NOT ${app.schema}.try_lock_event(source, id)`;
+        const locked = `SELECT FROM ${app.schema}.events WHERE NOT pg_try_advisory_xact_lock(${app.schema}.event_lock(tenant, source, id))`;
         await expect.poll(() => app.sql(locked)).toEqual([]);
         await app.skipAhead();
         runs.push(await worker(app, runs.length < 2 ? { IN_FLIGHT: '6' } : {}).ended);
@@ -119,7 +119,7 @@ describe.runIf(databaseUrl)('a process that dies in the middle of a batch', () =
       async run(POISON = '') {
         const ended = await node(['--input-type=module', '-e', BATCHING_APP], { env: { ...env, POISON } }).ended;
         // The server frees a dead process's locks a moment after it has gone.
-        const locked = `SELECT FROM unnest('{${IDS}}'::text[]) id WHERE NOT ${schema}.try_lock_event('stripe', id)`;
+        const locked = `SELECT FROM unnest('{${IDS}}'::text[]) id WHERE NOT pg_try_advisory_xact_lock(${schema}.event_lock('', 'stripe', id))`;
         await expect.poll(() => sql(locked)).toEqual([]);
         await app.skipAhead();
         return ended;

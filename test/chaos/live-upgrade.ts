@@ -89,7 +89,8 @@ export async function runLiveUpgrade({ seed, history, rate, beforeMs, afterMs, s
       const isMigrated = period === 'after';
       const receiver = isMigrated ? random.pick([old, next]) : old;
       const stumbles = random.chance(0.1);
-      const status = await send(gitHubRequest(id, stumbles), receiver);
+      // On a connection of its own, since the receiver may close an idle one just as it is used again.
+      const status = await send(gitHubRequest(id, stumbles), receiver, { agent: false });
       // A process on its own release's schema has stored the event, and answers its handler's failure with 500.
       const isUsual = stumbles && status === 500 && !(isMigrated && receiver === old);
       if (status !== 200 && !isUsual) refused.push(`${id} got ${status}`);

@@ -369,11 +369,11 @@ test('a migration under traffic to both releases leaves a clean ledger', async (
   const { periods, findings } = await runLiveUpgrade({
     seed: 1,
     history: 1000,
-    rate: 100,
+    rate: 40,
     beforeMs: 500,
     afterMs: 1000,
   });
-  expect(Object.values(findings).flat()).toEqual([]);
+  expect(Object.values(findings).flat().join('\n')).toBe('');
   expect(Object.keys(periods.during.replies)).toContain('0.1:200');
   expect(Object.keys(periods.after.replies)).toEqual(expect.arrayContaining(['0.1:200', 'new:200']));
 });

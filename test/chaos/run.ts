@@ -17,7 +17,7 @@ const STUCK_MS = 90_000;
 
 /** Makes every claim succeed, and lets a second finish commit. The DROP fails if a function is no longer the one in use. */
 const DISABLE_THE_CLAIM = `
-  DROP FUNCTION hookonce.claim_event(text, text, text, text, text, text, text), hookonce.find_finished(text, text, json);
+  DROP FUNCTION hookonce.claim_event(text, text, text, text, text, text, text), hookonce.find_finished(text, text, json, text[]);
   CREATE FUNCTION hookonce.claim_event(p_tenant text, p_source text, p_id text, p_keys text, text, text, p_deadline_ms text)
   RETURNS text LANGUAGE sql AS $$
     SELECT hookonce.begin_work(p_deadline_ms) WHERE p_deadline_ms IS NOT NULL;
@@ -25,7 +25,7 @@ const DISABLE_THE_CLAIM = `
       'keys', CASE WHEN p_keys IS NOT NULL THEN hookonce.claim_keys(p_tenant, p_source, p_keys::jsonb, false) END,
       'stored', (SELECT json_build_object('status', status, 'attempts', attempts, 'due', true) FROM hookonce.events
                  WHERE source = p_source AND id = p_id AND tenant = p_tenant))::text $$;
-  CREATE FUNCTION hookonce.find_finished(p_tenant text, p_source text, p_ids json) RETURNS text LANGUAGE sql AS $$
+  CREATE FUNCTION hookonce.find_finished(p_tenant text, p_source text, p_ids json, text[]) RETURNS text LANGUAGE sql AS $$
     SELECT json_agg(NULL::text)::text FROM json_array_elements(p_ids) $$;
   CREATE FUNCTION forget() RETURNS trigger LANGUAGE plpgsql AS $$
     BEGIN DELETE FROM hookonce.events WHERE source = NEW.source AND id = NEW.id AND tenant = NEW.tenant AND status = 'completed'; RETURN NEW; END $$;

@@ -15,7 +15,8 @@ const deliverAll = (app, events) => Promise.all(events.map((event) => app.delive
 /** Lets the handlers end, and drains until no event is left. No lease or backoff is skipped. */
 async function expectEachOnce(app, events) {
   app.gate.open();
-  const unfinished = () => app.sql(`SELECT id FROM ${app.schema}.events WHERE status <> 'completed'`);
+  const unfinished = () =>
+    app.sql(`SELECT id FROM ${app.schema}.events WHERE status <> 'completed' AND reason IS DISTINCT FROM 'once'`);
   await expect.poll(() => app.hooks.drain().then(unfinished)).toEqual([]);
   expect(await app.effects()).toEqual(idsOf(events));
   expect(await app.sql(`SELECT id FROM ${app.schema}.events WHERE crashes > 0 OR errors <> '[]'`)).toEqual([]);
