@@ -81,20 +81,11 @@ const finishEvents = replace(
   RETURN {schema}.finish_events('', p_source, p_events, p_bodies, NULL, p_token, p_messages::text)`,
 );
 
-// After a cut-over, the default tenant's row with this id may be another event's.
-const findFinished = replace(
-  'find_finished(p_source text, p_ids json)',
-  `IF ${HAS_CUT_OVER} THEN
-    RETURN (SELECT json_agg(NULL::text) FROM json_array_elements(p_ids));
-  END IF;
-  RETURN {schema}.find_finished('', p_source, p_ids)`,
-);
-
 export const PREVIOUS_RELEASE: readonly string[] = [
   movedState,
   claimEvents,
   finishEvents,
-  findFinished,
+  replace('find_finished(p_source text, p_ids json)', `RETURN {schema}.find_finished('', p_source, p_ids, '{}')`),
   replace(
     'claim_keys(p_source text, p_keys jsonb)',
     `RETURN {schema}.claim_once('', p_keys, '{}')::json -> 'keys'`,
