@@ -54,6 +54,8 @@ export async function tellStory(db, archive) {
     await day({ ...shop, run, options });
     // Stores the counts of duplicates.
     await hooks.stats();
+    // Or a receiver's next check would find the moved rows long overdue, and store an alert.
+    if (day === unfinished) await hooks.stop();
     await moveTimes(db, start, new Date(`2025-01-1${index + 1}T12:00Z`));
     // A new worker counts past hours at once. The last day's is left uncounted, and its work undone.
     if (day !== unfinished) await createShop(options).hooks.drain();
