@@ -1,20 +1,17 @@
 import { pathToFileURL } from 'node:url';
-import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
-import * as current from '../../src/index.ts';
-import * as providers from '../../src/providers/index.ts';
-import { signWebhook } from '../../src/testing/sign-webhook.ts';
-import { barrier, fail, newSchema, times } from '../support/app.ts';
+import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+import { PermanentFailure } from '../../src/index.ts';
+import { barrier, fail, times } from '../support/app.ts';
 import { databaseUrl, defaultBackend } from '../support/backends.ts';
 import { run } from '../support/processes.ts';
-import { objectId, read, SECRET as secret } from '../support/stripe.ts';
-import { openTransaction, waiterFor } from '../support/upgrades.ts';
+import { objectId } from '../support/stripe.ts';
 import { runLiveUpgrade } from './live-upgrade.ts';
 import { buildRelease } from './release-0.1.ts';
+import { deploy, stopBeforeSwitch } from './two-releases.ts';
 
-const { sql, connect } = defaultBackend;
+const { sql } = defaultBackend;
 const ignore = () => {};
 const [COMPLETED, PENDING] = ['completed', 'pending'].map((status) => ({ status: 200, body: { status } }));
-const SIGNERS = { stripe: providers.stripe({ secret }), github: providers.github({ secret }) };
 
 let release;
 let previous;
@@ -25,93 +22,9 @@ beforeAll(async () => {
 });
 afterAll(() => release?.remove());
 
-/** A schema of release 0.1, and a process of that release on it. `next()` is a process of this one. */
-async function deploy() {
-  const schema = newSchema();
-  const sent = [];
-
-  function start(version, { createConsumer, stripe, github }, { source: given, types, ...options } = {}) {
-    const hooks = createConsumer({
-      db: connect(),
-      schema,
-      sources: { stripe: stripe({ secret, ...given }), github: github({ secret, ...given }) },
-      outbox: { receipt: (message) => app.send(sent.push(message.payload.id)) },
-      logger: { debug: ignore, info: ignore, warn: ignore, error: ignore },
-      ...options,
-    });
-    onTestFinished(() => hooks.stop());
-    async function handler({ event, tx, outbox }) {
-      const id = [event.tenant, event.id].filter(Boolean).join('/');
-      await tx.query(`INSERT INTO ${schema}.runs VALUES ($1, $2)`, [id, version]);
-      outbox.add('receipt', { id });
-      await app.inHandler(event);
-    }
-    const all = {
-      plain: {},
-      once: { once: (event) => ['credit', objectId(event)] },
-      lock: { lock: objectId },
-      latest: { latest: objectId },
-    };
-    Object.assign(all, { batch: { batch: 4 }, deferred: { mode: 'deferred' } });
-    for (const [type, keys] of Object.entries(types ?? all)) hooks.on('stripe', type, keys, handler);
-    hooks.on('github', 'push', handler);
-    const post = (source, event) => read(hooks.handle(source, signWebhook(SIGNERS[source], event).toRequest()));
-    const app = {
-      hooks,
-      inHandler: ignore,
-      send: ignore,
-      deliver: (id, type = 'plain', { key = id, ...fields } = {}) =>
-        post('stripe', { payload: { id, type, created: 1_790_000_000, data: { object: { id: key } }, ...fields } }),
-      push: (id, payload = {}, type = 'push') => post('github', { id, type, payload }),
-    };
-    return app;
-  }
-
-  const old = start('old', previous);
-  await old.hooks.migrate();
-  await sql(`CREATE TABLE ${schema}.runs (id text, version text)`);
-  const next = (options) => start('new', { ...current, ...providers }, options);
-  return {
-    schema,
-    old,
-    sent,
-    next,
-    anotherOld: (options) => start('old', previous, options),
-    withTenants: () => next({ source: { tenant: (event) => event.payload.account } }),
-    migrate: () => next().hooks.migrate(),
-    runs: async () =>
-      (await sql(`SELECT id || ' ' || version AS run FROM ${schema}.runs`)).map(({ run }) => run).sort(),
-    endLeases: () => sql(`UPDATE ${schema}.events SET leased_until = now() WHERE leased_until IS NOT NULL`),
-  };
-}
-
-/** Resolves to a function that makes the last step, with `meanwhile()` started while that step has the tables locked. */
-async function stopBeforeSwitch({ schema, migrate }) {
-  // A name that is taken stops the migration after its first step.
-  await sql(`CREATE TABLE ${schema}.events_key ()`);
-  await expect(migrate()).rejects.toThrow(/a name that hookonce needs/);
-  await sql(`DROP TABLE ${schema}.events_key`);
-  // The last step ends with a row in the history.
-  await defaultBackend.script(`
-    CREATE FUNCTION ${schema}.pause() RETURNS trigger LANGUAGE plpgsql SET lock_timeout = 0 AS $$
-      BEGIN PERFORM pg_advisory_xact_lock(hashtext('${schema}')); RETURN NEW; END $$;
-    CREATE TRIGGER pause BEFORE INSERT ON ${schema}.hookonce_migrations FOR EACH ROW EXECUTE FUNCTION ${schema}.pause()`);
-  return async (meanwhile) => {
-    const pause = await openTransaction(`SELECT pg_advisory_xact_lock(hashtext('${schema}'))`);
-    const migrated = migrate();
-    const migrator = await waiterFor(pause);
-    const calls = meanwhile();
-    const waiters = () => sql('SELECT FROM pg_stat_activity WHERE $1 = ANY (pg_blocking_pids(pid))', [migrator]);
-    await expect.poll(waiters).toHaveLength(calls.length);
-    await pause.end();
-    await migrated;
-    return Promise.all(calls);
-  };
-}
-
 describe.runIf(databaseUrl)('a process of release 0.1', () => {
   test('runs new events after the migration, and shares ids, keys and messages with this release', async () => {
-    const { old, next, migrate, runs, sent } = await deploy();
+    const { old, next, migrate, runs, sent } = await deploy(previous);
     await old.deliver('before', 'once');
     await migrate();
     const now = next();
@@ -148,7 +61,7 @@ describe.runIf(databaseUrl)('a process of release 0.1', () => {
   });
 
   test('excludes this release from an event and its keys, and is excluded by it', async () => {
-    const { old, next, migrate, runs } = await deploy();
+    const { old, next, migrate, runs } = await deploy(previous);
     await migrate();
     const now = next();
     const gates = [barrier(), barrier()];
@@ -171,7 +84,7 @@ describe.runIf(databaseUrl)('a process of release 0.1', () => {
   });
 
   test('only stores what is deferred or will not come again, and leaves what is stored', async () => {
-    const { old, next, anotherOld, migrate, runs } = await deploy();
+    const { old, next, anotherOld, migrate, runs } = await deploy(previous);
     const wide = anotherOld({ types: { '*': {} } });
     await old.deliver('stored_before', 'deferred');
     await migrate();
@@ -184,7 +97,7 @@ describe.runIf(databaseUrl)('a process of release 0.1', () => {
     expect(await now.deliver('fails')).toMatchObject(COMPLETED);
 
     const failing = next({ types: { plain: {} } });
-    failing.inHandler = () => Promise.reject(new current.PermanentFailure('no'));
+    failing.inHandler = () => Promise.reject(new PermanentFailure('no'));
     await Promise.all([failing.deliver('failed'), failing.deliver('unhandled', 'lock')]);
     expect(await old.deliver('failed')).toMatchObject(PENDING);
     expect((await old.deliver('unhandled', 'lock')).status).toBe(409);
@@ -197,7 +110,7 @@ describe.runIf(databaseUrl)('a process of release 0.1', () => {
   });
 
   test('commits a handler that is running when the migration starts', async () => {
-    const { old, next, migrate, runs, schema } = await deploy();
+    const { old, next, migrate, runs, schema } = await deploy(previous);
     const gate = barrier();
     old.inHandler = gate.wait;
     const reply = old.deliver('running', 'once');
@@ -214,7 +127,7 @@ describe.runIf(databaseUrl)('a process of release 0.1', () => {
   });
 
   test('works on a half-done migration, and gives no error to the calls that wait for its last step', async () => {
-    const deployment = await deploy();
+    const deployment = await deploy(previous);
     const { old, next, runs } = deployment;
     const finish = await stopBeforeSwitch(deployment);
     // The failure of a handler that ran just before the last step could not be recorded just after it.
@@ -240,7 +153,7 @@ describe.runIf(databaseUrl)('a process of release 0.1', () => {
   });
 
   test('records the message that it was sending at the switch, and leaves the event that it had leased', async () => {
-    const { old, next, anotherOld, migrate, runs, sent, endLeases } = await deploy();
+    const { old, next, anotherOld, migrate, runs, sent, endLeases } = await deploy(previous);
     const [sending, leased] = [barrier(), barrier()];
     await old.deliver('first');
     await old.deliver('leased', 'deferred');
@@ -266,14 +179,14 @@ describe.runIf(databaseUrl)('a process of release 0.1', () => {
   });
 
   test("changes no tenant's event with its worker, pruner, retry, skip or command line", async () => {
-    const { old, anotherOld, withTenants, migrate, schema } = await deploy();
+    const { old, anotherOld, withTenants, migrate, schema } = await deploy(previous);
     const errors = [];
     const logger = { debug: ignore, info: ignore, warn: ignore, error: ({ error }) => errors.push(error) };
     const worker = anotherOld({ logger });
     await worker.hooks.start();
     await migrate();
     const now = withTenants();
-    now.inHandler = ({ id }) => id === 'failed' && Promise.reject(new current.PermanentFailure('no'));
+    now.inHandler = ({ id }) => id === 'failed' && Promise.reject(new PermanentFailure('no'));
     for (const account of [undefined, 'acme']) {
       for (const id of ['done', 'failed', 'due'])
         await now.deliver(id, id === 'due' ? 'deferred' : 'plain', { account });
@@ -303,7 +216,7 @@ describe.runIf(databaseUrl)('a process of release 0.1', () => {
   });
 
   test('after a cut-over, answers 503, and only stores for a provider that never retries', async () => {
-    const { old, withTenants, migrate, runs } = await deploy();
+    const { old, withTenants, migrate, runs } = await deploy(previous);
     await old.deliver('before', 'plain', { account: 'acme' });
     await migrate();
     const now = withTenants();
@@ -324,7 +237,7 @@ describe.runIf(databaseUrl)('a process of release 0.1', () => {
   });
 
   test('does not run an event that it has stored, if that is moved to its tenant before the claim', async () => {
-    const { anotherOld, withTenants, migrate, runs, schema } = await deploy();
+    const { anotherOld, withTenants, migrate, runs, schema } = await deploy(previous);
     await migrate();
     const now = withTenants();
     await now.deliver('cut_over');
@@ -345,7 +258,7 @@ describe.runIf(databaseUrl)('a process of release 0.1', () => {
   });
 
   test('gives a provider that never retries no error while a cut-over waits for a running handler', async () => {
-    const { old, next, withTenants, migrate } = await deploy();
+    const { old, next, withTenants, migrate } = await deploy(previous);
     await migrate();
     const [slow, gate] = [next(), barrier()];
     slow.inHandler = gate.wait;
