@@ -73,8 +73,9 @@ export async function claimRunFinish(
 
   async function runEvent(job: Job, claim: Claim, { isUnknown }: earlier.Verdict): Promise<EventResult> {
     // The finish checks by this id that it is still in the transaction that claimed.
-    const { token: transactionId, cutOver, stored } = claim;
+    const { token: transactionId, cutOver, writtenUnder, stored } = claim;
     if (!transactionId || !shouldRun(job, claim)) return { outcome: outcomeWithoutRun(job, claim) };
+    if (earlier.hasBeenMoved(job, claim)) return { outcome: { kind: 'duplicate', state: PENDING } };
     if (earlier.mayHaveMoved(job, claim) && !(await transaction.run(isPayloadStored(job.event))))
       return { outcome: { kind: 'blocked' } };
     const heldLock = job.heldLock ?? claim.keys?.busy ?? job.keys.locks.find((lock) => locksNotTaken.includes(lock));
@@ -84,7 +85,7 @@ export async function claimRunFinish(
 
     const { event } = job;
     const { route, tied } = decision;
-    const writer = { tenant: event.tenant, event, cutOver, isConfirmed: stored?.isConfirmed };
+    const writer = { tenant: event.tenant, event, cutOver, writtenUnder, isConfirmed: stored?.isConfirmed };
     progress.run = { job, route, cutOver, transactionId, abandoned: transaction.signal };
     job.onRun?.(stored ?? null);
     if (isUnknown && !writer.isConfirmed) throw earlier.unknownHistory('This event, or its key,');
@@ -141,7 +142,7 @@ function finishWith(
   const hasRun = commitActions !== undefined;
   const isTaken = commitActions?.some(({ onceKey }) => onceKey === keys.once);
   const takesKey = keys.once !== undefined && hasRun && !isTaken;
-  const once = takesKey ? [takeOnceKey(keys.once, { tenant: event.tenant, event, cutOver: claim.cutOver })] : [];
+  const once = takesKey ? [takeOnceKey(keys.once, { ...claim, tenant: event.tenant, event })] : [];
   return {
     outcome,
     finish: { event, isStored: by === 'worker', state, messages },

@@ -1,5 +1,5 @@
 /*
- * A source can gain tenants, and its id rule can change. That is a cut-over, and it waits for the attempts that are running.
+ * A source can gain tenants, and its id rule can change. That is a cut-over, and new attempts wait until the old have ended.
  * Rows and keys from before it still stand for their events, so a claim also reports those that it would have collided with.
  * Each is moved to the key that its event has now, and the usual rules then apply. If that key cannot be told, a person decides.
  */
@@ -44,9 +44,9 @@ export function hasTenants(cutOver: Writer['cutOver']): boolean {
  */
 export function withDoubtsKept(tenant: string, claims: readonly Claim[]): readonly Claim[] {
   if (tenant !== DEFAULT_TENANT || !claims.some(({ stored }) => stored?.isConfirmed)) return claims;
-  return claims.map(({ cutOver, ...claim }) => ({
+  return claims.map((claim) => ({
     ...claim,
-    cutOver: cutOver && { ...cutOver, changes: cutOver.changes.filter((change) => !sql.isAboutTenants(change)) },
+    writtenUnder: claim.cutOver?.changes.filter((change) => !sql.isAboutTenants(change)),
   }));
 }
 
@@ -83,7 +83,11 @@ export function judgeRows(
     const idNow = missed.every(sql.isAboutTenants) ? row.id : idOf(provider, row);
     const hasThisKey = row.tenant === event.tenant && row.id === id;
     const mayBeThisEvent = (tenantNow ?? event.tenant) === event.tenant && (idNow ?? id) === id;
-    if (tenantNow === undefined || idNow === undefined) {
+    if (tenantNow === undefined && idNow !== undefined && hasThisKey && !mayBeThisEvent) {
+      // It is known to be another event, and makes way with its tenant still in doubt.
+      const known = changes.filter((change) => row.cutOvers.includes(change) || !sql.isAboutTenants(change));
+      moves.push(sql.moveEvent(row, { tenant: row.tenant, source: event.source, id: idNow }, known));
+    } else if (tenantNow === undefined || idNow === undefined) {
       // A delivery under the row's own key shows that the key has not changed.
       isUnknown ||= hasThisKey ? by === 'worker' : mayBeThisEvent;
     } else if (hasThisKey !== mayBeThisEvent) {
@@ -110,6 +114,11 @@ export function judgeKey(
 /** Resolves to whether anything has moved, after which the claim is out of date. */
 export async function makeMoves(transaction: Transaction<unknown>, moves: Verdict['moves']): Promise<boolean> {
   return moves.length > 0 && (await transaction.runAll(moves)).includes(true);
+}
+
+/** An event that is never sent again is stored before it is run. If its row is gone, another process has moved it, and runs it. */
+export function hasBeenMoved({ provider, route }: Job, { cutOver, stored }: Claim): boolean {
+  return Boolean(cutOver) && !stored && !provider.retries && typeof route !== 'string';
 }
 
 /**
@@ -171,7 +180,8 @@ export async function withoutEarlierMessages(
 
 function ownerOf(sources: Runtime['sources'], origin: sql.Origin): string | undefined {
   const provider = origin.source === null ? undefined : sources.get(origin.source);
-  return provider && tenantOf(provider, origin);
+  const onlyRotates = provider?.tenancy === 'route' && !origin.hasTenants && !provider.secretUsesTenant();
+  return onlyRotates ? origin.tenant : provider && tenantOf(provider, origin);
 }
 
 /** The tenant that a stored event would have now. A route's cannot be told from what is stored. */

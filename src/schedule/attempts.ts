@@ -67,8 +67,8 @@ export class Attempts {
   }
 
   async run(job: RoutedJob, caller: Caller): Promise<Outcome | Blocked> {
-    const recording = this.#parts.cutOvers.record(job.event.source, job.event.tenant);
-    if (recording && !(await recording)) return { kind: 'blocked' };
+    const settling = this.#parts.cutOvers.settle(job.event.source, job.event.tenant, DELIVERY_WAIT_MS.busy);
+    if (settling && !(await settling)) return { kind: 'blocked' };
     const name = eventName(job.event);
     const other = this.#inFlight.get(name);
     // The worker's event may have come due because that very attempt has just failed, so it gets an attempt of its own.
@@ -95,8 +95,10 @@ export class Attempts {
     const tenant = call.tenant ?? DEFAULT_TENANT;
     const keys = onceKeys('The key', tenant, key);
     const maxWaitMs = call.timeoutMs + ONCE_MARGIN_MS;
-    // Ends when the cut-over is recorded, or rejects at its deadline.
-    while ((await cutOvers.record(ONCE_CALLS, tenant)) === false);
+    if ((await cutOvers.settle(ONCE_CALLS, tenant, maxWaitMs)) === false) {
+      const problem = `Work from before a source gained tenants was still running after ${maxWaitMs} ms, so this did not run.`;
+      throw new HookonceError('timeout', `${problem} It is safe to call once() again.`);
+    }
     // A handler may be awaiting this call, so it must not queue for the connections that handlers hold.
     const scheduler = db.isCalledByHandler() ? new Scheduler<Slot<unknown>>(db.withSpareSlot) : this.#scheduler;
     const outcome = await scheduler.run({

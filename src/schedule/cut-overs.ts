@@ -1,26 +1,30 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { changesOf } from '../attempt/earlier-records.ts';
-import { within } from '../common/deadline.ts';
-import { ignore } from '../common/errors.ts';
 import { DEFAULT_TENANT } from '../common/tenant.ts';
 import { inEmptyContext } from '../guard/context.ts';
 import type { Provider } from '../providers/provider.ts';
 import type { Database } from '../store/db/database.ts';
-import type { Query } from '../store/db/query.ts';
 import { recordCutOver, TENANTS } from '../store/events/cut-overs.ts';
 
-/** How long a caller waits. The cut-over goes on without it, until other processes' running handlers have ended. */
-const WAIT_MS = 1000;
-const RECORD_MS = 60_000;
+const POLL_MS = 50;
+
+interface Progress {
+  /** A source that has turned out to have tenants, although its options did not show it. */
+  readonly gainsTenants: string | undefined;
+  isRecorded: boolean;
+  /** The attempts that outdated processes had begun have ended. */
+  isSettled: boolean;
+  trying?: Promise<void> | undefined;
+}
 
 /** In place of a source's name. */
 export const ONCE_CALLS = '';
 
-/** Records the cut-overs that this consumer's options call for, before it runs anything under the new identities. */
+/** Records the cut-overs that this consumer's options call for, before it stores or runs anything under the new identities. */
 export class CutOvers {
   readonly #db: Database;
   readonly #sources: ReadonlyMap<string, Provider>;
-  /** By a name for what is recorded. */
-  readonly #states = new Map<string, true | Promise<true>>();
+  readonly #progress = new Map<Progress['gainsTenants'], Progress>();
 
   constructor(db: Database, sources: ReadonlyMap<string, Provider>) {
     this.#db = db;
@@ -38,43 +42,60 @@ export class CutOvers {
     );
   }
 
-  /** `undefined` if nothing is left to record for work of this source and tenant. Otherwise resolves to whether it is by now. */
-  record(source: string, tenant: string): Promise<boolean> | undefined {
+  /** Comes before a store. `undefined` if there is nothing left to record for work of this source and tenant. */
+  record(source: string, tenant: string): Promise<void> | undefined {
+    const progress = this.#progressOf(source, tenant);
+    return progress?.isRecorded === false ? this.#try(progress) : undefined;
+  }
+
+  /** Comes before an attempt. Resolves to false if outdated attempts are still running after `waitMs`. Holds no connection meanwhile. */
+  settle(source: string, tenant: string, waitMs: number): Promise<boolean> | undefined {
+    const progress = this.#progressOf(source, tenant);
+    return progress?.isSettled === false ? this.#poll(progress, performance.now() + waitMs) : undefined;
+  }
+
+  #progressOf(source: string, tenant: string): Progress | undefined {
     const provider = this.#sources.get(source);
     const isNamed = tenant !== DEFAULT_TENANT;
     const hasTenant = provider
       ? provider.tenancy === 'route' && (isNamed || provider.secretUsesTenant())
       : isNamed && this.mayHaveTenants;
     if (!hasTenant && provider && changesInOptions(provider).length === 0) return undefined;
-    const name = hasTenant ? `tenants of ${source}` : 'options';
-    const state = this.#states.get(name) ?? this.#start(name, hasTenant ? source : undefined);
-    return state === true ? undefined : within(WAIT_MS, state).then(Boolean);
+    const gainsTenants = hasTenant ? source : undefined;
+    const progress = this.#progress.get(gainsTenants) ?? { gainsTenants, isRecorded: false, isSettled: false };
+    this.#progress.set(gainsTenants, progress);
+    return progress;
+  }
+
+  async #poll(progress: Progress, until: number): Promise<boolean> {
+    for (await this.#try(progress); !progress.isSettled && performance.now() < until; await this.#try(progress))
+      await sleep(POLL_MS);
+    return progress.isSettled;
+  }
+
+  #try(progress: Progress): Promise<void> {
+    progress.trying ??= inEmptyContext(() => this.#write(progress)).finally(() => {
+      progress.trying = undefined;
+    });
+    return progress.trying;
   }
 
   /** `once` keys are shared between sources, so all that have changed are recorded together. */
-  #start(name: string, gainsTenants: string | undefined): true | Promise<true> {
-    const queries: Query<null>[] = [...this.#sources].flatMap(([source, provider]) => {
-      const changes = [...new Set([...changesInOptions(provider), ...(source === gainsTenants ? [TENANTS] : [])])];
-      return changes.length > 0 ? [recordCutOver(source, changes, provider.retries)] : [];
+  async #write(progress: Progress): Promise<void> {
+    const cutOvers = [...this.#sources].map(([source, provider]) => {
+      const changes = new Set([...changesInOptions(provider), ...(source === progress.gainsTenants ? [TENANTS] : [])]);
+      return { source, changes: [...changes], retries: provider.retries };
     });
-    if (gainsTenants === ONCE_CALLS) queries.push(recordCutOver(ONCE_CALLS, [TENANTS], true));
-    const state = queries.length === 0 || inEmptyContext(() => this.#write(name, queries));
-    this.#states.set(name, state);
-    if (state !== true) state.catch(ignore);
-    return state;
-  }
-
-  async #write(name: string, queries: readonly Query<null>[]): Promise<true> {
-    try {
-      await this.#db.withSlot(async (slot) => {
-        for (const one of queries) await slot.transaction(({ commit }) => commit(one), { stepMs: RECORD_MS });
-      }, 'urgent');
-    } catch (error) {
-      this.#states.delete(name);
-      throw error;
+    if (progress.gainsTenants === ONCE_CALLS || cutOvers.some(({ changes }) => changes.includes(TENANTS)))
+      cutOvers.unshift({ source: ONCE_CALLS, changes: [TENANTS], retries: true });
+    let isSettled = true;
+    for (const { source, changes, retries } of cutOvers) {
+      // A handler may be waiting for this, and so may the store of an event that will not come again.
+      if (changes.length > 0 && !(await this.#db.run(recordCutOver(source, changes, retries), 'spare')))
+        isSettled = false;
     }
-    this.#states.set(name, true);
-    return true;
+    progress.isRecorded = true;
+    progress.isSettled = isSettled;
   }
 }
 

@@ -1,6 +1,5 @@
 import { changesOf } from '../attempt/earlier-records.ts';
 import type { Outcome } from '../attempt/job.ts';
-import { ignore } from '../common/errors.ts';
 import { isLockTimeout } from '../common/sql-state.ts';
 import { createJob, type Routed } from '../routing/create-job.ts';
 import type { Priority } from '../store/db/semaphore.ts';
@@ -66,6 +65,8 @@ export class Deliveries {
   }
 
   async accept(routed: Routed, handover?: Handover): Promise<Outcome> {
+    const recording = this.#recordCutOver(routed);
+    if (recording) await recording;
     // Skip the lookup if the provider never retries, or if this process is already running the event.
     if (this.#areDuplicatesArriving && routed.provider.retries && !this.#parts.attempts.isInFlight(routed.event)) {
       const state = await this.#lookups.add(routed);
@@ -80,13 +81,14 @@ export class Deliveries {
   async store(routed: readonly Routed[], options: StoreOptions = {}): Promise<Outcome[]> {
     if (routed.length === 0) return [];
     const { leaseMs, priority = routed[0]?.provider.retries ? 'normal' : 'vital' } = options;
-    if (priority !== 'spare') await Promise.all(routed.map((one) => this.#recordCutOver(one)));
+    for (const one of routed) await this.#recordCutOver(one);
     return this.#parts.db.withSlot((slot) => storeArrivals(this.#parts, slot, routed, { leaseMs }), priority);
   }
 
   /** Stores a request's events ahead of all other work. Replies that come due together share a commit. */
   async storeForReply(routed: readonly Routed[]): Promise<Outcome[]> {
     const options = { priority: 'spare' } as const;
+    if (routed.length === 1) await this.#recordCutOver(routed[0] as Routed);
     return routed.length === 1 ? [await this.#storeOne(routed[0] as Routed, options)] : this.store(routed, options);
   }
 
@@ -94,11 +96,7 @@ export class Deliveries {
     const { event, route, provider } = routed;
     const { db, attempts, quarantine, wake } = this.#parts;
     const hasHandler = typeof route !== 'string';
-    if (hasHandler && (route.mode === 'deferred' || quarantine.isOccupied)) {
-      const recording = provider.retries && this.#recordCutOver(routed);
-      if (recording) await recording;
-      return this.#storeOne(routed);
-    }
+    if (hasHandler && (route.mode === 'deferred' || quarantine.isOccupied)) return this.#storeOne(routed);
 
     // An event that will not come again must outlive a crash in its handler. The lease keeps the worker away until then.
     const stored = hasHandler && !provider.retries && (await this.#storeOne(routed, { leaseMs: EVENT_LEASE_MS }));
@@ -118,9 +116,8 @@ export class Deliveries {
     return left;
   }
 
-  /** A store is safe without it, since the worker's claim looks for earlier records. So this never rejects. */
   #recordCutOver({ event }: Routed): Promise<unknown> | undefined {
-    return this.#parts.cutOvers.record(event.source, event.tenant)?.catch(ignore);
+    return this.#parts.cutOvers.record(event.source, event.tenant);
   }
 
   /** The first store of an event that will not come again shares its commit, and so its fate, with no other. */

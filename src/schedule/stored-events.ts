@@ -144,8 +144,7 @@ export class StoredEvents {
 
   #leasesOf(group: sql.EventGroup, answer: LeaseAnswer<RawRow & Leased>, batch: number, busyLocks: string[]): Lease[] {
     const { tenant, source } = group;
-    if (answer.refusal === 'busy') this.#refusals++;
-    if (answer.refusal === 'outdated' && !this.#outdatedSources.has(source)) {
+    if (answer.isOutdated && !this.#outdatedSources.has(source)) {
       this.#outdatedSources.add(source);
       this.#parts.log.error(
         { source, ...errorFields(outdatedSetup()) },

@@ -258,17 +258,15 @@ describe.runIf(databaseUrl)('a process of release 0.1', () => {
   });
 
   test('gives a provider that never retries no error while a cut-over waits for a running handler', async () => {
-    const { old, next, withTenants, migrate } = await deploy(previous);
+    const { old, next, withTenants, migrate, schema } = await deploy(previous);
     await migrate();
     const [slow, gate] = [next(), barrier()];
     slow.inHandler = gate.wait;
     const running = slow.push('running');
     await gate.reached;
     const first = withTenants().push('first', { account: 'acme' });
-    const waiters = () => sql(`SELECT FROM pg_locks WHERE locktype = 'advisory' AND NOT granted`);
-    await expect.poll(waiters).toHaveLength(1);
-    const reply = old.push('unhandled', {}, 'ping');
-    await expect.poll(waiters).toHaveLength(2);
+    await expect.poll(() => sql(`SELECT FROM ${schema}.cut_overs WHERE NOT is_settled`)).toHaveLength(1);
+    const reply = await old.push('unhandled', {}, 'ping');
     gate.open();
     expect(await Promise.all([reply, running, first])).toMatchObject([
       { status: 200 },

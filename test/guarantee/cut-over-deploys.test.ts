@@ -94,7 +94,7 @@ describe.runIf(defaultBackend.concurrent)('with other processes running', () => 
     await gate.reached;
     const app = db.deploy({ ...NEW, handler: { isolation } });
     const reply = app.deliver(body);
-    await db.waitsIn('record_cut_over');
+    await expect.poll(() => db.sql(`SELECT FROM ${db.schema}.cut_overs WHERE NOT is_settled`)).toHaveLength(1);
     gate.open();
     await Promise.all([old, reply]);
     await db.skipAhead();

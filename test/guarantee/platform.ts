@@ -98,11 +98,6 @@ export async function platform() {
       column(
         `SELECT ${NAME} FROM ${base.schema}.events WHERE status = 'failed' AND errors -> -1 ->> 'code' = 'unknown_history'`,
       ),
-    /** Resolves once a statement that calls this function of ours is waiting for a lock. */
-    async waitsIn(name) {
-      const sql = `SELECT FROM pg_stat_activity WHERE wait_event_type = 'Lock' AND query ~ '${base.schema}"?\\.${name}'`;
-      while ((await base.sql(sql)).length === 0);
-    },
   };
 }
 

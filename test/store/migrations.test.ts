@@ -1,6 +1,7 @@
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { migrationSql } from '../../src/index.ts';
 import { MIGRATIONS } from '../../src/store/migrations/index.ts';
+import { migrationScript } from '../../src/store/migrations/script.ts';
 import { consumer, createApp, newSchema, times } from '../support/app.ts';
 import { databaseUrl, defaultBackend, newDatabase, pgBackend } from '../support/backends.ts';
 import { invoicePaid } from '../support/stripe.ts';
@@ -122,6 +123,21 @@ describe.runIf(databaseUrl)('on a server', () => {
     await limited.deliver(invoicePaid({ type: 'slow' }));
     await limited.hooks.drain();
     expect([await app.balance(), limited.sent.length, limited.alerts.length]).toEqual([5000, 1, 1]);
+  });
+
+  test('a role that was granted the tables and functions of format 1 works after the upgrade', async () => {
+    const role = newSchema();
+    await sql(migrationScript(role, 0, MIGRATIONS.slice(0, 1)));
+    await sql(`CREATE ROLE ${role}; GRANT USAGE ON SCHEMA ${role} TO ${role};
+               GRANT SELECT, INSERT, UPDATE, DELETE ON ALL TABLES IN SCHEMA ${role} TO ${role};
+               GRANT EXECUTE ON ALL FUNCTIONS IN SCHEMA ${role} TO ${role}`);
+    onTestFinished(() => sql(`DROP OWNED BY ${role}; DROP ROLE ${role}`));
+    await consumer({ schema: role }).hooks.migrate();
+    await sql(`REVOKE EXECUTE ON ALL FUNCTIONS IN SCHEMA ${role} FROM PUBLIC`);
+    const app = consumer({ schema: role, backend: pgBackend({ options: `-c role=${role}` }) });
+    app.hooks.on('stripe', '*', { mode: 'deferred' }, ({ outbox }) => outbox.add('receipt', {}));
+    await app.deliver(invoicePaid());
+    expect([await app.hooks.drain(), app.sent.length]).toEqual([{ done: true }, 1]);
   });
 
   test('a database whose encoding cannot hold all text is refused', async () => {

@@ -39,8 +39,8 @@ export function fill({ sql, schema }, table, count, options = {}) {
   const rows = `(SELECT gen_random_uuid() AS id, ${tenant} AS tenant, ${type} AS type, (${object})::text AS object,
     now() + interval ${due} + n * interval '1 microsecond' AS due_at FROM generate_series(1, ${count}) n) given`;
   if (table === 'messages') {
-    return sql(`INSERT INTO ${schema}.messages (id, tenant, kind, payload, due_at, knows_tenants)
-                SELECT id, tenant, type, to_json(object), due_at, true FROM ${rows}`);
+    return sql(`INSERT INTO ${schema}.messages (id, tenant, kind, payload, due_at, cut_overs)
+                SELECT id, tenant, type, to_json(object), due_at, '{tenants,payload tenants}' FROM ${rows}`);
   }
   return sql(`INSERT INTO ${schema}.events (source, id, tenant, type, handler, status, due_at, cut_overs, headers, payload)
     SELECT 'stripe', id, tenant, type, ${handler}, 'pending', due_at, '{tenants}', '{}', convert_to(json_build_object(

@@ -47,8 +47,8 @@ export interface LeaseAnswer<Row> {
   readonly dueAts: readonly number[];
   /** For how long all tenants' groups of this type are paused. */
   readonly typePausedMs?: number;
-  /** The source is in the middle of a cut-over, or has had one that this process lacks. */
-  readonly refusal?: 'busy' | 'outdated';
+  /** The source has had a cut-over that this process lacks. */
+  readonly isOutdated?: boolean;
 }
 
 export interface LeaseTerms {

@@ -1,7 +1,7 @@
 import { arrayText, type Query, query } from '../db/query.ts';
 import { storableName } from '../db/text.ts';
 import { messagesText, type NewMessage } from '../messages/queue.ts';
-import { type CutOver, changesText, type EarlierEvent } from './cut-overs.ts';
+import { changesText, type EarlierEvent, type UnderCutOver } from './cut-overs.ts';
 import {
   byEventId,
   type EventKey,
@@ -14,13 +14,12 @@ import {
 } from './event.ts';
 import type { Keys, KeysFound } from './keys.ts';
 
-export interface Claim {
+export interface Claim extends UnderCutOver {
   /** The transaction's id, if the claim is won. It is not if the event is finished, or another transaction holds its lock. */
   readonly token?: string | null;
   readonly stored?: StoredState | null;
   /** Set if the claim was won, and the event has keys. */
   readonly keys?: KeysFound | null;
-  readonly cutOver?: CutOver | null;
   /** Rows from before the cut-over that may stand for this event. */
   readonly earlier?: readonly EarlierEvent[] | null;
 }
@@ -86,8 +85,8 @@ export interface Finish {
 }
 
 /** Raises unless it runs in the claiming transaction, no statement or deferred constraint in it has failed, and every event is still unfinished. */
-export function finishEvents({ token, cutOver }: Claim, finishes: readonly Finish[]): Query<null> {
-  const shared = [changesText(cutOver), token, messagesText(finishes)];
+export function finishEvents(claim: Claim, finishes: readonly Finish[]): Query<null> {
+  const shared = [changesText(claim), claim.token, messagesText(finishes)];
   if (finishes.length > 1) {
     return query(
       `SELECT {schema}.finish_events(${PACKED_VALUES}, $5::text, $6::text, $7::text)`,

@@ -19,8 +19,15 @@ export interface CutOver {
   readonly hadHistory: boolean;
 }
 
-export const changesText = (cutOver: CutOver | null | undefined): string | null =>
-  cutOver ? arrayText(cutOver.changes) : null;
+export interface UnderCutOver {
+  readonly cutOver?: CutOver | null | undefined;
+  /** The changes to note on the rows that it writes, if they are not all of those. */
+  readonly writtenUnder?: readonly string[] | undefined;
+}
+
+export function changesText({ cutOver, writtenUnder = cutOver?.changes }: UnderCutOver): string | undefined {
+  return writtenUnder && arrayText(writtenUnder);
+}
 
 /** The event behind a key or a message that the default tenant has had since before there were tenants. */
 export interface Origin extends StoredDelivery {
@@ -28,6 +35,8 @@ export interface Origin extends StoredDelivery {
   readonly source: string | null;
   /** Its row's, which is the default tenant unless the row has been moved. */
   readonly tenant: string;
+  /** Whether a cut-over has given its source tenants. */
+  readonly hasTenants?: boolean;
 }
 
 /** A row from before a cut-over. */
@@ -45,8 +54,8 @@ export function outdatedSetup(): HookonceError {
   return new HookonceError('outdated_setup', `${problem} ${fix}`);
 }
 
-/** Waits for the source's running attempts, unless all of `changes` are on record already. */
-export function recordCutOver(source: string, changes: readonly string[], providerRetries: boolean): Query<null> {
+/** Answers whether the attempts that began before `changes` were on record have all ended. */
+export function recordCutOver(source: string, changes: readonly string[], providerRetries: boolean): Query<boolean> {
   return query(
     'SELECT {schema}.record_cut_over($1::text, $2::text::text[], $3::text::boolean)',
     source,

@@ -19,7 +19,7 @@ export function storeAndLockEvent(event: RawEvent, cutOver: CutOver | null | und
   return query(
     `SELECT {schema}.store_and_lock_event(${RAW_VALUES}, $8::text::text[])`,
     ...rawValues(event),
-    changesText(cutOver),
+    changesText({ cutOver }),
   );
 }
 

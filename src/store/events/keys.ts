@@ -1,6 +1,6 @@
 import { arrayText, type Query, query } from '../db/query.ts';
 import { storableName } from '../db/text.ts';
-import { type CutOver, changesText, type Origin } from './cut-overs.ts';
+import { type CutOver, changesText, type Origin, type UnderCutOver } from './cut-overs.ts';
 import type { EventKey, RawEvent, StoredDelivery } from './event.ts';
 
 /** An attempt's keys, each in the form in which it is stored. */
@@ -58,23 +58,23 @@ export function confirmClaim(token: string): Query<null> {
 }
 
 /** Whose keys and messages a transaction writes. */
-export interface Writer {
+export interface Writer extends UnderCutOver {
   readonly tenant: string;
   /** Not set for `hooks.once`. */
   readonly event?: EventKey;
-  readonly cutOver: CutOver | null | undefined;
   /** A person has said to go ahead, although a record from before a cut-over may stand for this. */
   readonly isConfirmed?: boolean | undefined;
 }
 
-function callWithOnceKey<T>(name: string, key: string, { tenant, event, cutOver }: Writer): Query<T> {
+function callWithOnceKey<T>(name: string, key: string, by: Writer): Query<T> {
+  const { tenant, event } = by;
   return query(
     `SELECT {schema}.${name}($1::text, $2::text, $3::text, $4::text, $5::text::text[])`,
     tenant,
     key,
     event?.source,
     event && storableName(event.id),
-    changesText(cutOver),
+    changesText(by),
   );
 }
 
@@ -109,9 +109,10 @@ export function waitForLock(name: string): Query<null> {
 export function recordLatest(
   event: RawEvent,
   { latest }: Keys,
-  { keys: found, cutOver }: { readonly keys?: KeysFound | null; readonly cutOver?: CutOver | null },
+  claim: UnderCutOver & { readonly keys?: KeysFound | null },
   ran: boolean,
 ): Query<null>[] {
+  const found = claim.keys;
   if (latest === undefined || !(ran || found?.latest?.ties.length)) return [];
   return [
     query(
@@ -123,7 +124,7 @@ export function recordLatest(
       latest.time,
       found?.latest?.version ?? 0,
       JSON.stringify({ id: storableName(event.id), type: storableName(event.type), ran }),
-      changesText(cutOver),
+      changesText(claim),
     ),
   ];
 }

@@ -31,10 +31,10 @@ export function messagesText(origins: readonly { event?: EventKey; messages: rea
 }
 
 /** For work that has no event. No statement for no messages. */
-export function addMessages(messages: readonly NewMessage[], { tenant, cutOver }: Writer): Query<null>[] {
+export function addMessages(messages: readonly NewMessage[], by: Writer): Query<null>[] {
   const text = messagesText([{ messages }]);
   const add = 'SELECT {schema}.add_messages($1::text, NULL, $2::text, $3::text)';
-  return text === null ? [] : [query(add, tenant, text, changesText(cutOver))];
+  return text === null ? [] : [query(add, by.tenant, text, changesText(by))];
 }
 
 export interface LeasedMessage extends Leased {

@@ -567,11 +567,11 @@ INSERT INTO "hookonce_released".hookonce_migrations (version, name, breaking) VA
 
 ALTER TABLE "hookonce_released".events ADD COLUMN IF NOT EXISTS tenant text COLLATE "C" NOT NULL DEFAULT '', ADD COLUMN IF NOT EXISTS handler text COLLATE "C", ADD COLUMN IF NOT EXISTS cut_overs text[], ADD COLUMN IF NOT EXISTS is_moved boolean NOT NULL DEFAULT false, ADD COLUMN IF NOT EXISTS is_confirmed boolean NOT NULL DEFAULT false;
 
-ALTER TABLE "hookonce_released".once_keys ADD COLUMN IF NOT EXISTS tenant text COLLATE "C" NOT NULL DEFAULT '', ADD COLUMN IF NOT EXISTS knows_tenants boolean NOT NULL DEFAULT false;
+ALTER TABLE "hookonce_released".once_keys ADD COLUMN IF NOT EXISTS tenant text COLLATE "C" NOT NULL DEFAULT '', ADD COLUMN IF NOT EXISTS cut_overs text[];
 
-ALTER TABLE "hookonce_released".latest_keys ADD COLUMN IF NOT EXISTS tenant text COLLATE "C" NOT NULL DEFAULT '', ADD COLUMN IF NOT EXISTS knows_tenants boolean NOT NULL DEFAULT false;
+ALTER TABLE "hookonce_released".latest_keys ADD COLUMN IF NOT EXISTS tenant text COLLATE "C" NOT NULL DEFAULT '', ADD COLUMN IF NOT EXISTS cut_overs text[];
 
-ALTER TABLE "hookonce_released".messages ADD COLUMN IF NOT EXISTS tenant text COLLATE "C" NOT NULL DEFAULT '', ADD COLUMN IF NOT EXISTS knows_tenants boolean NOT NULL DEFAULT false, ADD COLUMN IF NOT EXISTS due_since timestamptz;
+ALTER TABLE "hookonce_released".messages ADD COLUMN IF NOT EXISTS tenant text COLLATE "C" NOT NULL DEFAULT '', ADD COLUMN IF NOT EXISTS cut_overs text[], ADD COLUMN IF NOT EXISTS due_since timestamptz;
 
 ALTER TABLE "hookonce_released".alerts ADD COLUMN IF NOT EXISTS grouped_as text COLLATE "C", ADD COLUMN IF NOT EXISTS logged_at timestamptz;
 
@@ -750,8 +750,8 @@ CREATE TABLE "hookonce_released".cut_overs (
   source           text COLLATE "C" PRIMARY KEY,
   changes          text[] NOT NULL,
   provider_retries boolean NOT NULL,
-  had_history     boolean NOT NULL,
-  recorded_at      timestamptz NOT NULL DEFAULT now()
+  had_history      boolean NOT NULL,
+  is_settled       boolean NOT NULL
 );
 
 CREATE TABLE "hookonce_released".workers (
@@ -809,20 +809,36 @@ CREATE FUNCTION "hookonce_released".record_cut_over(p_source text, p_changes tex
 DECLARE
   v_now timestamptz := clock_timestamp();
   v_answer text;
+  v_was_settled boolean; v_is_idle boolean;
 BEGIN
-  IF EXISTS (SELECT FROM "hookonce_released".cut_overs WHERE source = p_source AND changes @> p_changes) THEN
-    RETURN NULL;
+  SELECT is_settled INTO v_was_settled FROM "hookonce_released".cut_overs WHERE source = p_source AND changes @> p_changes;
+  IF v_was_settled THEN
+    RETURN true;
   END IF;
-  PERFORM pg_advisory_xact_lock("hookonce_released".source_lock(p_source));
-  IF 'tenants' = ANY (p_changes) AND p_source <> '' THEN
-    PERFORM "hookonce_released".record_cut_over('', '{tenants}', true);
-  END IF;
-  INSERT INTO "hookonce_released".cut_overs AS c (source, changes, provider_retries, had_history)
-  VALUES (p_source, p_changes, p_provider_retries, EXISTS (TABLE "hookonce_released".events) OR EXISTS (TABLE "hookonce_released".messages))
+  v_is_idle := pg_try_advisory_xact_lock("hookonce_released".source_lock(p_source));
+  INSERT INTO "hookonce_released".cut_overs AS c (source, changes, provider_retries, is_settled, had_history)
+  VALUES (p_source, p_changes, p_provider_retries, v_is_idle,
+          NOT v_is_idle OR EXISTS (TABLE "hookonce_released".events) OR EXISTS (TABLE "hookonce_released".messages)
+            OR EXISTS (SELECT FROM "hookonce_released".cut_overs WHERE source = '' AND had_history))
   ON CONFLICT (source) DO UPDATE SET
     changes = ARRAY(SELECT unnest(c.changes) UNION SELECT unnest(p_changes)),
-    had_history = CASE WHEN 'tenants' = ANY (c.changes) THEN c.had_history ELSE excluded.had_history END, recorded_at = v_now;
-  UPDATE "hookonce_released".marks SET at = v_now WHERE name = 'cut-over';
+    is_settled = v_is_idle OR (c.is_settled AND c.changes @> p_changes),
+    had_history = c.had_history OR (excluded.had_history AND NOT c.changes @> p_changes)
+  RETURNING is_settled INTO v_is_idle;
+  IF v_was_settled IS NULL THEN
+    UPDATE "hookonce_released".marks SET at = v_now WHERE name = 'cut-over';
+  END IF;
+  v_answer := v_is_idle;
+  RETURN v_answer;
+END $$;
+
+CREATE FUNCTION "hookonce_released".is_before_tenants(p_source text, p_cut_overs text[]) RETURNS text LANGUAGE plpgsql SET enable_seqscan = off AS $$
+DECLARE
+  v_now timestamptz := clock_timestamp();
+  v_answer text;
+BEGIN
+  v_answer := ('tenants' = ANY (p_cut_overs)) IS NOT TRUE OR (NOT 'payload tenants' = ANY (p_cut_overs)
+    AND EXISTS (SELECT FROM "hookonce_released".cut_overs WHERE source = p_source AND 'payload tenants' = ANY (changes)));
   RETURN v_answer;
 END $$;
 
@@ -851,12 +867,15 @@ CREATE FUNCTION "hookonce_released".find_origin(p_source text, p_id text, p_may_
 DECLARE
   v_now timestamptz := clock_timestamp();
   v_answer text;
+  e record;
 BEGIN
-  SELECT json_build_object('source', source, 'tenant', tenant, 'headers', headers, 'body', encode(payload, 'base64')) INTO v_answer
+  SELECT tenant, headers, payload INTO e
   FROM "hookonce_released".events WHERE source = p_source AND id = p_id
-    AND (is_moved OR (tenant = '' AND (p_may_be_later OR ('tenants' = ANY (cut_overs)) IS NOT TRUE)))
+    AND (is_moved OR (tenant = '' AND (p_may_be_later OR "hookonce_released".is_before_tenants(source, cut_overs)::boolean)))
   ORDER BY is_moved DESC LIMIT 1;
-  v_answer := coalesce(v_answer, json_build_object('source', p_source, 'tenant', '', 'headers', NULL, 'body', NULL)::text);
+  v_answer := json_build_object(
+    'source', p_source, 'tenant', coalesce(e.tenant, ''), 'headers', e.headers, 'body', encode(e.payload, 'base64'),
+    'hasTenants', EXISTS (SELECT FROM "hookonce_released".cut_overs WHERE source = p_source AND 'tenants' = ANY (changes)));
   RETURN v_answer;
 END $$;
 
@@ -879,7 +898,7 @@ DECLARE
   v_answer text;
 BEGIN
   SELECT "hookonce_released".find_origin(source, event_id, false) INTO v_answer
-  FROM "hookonce_released".once_keys WHERE key = p_key AND tenant = '' AND NOT knows_tenants;
+  FROM "hookonce_released".once_keys WHERE key = p_key AND tenant = '' AND "hookonce_released".is_before_tenants(source, cut_overs)::boolean;
   RETURN v_answer;
 END $$;
 
@@ -889,7 +908,7 @@ DECLARE
   v_answer text;
 BEGIN
   SELECT "hookonce_released".find_origin(source, events -> 0 ->> 'id', true) INTO v_answer
-  FROM "hookonce_released".latest_keys WHERE source = p_source AND key = p_key AND tenant = '' AND NOT knows_tenants
+  FROM "hookonce_released".latest_keys WHERE source = p_source AND key = p_key AND tenant = '' AND "hookonce_released".is_before_tenants(source, cut_overs)::boolean
     AND (p_tenant = '' OR time_ns >= greatest(p_time, (
       SELECT time_ns FROM "hookonce_released".latest_keys WHERE source = p_source AND key = p_key AND tenant = p_tenant)));
   RETURN v_answer;
@@ -901,7 +920,7 @@ DECLARE
   v_answer text;
 BEGIN
   SELECT "hookonce_released".find_origin(source, event_id, false) INTO v_answer
-  FROM "hookonce_released".messages WHERE id = p_id AND tenant = '' AND NOT knows_tenants;
+  FROM "hookonce_released".messages WHERE id = p_id AND tenant = '' AND "hookonce_released".is_before_tenants(source, cut_overs)::boolean;
   RETURN v_answer;
 END $$;
 
@@ -911,6 +930,10 @@ DECLARE
   v_answer text;
   v_row "hookonce_released".events; v_is_finished boolean;
 BEGIN
+  -- An outdated process may still be running the row's event.
+  IF EXISTS (SELECT FROM "hookonce_released".cut_overs WHERE source = p_source AND NOT is_settled) THEN
+    PERFORM pg_advisory_xact_lock("hookonce_released".event_lock(p_from_tenant, p_source, p_from_id));
+  END IF;
   SELECT * INTO v_row FROM "hookonce_released".events
   WHERE source = p_source AND id = p_from_id AND tenant = p_from_tenant AND (cut_overs @> p_changes) IS NOT TRUE FOR UPDATE;
   IF NOT FOUND THEN
@@ -941,10 +964,10 @@ DECLARE
   v_answer text;
   v_row record;
 BEGIN
-  DELETE FROM "hookonce_released".once_keys WHERE key = p_key AND tenant = '' AND NOT knows_tenants RETURNING * INTO v_row;
+  DELETE FROM "hookonce_released".once_keys WHERE key = p_key AND tenant = '' AND "hookonce_released".is_before_tenants(source, cut_overs)::boolean RETURNING * INTO v_row;
   IF FOUND THEN
-    INSERT INTO "hookonce_released".once_keys (tenant, key, source, event_id, taken_at, knows_tenants)
-    VALUES (p_tenant, p_key, v_row.source, v_row.event_id, v_row.taken_at, true) ON CONFLICT DO NOTHING;
+    INSERT INTO "hookonce_released".once_keys (tenant, key, source, event_id, taken_at)
+    VALUES (p_tenant, p_key, v_row.source, v_row.event_id, v_row.taken_at) ON CONFLICT DO NOTHING;
   END IF;
   v_answer := true;
   RETURN v_answer;
@@ -956,11 +979,11 @@ DECLARE
   v_answer text;
   v_row record;
 BEGIN
-  DELETE FROM "hookonce_released".latest_keys WHERE source = p_source AND key = p_key AND tenant = '' AND NOT knows_tenants
+  DELETE FROM "hookonce_released".latest_keys WHERE source = p_source AND key = p_key AND tenant = '' AND "hookonce_released".is_before_tenants(source, cut_overs)::boolean
   RETURNING * INTO v_row;
   IF FOUND THEN
-    INSERT INTO "hookonce_released".latest_keys AS l (tenant, source, key, time_ns, version, events, knows_tenants)
-    VALUES (p_tenant, p_source, p_key, v_row.time_ns, 1, v_row.events, true)
+    INSERT INTO "hookonce_released".latest_keys AS l (tenant, source, key, time_ns, version, events)
+    VALUES (p_tenant, p_source, p_key, v_row.time_ns, 1, v_row.events)
     ON CONFLICT ON CONSTRAINT latest_keys_pkey DO UPDATE SET
       time_ns = excluded.time_ns, version = l.version + 1, events = excluded.events WHERE l.time_ns < excluded.time_ns;
   END IF;
@@ -1092,8 +1115,8 @@ END $$;
 CREATE FUNCTION "hookonce_released".add_messages(p_tenant text, p_source text, p_messages text, p_cut_overs text)
 RETURNS text LANGUAGE plpgsql AS $$
 BEGIN
-  INSERT INTO "hookonce_released".messages (tenant, id, kind, key, payload, due_at, source, event_id, knows_tenants)
-    SELECT p_tenant, id, kind, key, payload, clock_timestamp() + "delayMs" * interval '1 millisecond', p_source, "eventId", coalesce('tenants' = ANY (p_cut_overs::text[]), false)
+  INSERT INTO "hookonce_released".messages (tenant, id, kind, key, payload, due_at, source, event_id, cut_overs)
+    SELECT p_tenant, id, kind, key, payload, clock_timestamp() + "delayMs" * interval '1 millisecond', p_source, "eventId", p_cut_overs::text[]
     FROM json_to_recordset(p_messages::json) AS m(id uuid, kind text, key text, payload text, "delayMs" float8, "eventId" text)
     ON CONFLICT DO NOTHING;
   RETURN NULL;
@@ -1137,8 +1160,8 @@ BEGIN
                                          p_status, p_reason, p_result);
   END IF;
   IF p_messages IS NOT NULL THEN
-    INSERT INTO "hookonce_released".messages (tenant, id, kind, key, payload, due_at, source, event_id, knows_tenants)
-    SELECT p_tenant, id, kind, key, payload, clock_timestamp() + "delayMs" * interval '1 millisecond', p_source, "eventId", coalesce('tenants' = ANY (p_cut_overs::text[]), false)
+    INSERT INTO "hookonce_released".messages (tenant, id, kind, key, payload, due_at, source, event_id, cut_overs)
+    SELECT p_tenant, id, kind, key, payload, clock_timestamp() + "delayMs" * interval '1 millisecond', p_source, "eventId", p_cut_overs::text[]
     FROM json_to_recordset(p_messages::json) AS m(id uuid, kind text, key text, payload text, "delayMs" float8, "eventId" text)
     ON CONFLICT DO NOTHING;
   END IF;
@@ -1160,8 +1183,8 @@ END $$;
 CREATE FUNCTION "hookonce_released".take_once_key_if_free(p_tenant text, p_key text, p_source text, p_id text, p_cut_overs text[])
 RETURNS text LANGUAGE plpgsql AS $$
 BEGIN
-  INSERT INTO "hookonce_released".once_keys (tenant, key, source, event_id, knows_tenants)
-  VALUES (p_tenant, p_key, p_source, p_id, coalesce('tenants' = ANY (p_cut_overs::text[]), false)) ON CONFLICT DO NOTHING;
+  INSERT INTO "hookonce_released".once_keys (tenant, key, source, event_id, cut_overs)
+  VALUES (p_tenant, p_key, p_source, p_id, p_cut_overs::text[]) ON CONFLICT DO NOTHING;
   RETURN FOUND;
 END $$;
 
@@ -1178,8 +1201,8 @@ CREATE FUNCTION "hookonce_released".advance_latest_key(
   p_tenant text, p_source text, p_key text, p_time numeric, p_version bigint, p_event jsonb, p_cut_overs text[]
 ) RETURNS text LANGUAGE plpgsql AS $$
 BEGIN
-  INSERT INTO "hookonce_released".latest_keys AS l (tenant, source, key, time_ns, version, events, knows_tenants)
-  VALUES (p_tenant, p_source, p_key, p_time, p_version + 1, jsonb_build_array(p_event), coalesce('tenants' = ANY (p_cut_overs::text[]), false))
+  INSERT INTO "hookonce_released".latest_keys AS l (tenant, source, key, time_ns, version, events, cut_overs)
+  VALUES (p_tenant, p_source, p_key, p_time, p_version + 1, jsonb_build_array(p_event), p_cut_overs::text[])
   ON CONFLICT ON CONSTRAINT latest_keys_pkey DO UPDATE SET
     time_ns = p_time, version = excluded.version,
     events = CASE WHEN l.time_ns <> p_time THEN '[]' WHEN jsonb_array_length(l.events) < 50 THEN l.events
@@ -1381,10 +1404,8 @@ DECLARE
   v_row json;
   due record;
 BEGIN
-  IF NOT pg_try_advisory_xact_lock_shared("hookonce_released".source_lock(p_source)) THEN
-    RETURN '{"rows":[],"dueAts":[],"refusal":"busy"}';
-  ELSIF EXISTS (SELECT FROM "hookonce_released".cut_overs WHERE source = p_source AND NOT changes <@ p_changes) THEN
-    RETURN '{"rows":[],"dueAts":[],"refusal":"outdated"}';
+  IF EXISTS (SELECT FROM "hookonce_released".cut_overs WHERE source = p_source AND NOT changes <@ p_changes) THEN
+    RETURN '{"rows":[],"dueAts":[],"isOutdated":true}';
   END IF;
   FOR due IN
     SELECT id, octet_length(payload) AS size FROM "hookonce_released".events WHERE source = p_source AND type = p_type AND tenant = p_tenant
@@ -1792,102 +1813,122 @@ END $$;
 DROP FUNCTION "hookonce_released".read_keys, "hookonce_released".store_event, "hookonce_released".finish_stored_events, "hookonce_released".try_lock_event,
   "hookonce_released".nobody_has_event(text, text, timestamptz), "hookonce_released".count_next_hour;
 
+DO $$
+DECLARE
+  statement text;
+BEGIN
+  FOR statement IN
+    SELECT format('GRANT %s ON %s TO %s', privilege_type, target, CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text END)
+    FROM (
+      SELECT 'TABLE ' || new.oid::regclass, coalesce(old.relacl, acldefault('r', old.relowner))
+      FROM pg_class old JOIN pg_class new USING (relnamespace)
+      WHERE old.oid = '"hookonce_released".events'::regclass AND new.relname = ANY ('{cut_overs,workers,failure_causes}')
+      UNION ALL SELECT 'FUNCTION ' || new.oid::regprocedure, old.proacl
+      FROM pg_proc old JOIN pg_proc new USING (pronamespace)
+      WHERE old.oid = '"hookonce_released".begin_work(text)'::regprocedure AND new.proname = ANY ('{event_lock,key_lock,source_lock,nobody_has_event,try_session_locks,move_locks_to_transaction,begin_shared,record_cut_over,is_before_tenants,check_snapshot,cut_overs_to_write,find_origin,find_earlier_events,find_earlier_once_key,find_earlier_latest_key,find_earlier_message,move_event,move_once_key,move_latest_key,check_transaction,read_latest_key,claim_keys,claim_event,claim_events,claim_once,add_messages,finish_stored_event,finish_event,finish_events,take_once_key_if_free,take_once_key,advance_latest_key,narrower_handler,store_again,store_events,find_finished,list_new_event_groups,list_event_groups,list_new_message_groups,list_message_groups,lease_events,lease_messages,store_and_lock_event,record_failure,mark_event_alone,put_events_back,add_duplicates,retry_events,skip_event,drop_event_payloads,delete_events,import_events,renew_message_lease,mark_message_alone,record_send,retry_messages,drop_message_payloads,delete_messages,count_hour_after,moved_state,claim_events,finish_events,find_finished,claim_keys,add_messages,take_once_key,advance_latest_key,store_events,lease_events,lease_messages}')
+    ) AS wanted(target, acl), aclexplode(acl)
+    WHERE grantee <> (SELECT oid FROM pg_roles WHERE rolname = current_user)
+  LOOP
+    EXECUTE statement;
+  END LOOP;
+END $$;
+
 INSERT INTO "hookonce_released".hookonce_migrations (version, name, breaking) VALUES (2, 'tenants', true);
 
 ALTER TABLE hookonce_released.events DISABLE TRIGGER USER;
 DELETE FROM hookonce_released.events;
 INSERT INTO hookonce_released.events (source, id, type, status, reason, unused, alerted, ran_alone, attempts, failures, duplicates, postponements, crashes, occurred_at, received_at, updated_at, due_at, backoff_until, leased_until, postponed_since, waits_for, errors, result, headers, payload, tenant, handler, cut_overs, is_moved, is_confirmed) OVERRIDING SYSTEM VALUE VALUES
-('github', 'due_github', 'issues.opened', 'pending', NULL, NULL, 'false', 'false', '0', '0', '0', '0', '0', NULL, '2025-01-13 12:00:20.934513+00', '2025-01-13 12:00:20.935085+00', '2025-01-13 12:00:20.934803+00', NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json","x-github-delivery":"due_github","x-github-event":"issues"}', E'\\x7b22616374696f6e223a226f70656e6564227d', '', '*', NULL, 'false', 'false'),
-('gocardless', 'due_batch_1', 'payments.paid_out', 'pending', NULL, NULL, 'false', 'false', '0', '0', '0', '0', '0', '2025-01-10 00:00:00.123+00', '2025-01-13 12:00:20.937659+00', '2025-01-13 12:00:20.938238+00', '2025-01-13 12:00:20.937907+00', NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a226475655f62617463685f31222c227265736f757263655f74797065223a227061796d656e7473222c22616374696f6e223a22706169645f6f7574222c22637265617465645f6174223a22323032352d30312d31305430303a30303a30302e3132335a227d', '', '*', NULL, 'false', 'false'),
-('gocardless', 'due_batch_2', 'payments.paid_out', 'pending', NULL, NULL, 'false', 'false', '0', '0', '0', '0', '0', '2025-01-10 00:00:00.123+00', '2025-01-13 12:00:20.937659+00', '2025-01-13 12:00:20.938329+00', '2025-01-13 12:00:20.937907+00', NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a226475655f62617463685f32222c227265736f757263655f74797065223a227061796d656e7473222c22616374696f6e223a22706169645f6f7574222c22637265617465645f6174223a22323032352d30312d31305430303a30303a30302e3132335a227d', '', '*', NULL, 'false', 'false'),
-('stripe', 'awkward_bytes', 'inline', 'completed', NULL, NULL, 'false', 'false', '1', '0', '0', '0', '0', NULL, '2025-01-12 12:00:00.405036+00', '2025-01-12 12:00:00.407148+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, E'{"content-type":"application/json","x-note":"caf\U000000e9 \\\\ \\"''"}', E'\\x207b226964223a2261776b776172645f6279746573222c0d0a092274797065223a22696e6c696e65222c20226c6976656d6f6465223a66616c73652c2022626967223a31323334353637383930313233343536373839302c202265736361706564223a225c75303030305c75643833645c7530306539222c2022726177223a22c3a9f09f92b8222c20226e223a312e307d0a', '', NULL, NULL, 'false', 'false'),
-('stripe', 'backoff', 'inline', 'pending', NULL, NULL, 'false', 'false', '1', '1', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-12 12:00:00.501584+00', '2025-01-12 12:00:00.50315+00', '2113-01-04 23:10:23.53115+00', NULL, NULL, NULL, NULL, '[{"at": "2026-12-31T00:49:36.593523+00:00", "message": "the ledger is down"}]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a226261636b6f6666222c2274797065223a22696e6c696e65222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a226f626a5f31227d7d7d', '', 'inline', NULL, 'false', 'false'),
-('stripe', 'completed', 'inline', 'completed', NULL, NULL, 'false', 'false', '1', '0', '1', '0', '0', '2025-01-10 00:00:00+00', '2025-01-12 12:00:00.013122+00', '2025-01-12 12:00:00.019824+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a22636f6d706c65746564222c2274797065223a22696e6c696e65222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a226f626a5f31227d7d7d', '', NULL, NULL, 'false', 'false'),
-('stripe', 'completed_with_result', 'inline', 'completed', NULL, NULL, 'false', 'false', '1', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-12 12:00:00.045218+00', '2025-01-12 12:00:00.051507+00', NULL, NULL, NULL, NULL, NULL, '[]', E'{"credited":5000,"list":[null,1.5,"\U000000e9"]}', '{"content-type":"application/json"}', E'\\x7b226964223a22636f6d706c657465645f776974685f726573756c74222c2274797065223a22696e6c696e65222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a226f626a5f31227d7d7d', '', NULL, NULL, 'false', 'false'),
-('stripe', 'crashing', 'deferred', 'pending', NULL, NULL, 'false', 'true', '0', '0', '0', '0', '3', '2025-01-10 00:00:00+00', '2025-01-13 12:00:00.014692+00', '2025-01-13 12:00:00.016541+00', '2025-01-13 12:00:00.015513+00', NULL, '2025-01-13 12:10:16.526179+00', NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a226372617368696e67222c2274797065223a226465666572726564222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a226f626a5f31227d7d7d', '', 'deferred', NULL, 'false', 'false'),
-('stripe', 'due', 'deferred', 'pending', NULL, NULL, 'false', 'false', '0', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-13 12:00:20.926681+00', '2025-01-13 12:00:20.927486+00', '2025-01-13 12:00:20.927142+00', NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a22647565222c2274797065223a226465666572726564222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a226f626a5f31227d7d7d', '', 'deferred', NULL, 'false', 'false'),
-('stripe', 'early', 'deferred', 'pending', NULL, NULL, 'false', 'false', '1', '1', '1', '0', '0', '2025-01-10 00:00:00+00', '2025-01-13 12:00:16.556821+00', '2025-01-13 12:00:20.922461+00', '2025-01-13 12:00:20.922461+00', '2114-12-23 12:00:16.652204+00', NULL, NULL, NULL, '[{"at": "2026-12-31T00:49:53.624653+00:00", "message": "the ledger is down"}]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a226561726c79222c2274797065223a226465666572726564222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a226f626a5f31227d7d7d', '', 'deferred', NULL, 'false', 'false'),
-('stripe', 'failed', 'inline', 'failed', NULL, NULL, 'true', 'false', '1', '1', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-12 12:00:00.485141+00', '2025-01-12 12:00:00.490725+00', NULL, NULL, NULL, NULL, NULL, E'[{"at": "2026-12-31T00:49:36.581383+00:00", "code": "its_code", "message": "nul \U0000fffd half \U0000fffd whole \U0001f4b8 \U000000e9 '' \\" \\\\ \\\\x41 $$ $1 {schema} \\r\\n\\t\U00002028 -- ;"}]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a226661696c6564222c2274797065223a22696e6c696e65222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a226f626a5f31227d7d7d', '', 'inline', NULL, 'false', 'false'),
-('stripe', 'failed_unreported', 'inline', 'failed', NULL, NULL, 'true', 'false', '1', '1', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-13 12:00:16.700772+00', '2025-01-13 12:00:16.705661+00', NULL, NULL, NULL, NULL, NULL, '[{"at": "2026-12-31T00:49:53.678656+00:00", "message": "no such plan"}]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a226661696c65645f756e7265706f72746564222c2274797065223a22696e6c696e65222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a226f626a5f31227d7d7d', '', 'inline', NULL, 'false', 'false'),
-('stripe', 'imported', 'unknown', 'completed', NULL, NULL, 'false', 'false', '0', '0', '0', '0', '0', NULL, '2025-01-11 12:00:00.623193+00', '2025-01-11 12:00:00.624932+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, NULL, NULL, '', NULL, NULL, 'false', 'false'),
-('stripe', 'keyed', 'inline', 'completed', NULL, NULL, 'false', 'false', '1', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-12 12:00:00.100571+00', '2025-01-12 12:00:00.107513+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a226b65796564222c2274797065223a22696e6c696e65222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a226f626a5f31227d7d7d', '', NULL, NULL, 'false', 'false'),
-('stripe', 'latest', 'customer.subscription.updated', 'completed', NULL, NULL, 'false', 'false', '1', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-12 12:00:00.343229+00', '2025-01-12 12:00:00.351237+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a226c6174657374222c2274797065223a22637573746f6d65722e737562736372697074696f6e2e75706461746564222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a227375625f31222c22737461747573223a22706173745f647565227d2c2270726576696f75735f61747472696275746573223a7b22737461747573223a22616374697665227d7d7d', '', NULL, NULL, 'false', 'false'),
-('stripe', 'leased', 'deferred', 'pending', NULL, NULL, 'false', 'false', '0', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-13 12:00:14.611751+00', '2025-01-13 12:00:14.612758+00', '2025-01-13 12:00:14.612307+00', NULL, '2025-01-13 12:10:16.526179+00', NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a226c6561736564222c2274797065223a226465666572726564222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a226f626a5f31227d7d7d', '', 'deferred', NULL, 'false', 'false'),
-('stripe', E'long long long long long long long long long long long long long long long long long long long long long long long long long long long long long long long long long long long long long long long long\U00002026#ffa229c8370dd4c5965a5e0032d4abca7e578fc9306ec8274f4be460c195e387', 'inline', 'completed', NULL, NULL, 'false', 'false', '1', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-12 12:00:00.394555+00', '2025-01-12 12:00:00.397014+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a226c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e6720222c2274797065223a22696e6c696e65222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a226f626a5f31227d7d7d', '', NULL, NULL, 'false', 'false'),
-('stripe', E'nul \U0000fffd half \U0000fffd whole \U0001f4b8 \U000000e9 '' " \\ \\x41 $$ $1 {schema} \U0000000d\U0000000a\U00000009\U00002028 -- ;#0f0a9990a1c2f431de440c06d0f4a54a79adcad69a90373797d25cafb4ba677b', 'inline', 'completed', NULL, NULL, 'false', 'false', '1', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-12 12:00:00.383824+00', '2025-01-12 12:00:00.389206+00', NULL, NULL, NULL, NULL, NULL, '[]', E'{"nul \\u0000 half \\ud83d whole \U0001f4b8 \U000000e9 '' \\" \\\\ \\\\x41 $$ $1 {schema} \\r\\n\\t\U00002028 -- ;":"nul \\u0000 half \\ud83d whole \U0001f4b8 \U000000e9 '' \\" \\\\ \\\\x41 $$ $1 {schema} \\r\\n\\t\U00002028 -- ;"}', '{"content-type":"application/json"}', E'\\x7b226964223a226e756c205c75303030302068616c66205c75643833642077686f6c6520f09f92b820c3a92027205c22205c5c205c5c783431202424202431207b736368656d617d205c725c6e5c74e280a8202d2d203b222c2274797065223a22696e6c696e65222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a226f626a5f31227d7d7d', '', NULL, NULL, 'false', 'false'),
-('stripe', 'postponed', 'inline', 'pending', NULL, NULL, 'false', 'false', '0', '0', '0', '1', '0', '2025-01-10 00:00:00+00', '2025-01-13 12:00:16.537613+00', '2025-01-13 12:00:16.540635+00', '2025-01-13 12:01:16.540635+00', NULL, NULL, '2025-01-13 12:00:16.540635+00', NULL, '[{"at": "2026-12-31T00:49:53.51341+00:00", "message": "no account yet"}]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a22706f7374706f6e6564222c2274797065223a22696e6c696e65222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a226f626a5f31227d7d7d', '', 'inline', NULL, 'false', 'false'),
-('stripe', 'pruned', 'inline', 'completed', NULL, NULL, 'false', 'false', '1', '0', '1', '0', '0', '2025-01-10 00:00:00+00', '2025-01-11 12:00:00.186024+00', '2025-01-11 12:00:00.193135+00', NULL, NULL, NULL, NULL, NULL, '[]', '{"kept":true}', NULL, NULL, '', NULL, NULL, 'false', 'false'),
-('stripe', 'skipped_handler', 'inline', 'skipped', 'handler', NULL, 'false', 'false', '1', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-12 12:00:00.1522+00', '2025-01-12 12:00:00.166419+00', NULL, NULL, NULL, NULL, NULL, '[{"at": "2026-12-31T00:49:36.257276+00:00", "message": "not paid"}]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a22736b69707065645f68616e646c6572222c2274797065223a22696e6c696e65222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a226f626a5f31227d7d7d', '', 'inline', NULL, 'false', 'false'),
-('stripe', 'skipped_manual', 'deferred', 'skipped', 'manual', NULL, 'false', 'false', '0', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-12 12:00:00.260438+00', '2025-01-12 12:00:00.274823+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a22736b69707065645f6d616e75616c222c2274797065223a226465666572726564222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a226f626a5f31227d7d7d', '', 'deferred', NULL, 'false', 'false'),
-('stripe', 'skipped_mode', 'inline', 'skipped', 'mode', NULL, 'false', 'false', '0', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-12 12:00:00.200766+00', '2025-01-12 12:00:00.209941+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a22736b69707065645f6d6f6465222c2274797065223a22696e6c696e65222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a747275652c2264617461223a7b226f626a656374223a7b226964223a226f626a5f31227d7d7d', '', NULL, NULL, 'false', 'false'),
-('stripe', 'skipped_once', 'invoice.paid', 'skipped', 'once', NULL, 'false', 'false', '0', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-12 12:00:00.304718+00', '2025-01-12 12:00:00.306919+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a22736b69707065645f6f6e6365222c2274797065223a22696e766f6963652e70616964222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a22696e5f31227d7d7d', '', NULL, NULL, 'false', 'false'),
-('stripe', 'skipped_stale', 'customer.subscription.updated', 'skipped', 'stale', NULL, 'false', 'false', '0', '0', '0', '0', '0', '2025-01-09 23:59:59+00', '2025-01-12 12:00:00.358531+00', '2025-01-12 12:00:00.360776+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a22736b69707065645f7374616c65222c2274797065223a22637573746f6d65722e737562736372697074696f6e2e75706461746564222c2263726561746564223a313733363436373139392c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a227375625f31227d7d7d', '', NULL, NULL, 'false', 'false'),
-('stripe', 'skipped_unhandled', 'unknown', 'skipped', 'unhandled', NULL, 'false', 'false', '0', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-12 12:00:00.23218+00', '2025-01-12 12:00:00.23553+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a22736b69707065645f756e68616e646c6564222c2274797065223a22756e6b6e6f776e222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a226f626a5f31227d7d7d', '', NULL, NULL, 'false', 'false'),
-('stripe', 'tie_1', 'customer.subscription.updated', 'completed', NULL, NULL, 'false', 'false', '1', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-12 12:00:00.366603+00', '2025-01-12 12:00:00.370205+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a227469655f31222c2274797065223a22637573746f6d65722e737562736372697074696f6e2e75706461746564222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a227375625f32222c227365617473223a317d7d7d', '', NULL, NULL, 'false', 'false'),
-('stripe', 'tie_2', 'customer.subscription.updated', 'completed', NULL, NULL, 'false', 'false', '1', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-12 12:00:00.375015+00', '2025-01-12 12:00:00.378044+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a227469655f32222c2274797065223a22637573746f6d65722e737562736372697074696f6e2e75706461746564222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a227375625f32222c227365617473223a327d7d7d', '', NULL, NULL, 'false', 'false'),
-('stripe', 'took_once_key', 'invoice.paid', 'completed', NULL, NULL, 'false', 'false', '1', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-12 12:00:00.283793+00', '2025-01-12 12:00:00.291017+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a22746f6f6b5f6f6e63655f6b6579222c2274797065223a22696e766f6963652e70616964222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a22696e5f31227d7d7d', '', NULL, NULL, 'false', 'false'),
-('stripe', 'waiting', 'invoice.paid', 'pending', NULL, NULL, 'false', 'false', '0', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-13 12:00:18.745478+00', '2025-01-13 12:00:18.747745+00', '2025-01-13 12:00:20.896339+00', NULL, NULL, NULL, '["credit","in_held"]', '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a2277616974696e67222c2274797065223a22696e766f6963652e70616964222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a22696e5f68656c64227d7d7d', '', 'invoice.paid', NULL, 'false', 'false'),
-('twilio', 'due_form', 'message.received', 'pending', NULL, NULL, 'false', 'false', '0', '0', '0', '0', '0', NULL, '2025-01-13 12:00:20.941857+00', '2025-01-13 12:00:20.9425+00', '2025-01-13 12:00:20.942247+00', NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/x-www-form-urlencoded","i-twilio-idempotency-token":"due_form"}', E'\\x4d6573736167655369643d534d3126536d735374617475733d726563656976656426426f64793d61253242622b2532362b254333254139', '', '*', NULL, 'false', 'false');
+('github', 'due_github', 'issues.opened', 'pending', NULL, NULL, 'false', 'false', '0', '0', '0', '0', '0', NULL, '2025-01-13 12:00:15.09604+00', '2025-01-13 12:00:15.096862+00', '2025-01-13 12:00:15.096461+00', NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json","x-github-delivery":"due_github","x-github-event":"issues"}', E'\\x7b22616374696f6e223a226f70656e6564227d', '', '*', NULL, 'false', 'false'),
+('gocardless', 'due_batch_1', 'payments.paid_out', 'pending', NULL, NULL, 'false', 'false', '0', '0', '0', '0', '0', '2025-01-10 00:00:00.123+00', '2025-01-13 12:00:15.101089+00', '2025-01-13 12:00:15.101891+00', '2025-01-13 12:00:15.101504+00', NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a226475655f62617463685f31222c227265736f757263655f74797065223a227061796d656e7473222c22616374696f6e223a22706169645f6f7574222c22637265617465645f6174223a22323032352d30312d31305430303a30303a30302e3132335a227d', '', '*', NULL, 'false', 'false'),
+('gocardless', 'due_batch_2', 'payments.paid_out', 'pending', NULL, NULL, 'false', 'false', '0', '0', '0', '0', '0', '2025-01-10 00:00:00.123+00', '2025-01-13 12:00:15.101089+00', '2025-01-13 12:00:15.102025+00', '2025-01-13 12:00:15.101504+00', NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a226475655f62617463685f32222c227265736f757263655f74797065223a227061796d656e7473222c22616374696f6e223a22706169645f6f7574222c22637265617465645f6174223a22323032352d30312d31305430303a30303a30302e3132335a227d', '', '*', NULL, 'false', 'false'),
+('stripe', 'awkward_bytes', 'inline', 'completed', NULL, NULL, 'false', 'false', '1', '0', '0', '0', '0', NULL, '2025-01-12 12:00:00.149389+00', '2025-01-12 12:00:00.151647+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, E'{"content-type":"application/json","x-note":"caf\U000000e9 \\\\ \\"''"}', E'\\x207b226964223a2261776b776172645f6279746573222c0d0a092274797065223a22696e6c696e65222c20226c6976656d6f6465223a66616c73652c2022626967223a31323334353637383930313233343536373839302c202265736361706564223a225c75303030305c75643833645c7530306539222c2022726177223a22c3a9f09f92b8222c20226e223a312e307d0a', '', NULL, NULL, 'false', 'false'),
+('stripe', 'backoff', 'inline', 'pending', NULL, NULL, 'false', 'false', '1', '1', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-12 12:00:00.188165+00', '2025-01-12 12:00:00.189974+00', '2113-01-04 23:03:26.601974+00', NULL, NULL, NULL, NULL, '[{"at": "2026-12-31T00:56:33.449428+00:00", "message": "the ledger is down"}]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a226261636b6f6666222c2274797065223a22696e6c696e65222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a226f626a5f31227d7d7d', '', 'inline', NULL, 'false', 'false'),
+('stripe', 'completed', 'inline', 'completed', NULL, NULL, 'false', 'false', '1', '0', '1', '0', '0', '2025-01-10 00:00:00+00', '2025-01-12 12:00:00.007499+00', '2025-01-12 12:00:00.011299+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a22636f6d706c65746564222c2274797065223a22696e6c696e65222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a226f626a5f31227d7d7d', '', NULL, NULL, 'false', 'false'),
+('stripe', 'completed_with_result', 'inline', 'completed', NULL, NULL, 'false', 'false', '1', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-12 12:00:00.017427+00', '2025-01-12 12:00:00.020167+00', NULL, NULL, NULL, NULL, NULL, '[]', E'{"credited":5000,"list":[null,1.5,"\U000000e9"]}', '{"content-type":"application/json"}', E'\\x7b226964223a22636f6d706c657465645f776974685f726573756c74222c2274797065223a22696e6c696e65222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a226f626a5f31227d7d7d', '', NULL, NULL, 'false', 'false'),
+('stripe', 'crashing', 'deferred', 'pending', NULL, NULL, 'false', 'true', '0', '0', '0', '0', '3', '2025-01-10 00:00:00+00', '2025-01-13 12:00:00.002216+00', '2025-01-13 12:00:00.003093+00', '2025-01-13 12:00:00.002525+00', NULL, '2025-01-13 12:10:10.857461+00', NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a226372617368696e67222c2274797065223a226465666572726564222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a226f626a5f31227d7d7d', '', 'deferred', NULL, 'false', 'false'),
+('stripe', 'due', 'deferred', 'pending', NULL, NULL, 'false', 'false', '0', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-13 12:00:15.085538+00', '2025-01-13 12:00:15.086299+00', '2025-01-13 12:00:15.085852+00', NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a22647565222c2274797065223a226465666572726564222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a226f626a5f31227d7d7d', '', 'deferred', NULL, 'false', 'false'),
+('stripe', 'early', 'deferred', 'pending', NULL, NULL, 'false', 'false', '1', '1', '1', '0', '0', '2025-01-10 00:00:00+00', '2025-01-13 12:00:10.882314+00', '2025-01-13 12:00:15.080315+00', '2025-01-13 12:00:15.080315+00', '2114-12-23 12:00:10.936536+00', NULL, NULL, NULL, '[{"at": "2026-12-31T00:56:44.524868+00:00", "message": "the ledger is down"}]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a226561726c79222c2274797065223a226465666572726564222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a226f626a5f31227d7d7d', '', 'deferred', NULL, 'false', 'false'),
+('stripe', 'failed', 'inline', 'failed', NULL, NULL, 'true', 'false', '1', '1', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-12 12:00:00.178275+00', '2025-01-12 12:00:00.180321+00', NULL, NULL, NULL, NULL, NULL, E'[{"at": "2026-12-31T00:56:33.439775+00:00", "code": "its_code", "message": "nul \U0000fffd half \U0000fffd whole \U0001f4b8 \U000000e9 '' \\" \\\\ \\\\x41 $$ $1 {schema} \\r\\n\\t\U00002028 -- ;"}]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a226661696c6564222c2274797065223a22696e6c696e65222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a226f626a5f31227d7d7d', '', 'inline', NULL, 'false', 'false'),
+('stripe', 'failed_unreported', 'inline', 'failed', NULL, NULL, 'true', 'false', '1', '1', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-13 12:00:10.961665+00', '2025-01-13 12:00:10.963926+00', NULL, NULL, NULL, NULL, NULL, '[{"at": "2026-12-31T00:56:44.552671+00:00", "message": "no such plan"}]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a226661696c65645f756e7265706f72746564222c2274797065223a22696e6c696e65222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a226f626a5f31227d7d7d', '', 'inline', NULL, 'false', 'false'),
+('stripe', 'imported', 'unknown', 'completed', NULL, NULL, 'false', 'false', '0', '0', '0', '0', '0', NULL, '2025-01-11 12:00:00.312771+00', '2025-01-11 12:00:00.314868+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, NULL, NULL, '', NULL, NULL, 'false', 'false'),
+('stripe', 'keyed', 'inline', 'completed', NULL, NULL, 'false', 'false', '1', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-12 12:00:00.024683+00', '2025-01-12 12:00:00.027193+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a226b65796564222c2274797065223a22696e6c696e65222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a226f626a5f31227d7d7d', '', NULL, NULL, 'false', 'false'),
+('stripe', 'latest', 'customer.subscription.updated', 'completed', NULL, NULL, 'false', 'false', '1', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-12 12:00:00.101458+00', '2025-01-12 12:00:00.106016+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a226c6174657374222c2274797065223a22637573746f6d65722e737562736372697074696f6e2e75706461746564222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a227375625f31222c22737461747573223a22706173745f647565227d2c2270726576696f75735f61747472696275746573223a7b22737461747573223a22616374697665227d7d7d', '', NULL, NULL, 'false', 'false'),
+('stripe', 'leased', 'deferred', 'pending', NULL, NULL, 'false', 'false', '0', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-13 12:00:09.795776+00', '2025-01-13 12:00:09.796582+00', '2025-01-13 12:00:09.796215+00', NULL, '2025-01-13 12:10:10.857461+00', NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a226c6561736564222c2274797065223a226465666572726564222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a226f626a5f31227d7d7d', '', 'deferred', NULL, 'false', 'false'),
+('stripe', E'long long long long long long long long long long long long long long long long long long long long long long long long long long long long long long long long long long long long long long long long\U00002026#ffa229c8370dd4c5965a5e0032d4abca7e578fc9306ec8274f4be460c195e387', 'inline', 'completed', NULL, NULL, 'false', 'false', '1', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-12 12:00:00.14217+00', '2025-01-12 12:00:00.14441+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a226c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e6720222c2274797065223a22696e6c696e65222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a226f626a5f31227d7d7d', '', NULL, NULL, 'false', 'false'),
+('stripe', E'nul \U0000fffd half \U0000fffd whole \U0001f4b8 \U000000e9 '' " \\ \\x41 $$ $1 {schema} \U0000000d\U0000000a\U00000009\U00002028 -- ;#0f0a9990a1c2f431de440c06d0f4a54a79adcad69a90373797d25cafb4ba677b', 'inline', 'completed', NULL, NULL, 'false', 'false', '1', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-12 12:00:00.134934+00', '2025-01-12 12:00:00.137546+00', NULL, NULL, NULL, NULL, NULL, '[]', E'{"nul \\u0000 half \\ud83d whole \U0001f4b8 \U000000e9 '' \\" \\\\ \\\\x41 $$ $1 {schema} \\r\\n\\t\U00002028 -- ;":"nul \\u0000 half \\ud83d whole \U0001f4b8 \U000000e9 '' \\" \\\\ \\\\x41 $$ $1 {schema} \\r\\n\\t\U00002028 -- ;"}', '{"content-type":"application/json"}', E'\\x7b226964223a226e756c205c75303030302068616c66205c75643833642077686f6c6520f09f92b820c3a92027205c22205c5c205c5c783431202424202431207b736368656d617d205c725c6e5c74e280a8202d2d203b222c2274797065223a22696e6c696e65222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a226f626a5f31227d7d7d', '', NULL, NULL, 'false', 'false'),
+('stripe', 'postponed', 'inline', 'pending', NULL, NULL, 'false', 'false', '0', '0', '0', '1', '0', '2025-01-10 00:00:00+00', '2025-01-13 12:00:10.87301+00', '2025-01-13 12:00:10.875115+00', '2025-01-13 12:01:10.875115+00', NULL, NULL, '2025-01-13 12:00:10.875115+00', NULL, '[{"at": "2026-12-31T00:56:44.463586+00:00", "message": "no account yet"}]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a22706f7374706f6e6564222c2274797065223a22696e6c696e65222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a226f626a5f31227d7d7d', '', 'inline', NULL, 'false', 'false'),
+('stripe', 'pruned', 'inline', 'completed', NULL, NULL, 'false', 'false', '1', '0', '1', '0', '0', '2025-01-10 00:00:00+00', '2025-01-11 12:00:00.09192+00', '2025-01-11 12:00:00.096345+00', NULL, NULL, NULL, NULL, NULL, '[]', '{"kept":true}', NULL, NULL, '', NULL, NULL, 'false', 'false'),
+('stripe', 'skipped_handler', 'inline', 'skipped', 'handler', NULL, 'false', 'false', '1', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-12 12:00:00.036178+00', '2025-01-12 12:00:00.040167+00', NULL, NULL, NULL, NULL, NULL, '[{"at": "2026-12-31T00:56:33.300048+00:00", "message": "not paid"}]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a22736b69707065645f68616e646c6572222c2274797065223a22696e6c696e65222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a226f626a5f31227d7d7d', '', 'inline', NULL, 'false', 'false'),
+('stripe', 'skipped_manual', 'deferred', 'skipped', 'manual', NULL, 'false', 'false', '0', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-12 12:00:00.061092+00', '2025-01-12 12:00:00.068316+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a22736b69707065645f6d616e75616c222c2274797065223a226465666572726564222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a226f626a5f31227d7d7d', '', 'deferred', NULL, 'false', 'false'),
+('stripe', 'skipped_mode', 'inline', 'skipped', 'mode', NULL, 'false', 'false', '0', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-12 12:00:00.046295+00', '2025-01-12 12:00:00.048484+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a22736b69707065645f6d6f6465222c2274797065223a22696e6c696e65222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a747275652c2264617461223a7b226f626a656374223a7b226964223a226f626a5f31227d7d7d', '', NULL, NULL, 'false', 'false'),
+('stripe', 'skipped_once', 'invoice.paid', 'skipped', 'once', NULL, 'false', 'false', '0', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-12 12:00:00.082042+00', '2025-01-12 12:00:00.084235+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a22736b69707065645f6f6e6365222c2274797065223a22696e766f6963652e70616964222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a22696e5f31227d7d7d', '', NULL, NULL, 'false', 'false'),
+('stripe', 'skipped_stale', 'customer.subscription.updated', 'skipped', 'stale', NULL, 'false', 'false', '0', '0', '0', '0', '0', '2025-01-09 23:59:59+00', '2025-01-12 12:00:00.11176+00', '2025-01-12 12:00:00.114253+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a22736b69707065645f7374616c65222c2274797065223a22637573746f6d65722e737562736372697074696f6e2e75706461746564222c2263726561746564223a313733363436373139392c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a227375625f31227d7d7d', '', NULL, NULL, 'false', 'false'),
+('stripe', 'skipped_unhandled', 'unknown', 'skipped', 'unhandled', NULL, 'false', 'false', '0', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-12 12:00:00.053224+00', '2025-01-12 12:00:00.055311+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a22736b69707065645f756e68616e646c6564222c2274797065223a22756e6b6e6f776e222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a226f626a5f31227d7d7d', '', NULL, NULL, 'false', 'false'),
+('stripe', 'tie_1', 'customer.subscription.updated', 'completed', NULL, NULL, 'false', 'false', '1', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-12 12:00:00.118617+00', '2025-01-12 12:00:00.121364+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a227469655f31222c2274797065223a22637573746f6d65722e737562736372697074696f6e2e75706461746564222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a227375625f32222c227365617473223a317d7d7d', '', NULL, NULL, 'false', 'false'),
+('stripe', 'tie_2', 'customer.subscription.updated', 'completed', NULL, NULL, 'false', 'false', '1', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-12 12:00:00.126122+00', '2025-01-12 12:00:00.130127+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a227469655f32222c2274797065223a22637573746f6d65722e737562736372697074696f6e2e75706461746564222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a227375625f32222c227365617473223a327d7d7d', '', NULL, NULL, 'false', 'false'),
+('stripe', 'took_once_key', 'invoice.paid', 'completed', NULL, NULL, 'false', 'false', '1', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-12 12:00:00.07279+00', '2025-01-12 12:00:00.077151+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a22746f6f6b5f6f6e63655f6b6579222c2274797065223a22696e766f6963652e70616964222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a22696e5f31227d7d7d', '', NULL, NULL, 'false', 'false'),
+('stripe', 'waiting', 'invoice.paid', 'pending', NULL, NULL, 'false', 'false', '0', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-13 12:00:12.979137+00', '2025-01-13 12:00:12.981206+00', '2025-01-13 12:00:15.060367+00', NULL, NULL, NULL, '["credit","in_held"]', '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a2277616974696e67222c2274797065223a22696e766f6963652e70616964222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a22696e5f68656c64227d7d7d', '', 'invoice.paid', NULL, 'false', 'false'),
+('twilio', 'due_form', 'message.received', 'pending', NULL, NULL, 'false', 'false', '0', '0', '0', '0', '0', NULL, '2025-01-13 12:00:15.107725+00', '2025-01-13 12:00:15.10845+00', '2025-01-13 12:00:15.108088+00', NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/x-www-form-urlencoded","i-twilio-idempotency-token":"due_form"}', E'\\x4d6573736167655369643d534d3126536d735374617475733d726563656976656426426f64793d61253242622b2532362b254333254139', '', '*', NULL, 'false', 'false');
 ALTER TABLE hookonce_released.events ENABLE TRIGGER USER;
 
 ALTER TABLE hookonce_released.messages DISABLE TRIGGER USER;
 DELETE FROM hookonce_released.messages;
-INSERT INTO hookonce_released.messages (id, kind, key, source, event_id, status, ran_alone, attempts, postponements, crashes, created_at, updated_at, first_tried_at, due_at, lease, leased_until, errors, payload, tenant, knows_tenants, due_since) OVERRIDING SYSTEM VALUE VALUES
-('0bb50ce8-f0c4-441a-a7e2-f85ec5345658', 'receipt', NULL, NULL, NULL, 'pending', 'false', '0', '1', '0', '2025-01-13 12:00:16.545008+00', '2025-01-13 12:00:16.654926+00', '2025-01-13 12:00:16.642795+00', '2025-01-13 12:01:16.654926+00', NULL, NULL, '[{"at": "2026-12-31T00:49:53.627608+00:00", "message": "rate limited"}]', '{"name":"postponed"}', '', 'false', '2025-01-13 12:00:16.547523+00'),
-('1d79bcf5-f2a1-451e-bfe0-2d6b4c825500', 'receipt', NULL, NULL, NULL, 'failed', 'false', '1', '0', '0', '2025-01-12 12:00:00.42117+00', '2025-01-12 12:00:00.59083+00', '2025-01-12 12:00:00.552613+00', NULL, NULL, NULL, '[{"at": "2026-12-31T00:49:36.681254+00:00", "message": "no such mailbox"}]', '{"name":"failed"}', '', 'false', '2025-01-12 12:00:00.423722+00'),
-('1ec823da-94dd-4364-9d1a-1a7bc06ec448', 'receipt', NULL, NULL, NULL, 'pending', 'false', '1', '0', '0', '2025-01-13 12:00:14.61801+00', '2025-01-13 12:00:14.620207+00', '2025-01-13 12:00:16.452309+00', '2025-01-13 12:00:14.620204+00', '35389355-d6da-4382-8cb2-313e7a79b715', '2025-01-13 12:10:16.529515+00', '[]', '{"name":"leased"}', '', 'false', '2025-01-13 12:00:14.620204+00'),
-('22eb01fc-dc24-449c-8b1c-15088c301f7a', 'receipt', NULL, NULL, NULL, 'pending', 'false', '0', '0', '0', '2025-01-13 12:00:20.929317+00', '2025-01-13 12:00:20.931627+00', NULL, '2025-01-13 12:00:20.931624+00', NULL, NULL, '[]', '{"name":"due"}', '', 'false', NULL),
-('32a99feb-4b65-4cbd-a6ca-41a6a56dfcfb', 'receipt', NULL, NULL, NULL, 'pending', 'false', '1', '0', '0', '2025-01-12 12:00:00.43644+00', '2025-01-12 12:00:00.598514+00', '2025-01-12 12:00:00.552613+00', '2113-01-04 23:10:23.626514+00', NULL, NULL, '[{"at": "2026-12-31T00:49:36.689012+00:00", "message": "the mail service is down"}]', '{"name":"backoff"}', '', 'false', '2025-01-12 12:00:00.444676+00'),
-('341dc9ce-fabf-83ce-8e3d-8cfaaebe5176', 'receipt', E'nul \U0000fffd half \U0000fffd whole \U0001f4b8 \U000000e9 '' " \\ \\x41 $$ $1 {schema} \U0000000d\U0000000a\U00000009\U00002028 -- ;#0f0a9990a1c2f431de440c06d0f4a54a79adcad69a90373797d25cafb4ba677b', 'stripe', E'nul \U0000fffd half \U0000fffd whole \U0001f4b8 \U000000e9 '' " \\ \\x41 $$ $1 {schema} \U0000000d\U0000000a\U00000009\U00002028 -- ;#0f0a9990a1c2f431de440c06d0f4a54a79adcad69a90373797d25cafb4ba677b', 'sent', 'false', '1', '0', '0', '2025-01-12 12:00:00.383824+00', '2025-01-12 12:00:00.587719+00', '2025-01-12 12:00:00.552613+00', NULL, NULL, NULL, '[]', E'{"name":"awkward","nul \\u0000 half \\ud83d whole \U0001f4b8 \U000000e9 '' \\" \\\\ \\\\x41 $$ $1 {schema} \\r\\n\\t\U00002028 -- ;":"nul \\u0000 half \\ud83d whole \U0001f4b8 \U000000e9 '' \\" \\\\ \\\\x41 $$ $1 {schema} \\r\\n\\t\U00002028 -- ;"}', '', 'false', '2025-01-12 12:00:00.389484+00'),
-('52741d29-faac-813c-8ce3-fa6059d55454', 'receipt', 'pruned', 'stripe', 'pruned', 'sent', 'false', '1', '0', '0', '2025-01-11 12:00:00.186024+00', '2025-01-11 12:00:00.416436+00', '2025-01-11 12:00:00.383558+00', NULL, NULL, NULL, '[]', NULL, '', 'false', '2025-01-11 12:00:00.193971+00'),
-('56bdd319-fa1e-4734-8e9d-ec3d064f4631', 'receipt', NULL, NULL, NULL, 'sent', 'false', '1', '0', '0', '2025-01-12 12:00:00.327473+00', '2025-01-12 12:00:00.583499+00', '2025-01-12 12:00:00.552613+00', NULL, NULL, NULL, '[]', '{"name":"from hooks.once"}', '', 'false', '2025-01-12 12:00:00.332769+00'),
-('57e0362b-7656-435e-b639-82f35263de51', 'receipt', NULL, 'stripe', 'completed', 'sent', 'false', '1', '0', '0', '2025-01-12 12:00:00.013122+00', '2025-01-12 12:00:00.577463+00', '2025-01-12 12:00:00.552613+00', NULL, NULL, NULL, '[]', '{"name":"sent"}', '', 'false', '2025-01-12 12:00:00.020319+00'),
-('76bd9e17-565d-41bc-924e-a0b193cdb9fb', 'receipt', NULL, NULL, NULL, 'pending', 'false', '0', '0', '0', '2025-01-12 12:00:00.459324+00', '2025-01-12 12:00:00.464345+00', NULL, '2113-01-04 23:10:23.492343+00', NULL, NULL, '[]', '{"name":"delayed"}', '', 'false', NULL),
-('8ba7309e-5e37-435c-ab67-c320f24441f8', 'receipt', NULL, NULL, NULL, 'pending', 'true', '4', '0', '3', '2025-01-13 12:00:05.641798+00', '2025-01-13 12:00:05.648388+00', '2025-01-13 12:00:07.5615+00', '2025-01-13 12:00:05.648385+00', '51a532cc-bb0d-4df2-a52e-ef623c120da2', '2025-01-13 12:10:16.529515+00', '[]', '{"name":"crashing"}', '', 'false', '2025-01-13 12:00:05.648385+00'),
-('d093b7ec-3608-8102-84c3-ee5a65391b8a', 'receipt', 'in_1', 'stripe', 'keyed', 'sent', 'false', '1', '0', '0', '2025-01-12 12:00:00.100571+00', '2025-01-12 12:00:00.575166+00', '2025-01-12 12:00:00.552613+00', NULL, NULL, NULL, '[]', '{"name":"keyed"}', '', 'false', '2025-01-12 12:00:00.107779+00'),
-('dd759624-cc27-417d-bfdc-167d9770293b', 'receipt', NULL, NULL, NULL, 'skipped', 'false', '1', '0', '0', '2025-01-12 12:00:00.411369+00', '2025-01-12 12:00:00.586732+00', '2025-01-12 12:00:00.552613+00', NULL, NULL, NULL, '[{"at": "2026-12-31T00:49:36.67744+00:00", "message": "unsubscribed"}]', '{"name":"skipped"}', '', 'false', '2025-01-12 12:00:00.413854+00'),
-('f7f9451e-b21d-4cf8-836b-ccdc352fdd1d', 'receipt', NULL, 'stripe', 'pruned', 'sent', 'false', '1', '0', '0', '2025-01-11 12:00:00.186024+00', '2025-01-11 12:00:00.405543+00', '2025-01-11 12:00:00.383558+00', NULL, NULL, NULL, '[]', NULL, '', 'false', '2025-01-11 12:00:00.193553+00');
+INSERT INTO hookonce_released.messages (id, kind, key, source, event_id, status, ran_alone, attempts, postponements, crashes, created_at, updated_at, first_tried_at, due_at, lease, leased_until, errors, payload, tenant, cut_overs, due_since) OVERRIDING SYSTEM VALUE VALUES
+('068818cc-3fb5-441a-8ab6-a594659c5dd0', 'receipt', NULL, NULL, NULL, 'pending', 'false', '1', '0', '0', '2025-01-13 12:00:09.798682+00', '2025-01-13 12:00:09.800585+00', '2025-01-13 12:00:10.822895+00', '2025-01-13 12:00:09.800583+00', '6ee013ca-4d60-42ca-8420-98b3a9823609', '2025-01-13 12:10:10.866281+00', '[]', '{"name":"leased"}', '', NULL, '2025-01-13 12:00:09.800583+00'),
+('0e6fa705-ec9e-40e2-8d31-bdfe848cc693', 'receipt', NULL, NULL, NULL, 'pending', 'false', '0', '1', '0', '2025-01-13 12:00:10.877616+00', '2025-01-13 12:00:10.945432+00', '2025-01-13 12:00:10.93474+00', '2025-01-13 12:01:10.945432+00', NULL, NULL, '[{"at": "2026-12-31T00:56:44.534046+00:00", "message": "rate limited"}]', '{"name":"postponed"}', '', NULL, '2025-01-13 12:00:10.879376+00'),
+('26ba6c35-e1d1-4f24-bd1c-24c9987f7ca5', 'receipt', NULL, NULL, NULL, 'pending', 'false', '0', '0', '0', '2025-01-13 12:00:15.088755+00', '2025-01-13 12:00:15.092155+00', NULL, '2025-01-13 12:00:15.092152+00', NULL, NULL, '[]', '{"name":"due"}', '', NULL, NULL),
+('341dc9ce-fabf-83ce-8e3d-8cfaaebe5176', 'receipt', E'nul \U0000fffd half \U0000fffd whole \U0001f4b8 \U000000e9 '' " \\ \\x41 $$ $1 {schema} \U0000000d\U0000000a\U00000009\U00002028 -- ;#0f0a9990a1c2f431de440c06d0f4a54a79adcad69a90373797d25cafb4ba677b', 'stripe', E'nul \U0000fffd half \U0000fffd whole \U0001f4b8 \U000000e9 '' " \\ \\x41 $$ $1 {schema} \U0000000d\U0000000a\U00000009\U00002028 -- ;#0f0a9990a1c2f431de440c06d0f4a54a79adcad69a90373797d25cafb4ba677b', 'sent', 'false', '1', '0', '0', '2025-01-12 12:00:00.134934+00', '2025-01-12 12:00:00.225543+00', '2025-01-12 12:00:00.211036+00', NULL, NULL, NULL, '[]', E'{"name":"awkward","nul \\u0000 half \\ud83d whole \U0001f4b8 \U000000e9 '' \\" \\\\ \\\\x41 $$ $1 {schema} \\r\\n\\t\U00002028 -- ;":"nul \\u0000 half \\ud83d whole \U0001f4b8 \U000000e9 '' \\" \\\\ \\\\x41 $$ $1 {schema} \\r\\n\\t\U00002028 -- ;"}', '', NULL, '2025-01-12 12:00:00.137852+00'),
+('4be6ac26-e98c-4a12-8ad9-6060a2d6e6ff', 'receipt', NULL, 'stripe', 'completed', 'sent', 'false', '1', '0', '0', '2025-01-12 12:00:00.007499+00', '2025-01-12 12:00:00.224275+00', '2025-01-12 12:00:00.211036+00', NULL, NULL, NULL, '[]', '{"name":"sent"}', '', NULL, '2025-01-12 12:00:00.011988+00'),
+('52741d29-faac-813c-8ce3-fa6059d55454', 'receipt', 'pruned', 'stripe', 'pruned', 'sent', 'false', '1', '0', '0', '2025-01-11 12:00:00.09192+00', '2025-01-11 12:00:00.185546+00', '2025-01-11 12:00:00.160963+00', NULL, NULL, NULL, '[]', NULL, '', NULL, '2025-01-11 12:00:00.097307+00'),
+('57459445-3e36-42b0-92a3-549c26b6a8cc', 'receipt', NULL, NULL, NULL, 'pending', 'false', '0', '0', '0', '2025-01-12 12:00:00.169258+00', '2025-01-12 12:00:00.171777+00', NULL, '2113-01-04 23:03:26.583775+00', NULL, NULL, '[]', '{"name":"delayed"}', '', NULL, NULL),
+('725e8bc7-177e-465a-83c3-0cc9ef5888d7', 'receipt', NULL, NULL, NULL, 'sent', 'false', '1', '0', '0', '2025-01-12 12:00:00.088554+00', '2025-01-12 12:00:00.226596+00', '2025-01-12 12:00:00.211036+00', NULL, NULL, NULL, '[]', '{"name":"from hooks.once"}', '', NULL, '2025-01-12 12:00:00.092871+00'),
+('78c3fd69-9265-4b95-83b0-6733a6be6fae', 'receipt', NULL, NULL, NULL, 'pending', 'true', '4', '0', '3', '2025-01-13 12:00:05.515253+00', '2025-01-13 12:00:05.517876+00', '2025-01-13 12:00:06.592003+00', '2025-01-13 12:00:05.517873+00', 'e7d0004e-0760-4e4f-8a6e-f667499c4c18', '2025-01-13 12:10:10.866281+00', '[]', '{"name":"crashing"}', '', NULL, '2025-01-13 12:00:05.517873+00'),
+('8da0bbdc-981e-4ef2-95a5-94594d9d869e', 'receipt', NULL, NULL, NULL, 'failed', 'false', '1', '0', '0', '2025-01-12 12:00:00.15735+00', '2025-01-12 12:00:00.230595+00', '2025-01-12 12:00:00.211036+00', NULL, NULL, NULL, '[{"at": "2026-12-31T00:56:33.491078+00:00", "message": "no such mailbox"}]', '{"name":"failed"}', '', NULL, '2025-01-12 12:00:00.162956+00'),
+('ba24127b-4e8d-4611-9c16-1b8ad77d2072', 'receipt', NULL, 'stripe', 'pruned', 'sent', 'false', '1', '0', '0', '2025-01-11 12:00:00.09192+00', '2025-01-11 12:00:00.176708+00', '2025-01-11 12:00:00.160963+00', NULL, NULL, NULL, '[]', NULL, '', NULL, '2025-01-11 12:00:00.096842+00'),
+('bce87934-95df-4888-bb93-43ee415551a9', 'receipt', NULL, NULL, NULL, 'skipped', 'false', '1', '0', '0', '2025-01-12 12:00:00.153599+00', '2025-01-12 12:00:00.225967+00', '2025-01-12 12:00:00.211036+00', NULL, NULL, NULL, '[{"at": "2026-12-31T00:56:33.491083+00:00", "message": "unsubscribed"}]', '{"name":"skipped"}', '', NULL, '2025-01-12 12:00:00.155778+00'),
+('c4d374d2-6fc7-452d-b178-03f2471c83e2', 'receipt', NULL, NULL, NULL, 'pending', 'false', '1', '0', '0', '2025-01-12 12:00:00.165212+00', '2025-01-12 12:00:00.228096+00', '2025-01-12 12:00:00.211036+00', '2113-01-04 23:03:26.640096+00', NULL, NULL, '[{"at": "2026-12-31T00:56:33.487734+00:00", "message": "the mail service is down"}]', '{"name":"backoff"}', '', NULL, '2025-01-12 12:00:00.167597+00'),
+('d093b7ec-3608-8102-84c3-ee5a65391b8a', 'receipt', 'in_1', 'stripe', 'keyed', 'sent', 'false', '1', '0', '0', '2025-01-12 12:00:00.024683+00', '2025-01-12 12:00:00.224031+00', '2025-01-12 12:00:00.211036+00', NULL, NULL, NULL, '[]', '{"name":"keyed"}', '', NULL, '2025-01-12 12:00:00.027425+00');
 ALTER TABLE hookonce_released.messages ENABLE TRIGGER USER;
 
 ALTER TABLE hookonce_released.once_keys DISABLE TRIGGER USER;
 DELETE FROM hookonce_released.once_keys;
-INSERT INTO hookonce_released.once_keys (key, source, event_id, taken_at, tenant, knows_tenants) OVERRIDING SYSTEM VALUE VALUES
-('["backoff"]', NULL, NULL, '2025-01-12 12:00:00.43644+00', '', 'false'),
-('["crashing"]', NULL, NULL, '2025-01-13 12:00:05.641798+00', '', 'false'),
-('["credit","42"]', NULL, NULL, '2025-01-12 12:00:00.327473+00', '', 'false'),
-('["credit","in_1"]', 'stripe', 'took_once_key', '2025-01-12 12:00:00.283793+00', '', 'false'),
-('["credit","in_held"]', NULL, NULL, '2025-01-13 12:00:16.71522+00', '', 'false'),
-(E'["credit","nul \\u0000 half \\ud83d whole \U0001f4b8 \U000000e9 '' \\" \\\\ \\\\x41 $$ $1 {schema} \\r\\n\\t\U00002028 -- ;","long long long long long long long long long long long long long long long long long long long long long long \U00002026#979c13ea72accc5fb5a3722e29cf847084be27399c65ada5f156e1413880d1af', NULL, NULL, '2025-01-12 12:00:00.337322+00', '', 'false'),
-('["delayed"]', NULL, NULL, '2025-01-12 12:00:00.459324+00', '', 'false'),
-('["due"]', NULL, NULL, '2025-01-13 12:00:20.929317+00', '', 'false'),
-('["failed"]', NULL, NULL, '2025-01-12 12:00:00.42117+00', '', 'false'),
-('["leased"]', NULL, NULL, '2025-01-13 12:00:14.61801+00', '', 'false'),
-('["postponed"]', NULL, NULL, '2025-01-13 12:00:16.545008+00', '', 'false'),
-('["skipped"]', NULL, NULL, '2025-01-12 12:00:00.411369+00', '', 'false');
+INSERT INTO hookonce_released.once_keys (key, source, event_id, taken_at, tenant, cut_overs) OVERRIDING SYSTEM VALUE VALUES
+('["backoff"]', NULL, NULL, '2025-01-12 12:00:00.165212+00', '', NULL),
+('["crashing"]', NULL, NULL, '2025-01-13 12:00:05.515253+00', '', NULL),
+('["credit","42"]', NULL, NULL, '2025-01-12 12:00:00.088554+00', '', NULL),
+('["credit","in_1"]', 'stripe', 'took_once_key', '2025-01-12 12:00:00.07279+00', '', NULL),
+('["credit","in_held"]', NULL, NULL, '2025-01-13 12:00:10.96914+00', '', NULL),
+(E'["credit","nul \\u0000 half \\ud83d whole \U0001f4b8 \U000000e9 '' \\" \\\\ \\\\x41 $$ $1 {schema} \\r\\n\\t\U00002028 -- ;","long long long long long long long long long long long long long long long long long long long long long long \U00002026#979c13ea72accc5fb5a3722e29cf847084be27399c65ada5f156e1413880d1af', NULL, NULL, '2025-01-12 12:00:00.095467+00', '', NULL),
+('["delayed"]', NULL, NULL, '2025-01-12 12:00:00.169258+00', '', NULL),
+('["due"]', NULL, NULL, '2025-01-13 12:00:15.088755+00', '', NULL),
+('["failed"]', NULL, NULL, '2025-01-12 12:00:00.15735+00', '', NULL),
+('["leased"]', NULL, NULL, '2025-01-13 12:00:09.798682+00', '', NULL),
+('["postponed"]', NULL, NULL, '2025-01-13 12:00:10.877616+00', '', NULL),
+('["skipped"]', NULL, NULL, '2025-01-12 12:00:00.153599+00', '', NULL);
 ALTER TABLE hookonce_released.once_keys ENABLE TRIGGER USER;
 
 ALTER TABLE hookonce_released.latest_keys DISABLE TRIGGER USER;
 DELETE FROM hookonce_released.latest_keys;
-INSERT INTO hookonce_released.latest_keys (source, key, time_ns, version, events, tenant, knows_tenants) OVERRIDING SYSTEM VALUE VALUES
-('stripe', '"sub_1"', '1736467200000000000', '1', '[{"id": "latest", "ran": true, "type": "customer.subscription.updated"}]', '', 'false'),
-('stripe', '"sub_2"', '1736467200000000000', '2', '[{"id": "tie_1", "ran": true, "type": "customer.subscription.updated"}, {"id": "tie_2", "ran": true, "type": "customer.subscription.updated"}]', '', 'false');
+INSERT INTO hookonce_released.latest_keys (source, key, time_ns, version, events, tenant, cut_overs) OVERRIDING SYSTEM VALUE VALUES
+('stripe', '"sub_1"', '1736467200000000000', '1', '[{"id": "latest", "ran": true, "type": "customer.subscription.updated"}]', '', NULL),
+('stripe', '"sub_2"', '1736467200000000000', '2', '[{"id": "tie_1", "ran": true, "type": "customer.subscription.updated"}, {"id": "tie_2", "ran": true, "type": "customer.subscription.updated"}]', '', NULL);
 ALTER TABLE hookonce_released.latest_keys ENABLE TRIGGER USER;
 
 ALTER TABLE hookonce_released.alerts DISABLE TRIGGER USER;
 DELETE FROM hookonce_released.alerts;
 INSERT INTO hookonce_released.alerts (id, attempts, due_at, alert, grouped_as, logged_at) OVERRIDING SYSTEM VALUE VALUES
-('4', '1', '2025-01-13 12:01:03.762191+00', E'{"kind":"event_failed","message":"The stripe event \\"failed_unreported\\" has failed and will not be retried by itself.","source":"stripe","eventId":"failed_unreported","type":"inline","error":"no such plan"}', 'single', '2025-01-13 12:00:18.762191+00');
+('4', '1', '2025-01-13 12:00:57.993964+00', E'{"kind":"event_failed","message":"The stripe event \\"failed_unreported\\" has failed and will not be retried by itself.","source":"stripe","eventId":"failed_unreported","type":"inline","error":"no such plan"}', 'single', '2025-01-13 12:00:12.993964+00');
 ALTER TABLE hookonce_released.alerts ENABLE TRIGGER USER;
 
 ALTER TABLE hookonce_released.marks DISABLE TRIGGER USER;
 DELETE FROM hookonce_released.marks;
 INSERT INTO hookonce_released.marks (name, at) OVERRIDING SYSTEM VALUE VALUES
 ('archive', '1970-01-01 00:00:00+00'),
-('cut-over', '2026-12-31 00:49:34.805607+00'),
+('cut-over', '2026-12-31 00:56:32.675627+00'),
 ('forgotten stripe', '2025-01-10 00:00:00+00'),
-('imported stripe', '2025-01-11 12:00:00.656685+00'),
-(E'paused receipt\U0000000a', '2025-01-13 12:01:16.655927+00'),
-('unhandled stripe unknown', '2025-01-12 12:00:00.23218+00');
+('imported stripe', '2025-01-11 12:00:00.320582+00'),
+(E'paused receipt\U0000000a', '2025-01-13 12:01:10.946399+00'),
+('unhandled stripe unknown', '2025-01-12 12:00:00.053224+00');
 ALTER TABLE hookonce_released.marks ENABLE TRIGGER USER;
 
 ALTER TABLE hookonce_released.hourly_counts DISABLE TRIGGER USER;
@@ -1907,13 +1948,13 @@ ALTER TABLE hookonce_released.stale_hours ENABLE TRIGGER USER;
 ALTER TABLE hookonce_released.workers DISABLE TRIGGER USER;
 DELETE FROM hookonce_released.workers;
 INSERT INTO hookonce_released.workers (id, seen_until, abilities) OVERRIDING SYSTEM VALUE VALUES
-('30306791ba9b200e4ece6ccaf2ce227215539925ddbcb6926e731f8f1c6e73d4', '2025-01-13 12:06:18.761826+00', '{"handlers":[{"source":"stripe","pattern":"invoice.paid"},{"source":"stripe","pattern":"deferred"},{"source":"stripe","pattern":"inline"},{"source":"stripe","pattern":"customer.subscription.*"},{"source":"github","pattern":"*"},{"source":"gocardless","pattern":"*"},{"source":"twilio","pattern":"*"}],"kinds":["receipt"]}');
+('30306791ba9b200e4ece6ccaf2ce227215539925ddbcb6926e731f8f1c6e73d4', '2025-01-13 12:06:12.997674+00', '{"handlers":[{"source":"stripe","pattern":"invoice.paid"},{"source":"stripe","pattern":"deferred"},{"source":"stripe","pattern":"inline"},{"source":"stripe","pattern":"customer.subscription.*"},{"source":"github","pattern":"*"},{"source":"gocardless","pattern":"*"},{"source":"twilio","pattern":"*"}],"kinds":["receipt"]}');
 ALTER TABLE hookonce_released.workers ENABLE TRIGGER USER;
 
 ALTER TABLE hookonce_released.failure_causes DISABLE TRIGGER USER;
 DELETE FROM hookonce_released.failure_causes;
 INSERT INTO hookonce_released.failure_causes (id, subject, pattern, alerted, first_seen, last_seen) OVERRIDING SYSTEM VALUE VALUES
-('dc584299d86377b538fdfaf1ecad80630248d76838067f44fdafb7a15e40d0e5', '["stripe","inline"]', '9390298f a5c935d1 64879f7d', '1', '2025-01-13 12:00:18.789103+00', '2025-01-13 12:00:18.789103+00');
+('dc584299d86377b538fdfaf1ecad80630248d76838067f44fdafb7a15e40d0e5', '["stripe","inline"]', '9390298f a5c935d1 64879f7d', '1', '2025-01-13 12:00:13.001452+00', '2025-01-13 12:00:13.001453+00');
 ALTER TABLE hookonce_released.failure_causes ENABLE TRIGGER USER;
 
 SELECT setval('hookonce_released.alerts_id_seq', 4);
@@ -2489,11 +2530,11 @@ INSERT INTO "hookonce_released_platform".hookonce_migrations (version, name, bre
 
 ALTER TABLE "hookonce_released_platform".events ADD COLUMN IF NOT EXISTS tenant text COLLATE "C" NOT NULL DEFAULT '', ADD COLUMN IF NOT EXISTS handler text COLLATE "C", ADD COLUMN IF NOT EXISTS cut_overs text[], ADD COLUMN IF NOT EXISTS is_moved boolean NOT NULL DEFAULT false, ADD COLUMN IF NOT EXISTS is_confirmed boolean NOT NULL DEFAULT false;
 
-ALTER TABLE "hookonce_released_platform".once_keys ADD COLUMN IF NOT EXISTS tenant text COLLATE "C" NOT NULL DEFAULT '', ADD COLUMN IF NOT EXISTS knows_tenants boolean NOT NULL DEFAULT false;
+ALTER TABLE "hookonce_released_platform".once_keys ADD COLUMN IF NOT EXISTS tenant text COLLATE "C" NOT NULL DEFAULT '', ADD COLUMN IF NOT EXISTS cut_overs text[];
 
-ALTER TABLE "hookonce_released_platform".latest_keys ADD COLUMN IF NOT EXISTS tenant text COLLATE "C" NOT NULL DEFAULT '', ADD COLUMN IF NOT EXISTS knows_tenants boolean NOT NULL DEFAULT false;
+ALTER TABLE "hookonce_released_platform".latest_keys ADD COLUMN IF NOT EXISTS tenant text COLLATE "C" NOT NULL DEFAULT '', ADD COLUMN IF NOT EXISTS cut_overs text[];
 
-ALTER TABLE "hookonce_released_platform".messages ADD COLUMN IF NOT EXISTS tenant text COLLATE "C" NOT NULL DEFAULT '', ADD COLUMN IF NOT EXISTS knows_tenants boolean NOT NULL DEFAULT false, ADD COLUMN IF NOT EXISTS due_since timestamptz;
+ALTER TABLE "hookonce_released_platform".messages ADD COLUMN IF NOT EXISTS tenant text COLLATE "C" NOT NULL DEFAULT '', ADD COLUMN IF NOT EXISTS cut_overs text[], ADD COLUMN IF NOT EXISTS due_since timestamptz;
 
 ALTER TABLE "hookonce_released_platform".alerts ADD COLUMN IF NOT EXISTS grouped_as text COLLATE "C", ADD COLUMN IF NOT EXISTS logged_at timestamptz;
 
@@ -2672,8 +2713,8 @@ CREATE TABLE "hookonce_released_platform".cut_overs (
   source           text COLLATE "C" PRIMARY KEY,
   changes          text[] NOT NULL,
   provider_retries boolean NOT NULL,
-  had_history     boolean NOT NULL,
-  recorded_at      timestamptz NOT NULL DEFAULT now()
+  had_history      boolean NOT NULL,
+  is_settled       boolean NOT NULL
 );
 
 CREATE TABLE "hookonce_released_platform".workers (
@@ -2731,20 +2772,36 @@ CREATE FUNCTION "hookonce_released_platform".record_cut_over(p_source text, p_ch
 DECLARE
   v_now timestamptz := clock_timestamp();
   v_answer text;
+  v_was_settled boolean; v_is_idle boolean;
 BEGIN
-  IF EXISTS (SELECT FROM "hookonce_released_platform".cut_overs WHERE source = p_source AND changes @> p_changes) THEN
-    RETURN NULL;
+  SELECT is_settled INTO v_was_settled FROM "hookonce_released_platform".cut_overs WHERE source = p_source AND changes @> p_changes;
+  IF v_was_settled THEN
+    RETURN true;
   END IF;
-  PERFORM pg_advisory_xact_lock("hookonce_released_platform".source_lock(p_source));
-  IF 'tenants' = ANY (p_changes) AND p_source <> '' THEN
-    PERFORM "hookonce_released_platform".record_cut_over('', '{tenants}', true);
-  END IF;
-  INSERT INTO "hookonce_released_platform".cut_overs AS c (source, changes, provider_retries, had_history)
-  VALUES (p_source, p_changes, p_provider_retries, EXISTS (TABLE "hookonce_released_platform".events) OR EXISTS (TABLE "hookonce_released_platform".messages))
+  v_is_idle := pg_try_advisory_xact_lock("hookonce_released_platform".source_lock(p_source));
+  INSERT INTO "hookonce_released_platform".cut_overs AS c (source, changes, provider_retries, is_settled, had_history)
+  VALUES (p_source, p_changes, p_provider_retries, v_is_idle,
+          NOT v_is_idle OR EXISTS (TABLE "hookonce_released_platform".events) OR EXISTS (TABLE "hookonce_released_platform".messages)
+            OR EXISTS (SELECT FROM "hookonce_released_platform".cut_overs WHERE source = '' AND had_history))
   ON CONFLICT (source) DO UPDATE SET
     changes = ARRAY(SELECT unnest(c.changes) UNION SELECT unnest(p_changes)),
-    had_history = CASE WHEN 'tenants' = ANY (c.changes) THEN c.had_history ELSE excluded.had_history END, recorded_at = v_now;
-  UPDATE "hookonce_released_platform".marks SET at = v_now WHERE name = 'cut-over';
+    is_settled = v_is_idle OR (c.is_settled AND c.changes @> p_changes),
+    had_history = c.had_history OR (excluded.had_history AND NOT c.changes @> p_changes)
+  RETURNING is_settled INTO v_is_idle;
+  IF v_was_settled IS NULL THEN
+    UPDATE "hookonce_released_platform".marks SET at = v_now WHERE name = 'cut-over';
+  END IF;
+  v_answer := v_is_idle;
+  RETURN v_answer;
+END $$;
+
+CREATE FUNCTION "hookonce_released_platform".is_before_tenants(p_source text, p_cut_overs text[]) RETURNS text LANGUAGE plpgsql SET enable_seqscan = off AS $$
+DECLARE
+  v_now timestamptz := clock_timestamp();
+  v_answer text;
+BEGIN
+  v_answer := ('tenants' = ANY (p_cut_overs)) IS NOT TRUE OR (NOT 'payload tenants' = ANY (p_cut_overs)
+    AND EXISTS (SELECT FROM "hookonce_released_platform".cut_overs WHERE source = p_source AND 'payload tenants' = ANY (changes)));
   RETURN v_answer;
 END $$;
 
@@ -2773,12 +2830,15 @@ CREATE FUNCTION "hookonce_released_platform".find_origin(p_source text, p_id tex
 DECLARE
   v_now timestamptz := clock_timestamp();
   v_answer text;
+  e record;
 BEGIN
-  SELECT json_build_object('source', source, 'tenant', tenant, 'headers', headers, 'body', encode(payload, 'base64')) INTO v_answer
+  SELECT tenant, headers, payload INTO e
   FROM "hookonce_released_platform".events WHERE source = p_source AND id = p_id
-    AND (is_moved OR (tenant = '' AND (p_may_be_later OR ('tenants' = ANY (cut_overs)) IS NOT TRUE)))
+    AND (is_moved OR (tenant = '' AND (p_may_be_later OR "hookonce_released_platform".is_before_tenants(source, cut_overs)::boolean)))
   ORDER BY is_moved DESC LIMIT 1;
-  v_answer := coalesce(v_answer, json_build_object('source', p_source, 'tenant', '', 'headers', NULL, 'body', NULL)::text);
+  v_answer := json_build_object(
+    'source', p_source, 'tenant', coalesce(e.tenant, ''), 'headers', e.headers, 'body', encode(e.payload, 'base64'),
+    'hasTenants', EXISTS (SELECT FROM "hookonce_released_platform".cut_overs WHERE source = p_source AND 'tenants' = ANY (changes)));
   RETURN v_answer;
 END $$;
 
@@ -2801,7 +2861,7 @@ DECLARE
   v_answer text;
 BEGIN
   SELECT "hookonce_released_platform".find_origin(source, event_id, false) INTO v_answer
-  FROM "hookonce_released_platform".once_keys WHERE key = p_key AND tenant = '' AND NOT knows_tenants;
+  FROM "hookonce_released_platform".once_keys WHERE key = p_key AND tenant = '' AND "hookonce_released_platform".is_before_tenants(source, cut_overs)::boolean;
   RETURN v_answer;
 END $$;
 
@@ -2811,7 +2871,7 @@ DECLARE
   v_answer text;
 BEGIN
   SELECT "hookonce_released_platform".find_origin(source, events -> 0 ->> 'id', true) INTO v_answer
-  FROM "hookonce_released_platform".latest_keys WHERE source = p_source AND key = p_key AND tenant = '' AND NOT knows_tenants
+  FROM "hookonce_released_platform".latest_keys WHERE source = p_source AND key = p_key AND tenant = '' AND "hookonce_released_platform".is_before_tenants(source, cut_overs)::boolean
     AND (p_tenant = '' OR time_ns >= greatest(p_time, (
       SELECT time_ns FROM "hookonce_released_platform".latest_keys WHERE source = p_source AND key = p_key AND tenant = p_tenant)));
   RETURN v_answer;
@@ -2823,7 +2883,7 @@ DECLARE
   v_answer text;
 BEGIN
   SELECT "hookonce_released_platform".find_origin(source, event_id, false) INTO v_answer
-  FROM "hookonce_released_platform".messages WHERE id = p_id AND tenant = '' AND NOT knows_tenants;
+  FROM "hookonce_released_platform".messages WHERE id = p_id AND tenant = '' AND "hookonce_released_platform".is_before_tenants(source, cut_overs)::boolean;
   RETURN v_answer;
 END $$;
 
@@ -2833,6 +2893,10 @@ DECLARE
   v_answer text;
   v_row "hookonce_released_platform".events; v_is_finished boolean;
 BEGIN
+  -- An outdated process may still be running the row's event.
+  IF EXISTS (SELECT FROM "hookonce_released_platform".cut_overs WHERE source = p_source AND NOT is_settled) THEN
+    PERFORM pg_advisory_xact_lock("hookonce_released_platform".event_lock(p_from_tenant, p_source, p_from_id));
+  END IF;
   SELECT * INTO v_row FROM "hookonce_released_platform".events
   WHERE source = p_source AND id = p_from_id AND tenant = p_from_tenant AND (cut_overs @> p_changes) IS NOT TRUE FOR UPDATE;
   IF NOT FOUND THEN
@@ -2863,10 +2927,10 @@ DECLARE
   v_answer text;
   v_row record;
 BEGIN
-  DELETE FROM "hookonce_released_platform".once_keys WHERE key = p_key AND tenant = '' AND NOT knows_tenants RETURNING * INTO v_row;
+  DELETE FROM "hookonce_released_platform".once_keys WHERE key = p_key AND tenant = '' AND "hookonce_released_platform".is_before_tenants(source, cut_overs)::boolean RETURNING * INTO v_row;
   IF FOUND THEN
-    INSERT INTO "hookonce_released_platform".once_keys (tenant, key, source, event_id, taken_at, knows_tenants)
-    VALUES (p_tenant, p_key, v_row.source, v_row.event_id, v_row.taken_at, true) ON CONFLICT DO NOTHING;
+    INSERT INTO "hookonce_released_platform".once_keys (tenant, key, source, event_id, taken_at)
+    VALUES (p_tenant, p_key, v_row.source, v_row.event_id, v_row.taken_at) ON CONFLICT DO NOTHING;
   END IF;
   v_answer := true;
   RETURN v_answer;
@@ -2878,11 +2942,11 @@ DECLARE
   v_answer text;
   v_row record;
 BEGIN
-  DELETE FROM "hookonce_released_platform".latest_keys WHERE source = p_source AND key = p_key AND tenant = '' AND NOT knows_tenants
+  DELETE FROM "hookonce_released_platform".latest_keys WHERE source = p_source AND key = p_key AND tenant = '' AND "hookonce_released_platform".is_before_tenants(source, cut_overs)::boolean
   RETURNING * INTO v_row;
   IF FOUND THEN
-    INSERT INTO "hookonce_released_platform".latest_keys AS l (tenant, source, key, time_ns, version, events, knows_tenants)
-    VALUES (p_tenant, p_source, p_key, v_row.time_ns, 1, v_row.events, true)
+    INSERT INTO "hookonce_released_platform".latest_keys AS l (tenant, source, key, time_ns, version, events)
+    VALUES (p_tenant, p_source, p_key, v_row.time_ns, 1, v_row.events)
     ON CONFLICT ON CONSTRAINT latest_keys_pkey DO UPDATE SET
       time_ns = excluded.time_ns, version = l.version + 1, events = excluded.events WHERE l.time_ns < excluded.time_ns;
   END IF;
@@ -3014,8 +3078,8 @@ END $$;
 CREATE FUNCTION "hookonce_released_platform".add_messages(p_tenant text, p_source text, p_messages text, p_cut_overs text)
 RETURNS text LANGUAGE plpgsql AS $$
 BEGIN
-  INSERT INTO "hookonce_released_platform".messages (tenant, id, kind, key, payload, due_at, source, event_id, knows_tenants)
-    SELECT p_tenant, id, kind, key, payload, clock_timestamp() + "delayMs" * interval '1 millisecond', p_source, "eventId", coalesce('tenants' = ANY (p_cut_overs::text[]), false)
+  INSERT INTO "hookonce_released_platform".messages (tenant, id, kind, key, payload, due_at, source, event_id, cut_overs)
+    SELECT p_tenant, id, kind, key, payload, clock_timestamp() + "delayMs" * interval '1 millisecond', p_source, "eventId", p_cut_overs::text[]
     FROM json_to_recordset(p_messages::json) AS m(id uuid, kind text, key text, payload text, "delayMs" float8, "eventId" text)
     ON CONFLICT DO NOTHING;
   RETURN NULL;
@@ -3059,8 +3123,8 @@ BEGIN
                                          p_status, p_reason, p_result);
   END IF;
   IF p_messages IS NOT NULL THEN
-    INSERT INTO "hookonce_released_platform".messages (tenant, id, kind, key, payload, due_at, source, event_id, knows_tenants)
-    SELECT p_tenant, id, kind, key, payload, clock_timestamp() + "delayMs" * interval '1 millisecond', p_source, "eventId", coalesce('tenants' = ANY (p_cut_overs::text[]), false)
+    INSERT INTO "hookonce_released_platform".messages (tenant, id, kind, key, payload, due_at, source, event_id, cut_overs)
+    SELECT p_tenant, id, kind, key, payload, clock_timestamp() + "delayMs" * interval '1 millisecond', p_source, "eventId", p_cut_overs::text[]
     FROM json_to_recordset(p_messages::json) AS m(id uuid, kind text, key text, payload text, "delayMs" float8, "eventId" text)
     ON CONFLICT DO NOTHING;
   END IF;
@@ -3082,8 +3146,8 @@ END $$;
 CREATE FUNCTION "hookonce_released_platform".take_once_key_if_free(p_tenant text, p_key text, p_source text, p_id text, p_cut_overs text[])
 RETURNS text LANGUAGE plpgsql AS $$
 BEGIN
-  INSERT INTO "hookonce_released_platform".once_keys (tenant, key, source, event_id, knows_tenants)
-  VALUES (p_tenant, p_key, p_source, p_id, coalesce('tenants' = ANY (p_cut_overs::text[]), false)) ON CONFLICT DO NOTHING;
+  INSERT INTO "hookonce_released_platform".once_keys (tenant, key, source, event_id, cut_overs)
+  VALUES (p_tenant, p_key, p_source, p_id, p_cut_overs::text[]) ON CONFLICT DO NOTHING;
   RETURN FOUND;
 END $$;
 
@@ -3100,8 +3164,8 @@ CREATE FUNCTION "hookonce_released_platform".advance_latest_key(
   p_tenant text, p_source text, p_key text, p_time numeric, p_version bigint, p_event jsonb, p_cut_overs text[]
 ) RETURNS text LANGUAGE plpgsql AS $$
 BEGIN
-  INSERT INTO "hookonce_released_platform".latest_keys AS l (tenant, source, key, time_ns, version, events, knows_tenants)
-  VALUES (p_tenant, p_source, p_key, p_time, p_version + 1, jsonb_build_array(p_event), coalesce('tenants' = ANY (p_cut_overs::text[]), false))
+  INSERT INTO "hookonce_released_platform".latest_keys AS l (tenant, source, key, time_ns, version, events, cut_overs)
+  VALUES (p_tenant, p_source, p_key, p_time, p_version + 1, jsonb_build_array(p_event), p_cut_overs::text[])
   ON CONFLICT ON CONSTRAINT latest_keys_pkey DO UPDATE SET
     time_ns = p_time, version = excluded.version,
     events = CASE WHEN l.time_ns <> p_time THEN '[]' WHEN jsonb_array_length(l.events) < 50 THEN l.events
@@ -3303,10 +3367,8 @@ DECLARE
   v_row json;
   due record;
 BEGIN
-  IF NOT pg_try_advisory_xact_lock_shared("hookonce_released_platform".source_lock(p_source)) THEN
-    RETURN '{"rows":[],"dueAts":[],"refusal":"busy"}';
-  ELSIF EXISTS (SELECT FROM "hookonce_released_platform".cut_overs WHERE source = p_source AND NOT changes <@ p_changes) THEN
-    RETURN '{"rows":[],"dueAts":[],"refusal":"outdated"}';
+  IF EXISTS (SELECT FROM "hookonce_released_platform".cut_overs WHERE source = p_source AND NOT changes <@ p_changes) THEN
+    RETURN '{"rows":[],"dueAts":[],"isOutdated":true}';
   END IF;
   FOR due IN
     SELECT id, octet_length(payload) AS size FROM "hookonce_released_platform".events WHERE source = p_source AND type = p_type AND tenant = p_tenant
@@ -3714,77 +3776,97 @@ END $$;
 DROP FUNCTION "hookonce_released_platform".read_keys, "hookonce_released_platform".store_event, "hookonce_released_platform".finish_stored_events, "hookonce_released_platform".try_lock_event,
   "hookonce_released_platform".nobody_has_event(text, text, timestamptz), "hookonce_released_platform".count_next_hour;
 
+DO $$
+DECLARE
+  statement text;
+BEGIN
+  FOR statement IN
+    SELECT format('GRANT %s ON %s TO %s', privilege_type, target, CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text END)
+    FROM (
+      SELECT 'TABLE ' || new.oid::regclass, coalesce(old.relacl, acldefault('r', old.relowner))
+      FROM pg_class old JOIN pg_class new USING (relnamespace)
+      WHERE old.oid = '"hookonce_released_platform".events'::regclass AND new.relname = ANY ('{cut_overs,workers,failure_causes}')
+      UNION ALL SELECT 'FUNCTION ' || new.oid::regprocedure, old.proacl
+      FROM pg_proc old JOIN pg_proc new USING (pronamespace)
+      WHERE old.oid = '"hookonce_released_platform".begin_work(text)'::regprocedure AND new.proname = ANY ('{event_lock,key_lock,source_lock,nobody_has_event,try_session_locks,move_locks_to_transaction,begin_shared,record_cut_over,is_before_tenants,check_snapshot,cut_overs_to_write,find_origin,find_earlier_events,find_earlier_once_key,find_earlier_latest_key,find_earlier_message,move_event,move_once_key,move_latest_key,check_transaction,read_latest_key,claim_keys,claim_event,claim_events,claim_once,add_messages,finish_stored_event,finish_event,finish_events,take_once_key_if_free,take_once_key,advance_latest_key,narrower_handler,store_again,store_events,find_finished,list_new_event_groups,list_event_groups,list_new_message_groups,list_message_groups,lease_events,lease_messages,store_and_lock_event,record_failure,mark_event_alone,put_events_back,add_duplicates,retry_events,skip_event,drop_event_payloads,delete_events,import_events,renew_message_lease,mark_message_alone,record_send,retry_messages,drop_message_payloads,delete_messages,count_hour_after,moved_state,claim_events,finish_events,find_finished,claim_keys,add_messages,take_once_key,advance_latest_key,store_events,lease_events,lease_messages}')
+    ) AS wanted(target, acl), aclexplode(acl)
+    WHERE grantee <> (SELECT oid FROM pg_roles WHERE rolname = current_user)
+  LOOP
+    EXECUTE statement;
+  END LOOP;
+END $$;
+
 INSERT INTO "hookonce_released_platform".hookonce_migrations (version, name, breaking) VALUES (2, 'tenants', true);
 
 ALTER TABLE hookonce_released_platform.events DISABLE TRIGGER USER;
 DELETE FROM hookonce_released_platform.events;
 INSERT INTO hookonce_released_platform.events (source, id, type, status, reason, unused, alerted, ran_alone, attempts, failures, duplicates, postponements, crashes, occurred_at, received_at, updated_at, due_at, backoff_until, leased_until, postponed_since, waits_for, errors, result, headers, payload, tenant, handler, cut_overs, is_moved, is_confirmed) OVERRIDING SYSTEM VALUE VALUES
-('connect', 'due', 'deferred', 'pending', NULL, NULL, 'false', 'false', '0', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-14 12:00:00.152861+00', '2025-01-14 12:00:00.153289+00', '2025-01-14 12:00:00.153057+00', NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a22647565222c2274797065223a226465666572726564222c226163636f756e74223a224f274e65696c2026203c53c3b6686e653e205c5c202431207b736368656d617d20f09f92b8222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a226f626a5f31227d7d7d', E'O''Neil & <S\U000000f6hne> \\ $1 {schema} \U0001f4b8', 'deferred', '{tenants,"payload tenants"}', 'false', 'false'),
-('connect', 'due', 'deferred', 'pending', NULL, NULL, 'false', 'false', '0', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-14 12:00:00.130579+00', '2025-01-14 12:00:00.131619+00', '2025-01-14 12:00:00.130974+00', NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a22647565222c2274797065223a226465666572726564222c226163636f756e74223a2261636d65222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a226f626a5f31227d7d7d', 'acme', 'deferred', '{tenants,"payload tenants"}', 'false', 'false'),
-('connect', 'latest', 'customer.subscription.updated', 'completed', NULL, NULL, 'false', 'false', '1', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-14 12:00:00.124825+00', '2025-01-14 12:00:00.128121+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a226c6174657374222c2274797065223a22637573746f6d65722e737562736372697074696f6e2e75706461746564222c226163636f756e74223a2261636d65222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a227375625f31227d7d7d', 'acme', NULL, '{tenants,"payload tenants"}', 'false', 'false'),
-('connect', 'latest', 'customer.subscription.updated', 'completed', NULL, NULL, 'false', 'false', '1', '0', '0', '0', '0', '2025-01-10 00:00:10+00', '2025-01-14 12:00:00.149136+00', '2025-01-14 12:00:00.150926+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a226c6174657374222c2274797065223a22637573746f6d65722e737562736372697074696f6e2e75706461746564222c226163636f756e74223a224f274e65696c2026203c53c3b6686e653e205c5c202431207b736368656d617d20f09f92b8222c2263726561746564223a313733363436373231302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a227375625f31227d7d7d', E'O''Neil & <S\U000000f6hne> \\ $1 {schema} \U0001f4b8', NULL, '{tenants,"payload tenants"}', 'false', 'false'),
-('connect', 'moved', 'invoice.paid', 'completed', NULL, NULL, 'false', 'false', '1', '0', '1', '0', '0', '2025-01-10 00:00:00+00', '2025-01-14 12:00:00.079511+00', '2025-01-14 12:00:00.083985+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a226d6f766564222c2274797065223a22696e766f6963652e70616964222c226163636f756e74223a2261636d65222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a22696e5f6d6f766564227d7d7d', 'acme', NULL, '{tenants,"payload tenants"}', 'true', 'false'),
-('connect', 'shared', 'invoice.paid', 'completed', NULL, NULL, 'false', 'false', '1', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-14 12:00:00.141016+00', '2025-01-14 12:00:00.143253+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a22736861726564222c2274797065223a22696e766f6963652e70616964222c226163636f756e74223a224f274e65696c2026203c53c3b6686e653e205c5c202431207b736368656d617d20f09f92b8222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a22696e5f31227d7d7d', E'O''Neil & <S\U000000f6hne> \\ $1 {schema} \U0001f4b8', NULL, '{tenants,"payload tenants"}', 'false', 'false'),
-('connect', 'shared', 'invoice.paid', 'completed', NULL, NULL, 'false', 'false', '1', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-14 12:00:00.113999+00', '2025-01-14 12:00:00.116486+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a22736861726564222c2274797065223a22696e766f6963652e70616964222c226163636f756e74223a2261636d65222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a22696e5f31227d7d7d', 'acme', NULL, '{tenants,"payload tenants"}', 'false', 'false'),
-('connect', 'unknown', 'invoice.paid', 'pending', NULL, NULL, 'false', 'false', '0', '1', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-14 12:00:00.136769+00', '2025-01-14 12:00:00.16195+00', '2025-01-14 12:00:00.16195+00', NULL, NULL, NULL, NULL, '[{"at": "2026-12-31T00:49:58.085344+00:00", "code": "unknown_history", "message": "This event, or its key, is on record from before there were tenants or the id rule changed, and whose it is cannot be told. Check by hand whether this has had its effect. If so, skip the event; if not, retry it by its id, and it runs."}]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a22756e6b6e6f776e222c2274797065223a22696e766f6963652e70616964222c226163636f756e74223a2261636d65222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a22696e5f756e6b6e6f776e227d7d7d', 'acme', 'invoice.paid', '{tenants,"payload tenants"}', 'false', 'true'),
-('connect', 'unknown', 'invoice.paid', 'failed', NULL, NULL, 'true', 'false', '1', '1', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-14 12:00:00.157983+00', '2025-01-14 12:00:00.158901+00', NULL, NULL, NULL, NULL, NULL, '[{"at": "2026-12-31T00:49:58.106239+00:00", "code": "unknown_history", "message": "This event, or its key, is on record from before there were tenants or the id rule changed, and whose it is cannot be told. Check by hand whether this has had its effect. If so, skip the event; if not, retry it by its id, and it runs."}]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a22756e6b6e6f776e222c2274797065223a22696e766f6963652e70616964222c226163636f756e74223a224f274e65696c2026203c53c3b6686e653e205c5c202431207b736368656d617d20f09f92b8222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a22696e5f756e6b6e6f776e227d7d7d', E'O''Neil & <S\U000000f6hne> \\ $1 {schema} \U0001f4b8', 'invoice.paid', '{tenants,"payload tenants"}', 'false', 'false'),
-('connect', 'unmoved', 'invoice.paid', 'completed', NULL, NULL, 'false', 'false', '1', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-14 12:00:00.087734+00', '2025-01-14 12:00:00.089109+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a22756e6d6f766564222c2274797065223a22696e766f6963652e70616964222c226163636f756e74223a2261636d65222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a22696e5f756e6d6f766564227d7d7d', '', NULL, NULL, 'false', 'false'),
-('own', 'shared', 'invoice.paid', 'completed', NULL, NULL, 'false', 'false', '1', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-14 12:00:00.145451+00', '2025-01-14 12:00:00.147254+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a22736861726564222c2274797065223a22696e766f6963652e70616964222c226163636f756e74223a224f274e65696c2026203c53c3b6686e653e205c5c202431207b736368656d617d20f09f92b8222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a22696e5f32227d7d7d', E'O''Neil & <S\U000000f6hne> \\ $1 {schema} \U0001f4b8', NULL, '{tenants}', 'false', 'false'),
-('own', 'shared', 'invoice.paid', 'completed', NULL, NULL, 'false', 'false', '1', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-14 12:00:00.120991+00', '2025-01-14 12:00:00.122822+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a22736861726564222c2274797065223a22696e766f6963652e70616964222c226163636f756e74223a2261636d65222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a22696e5f32227d7d7d', 'acme', NULL, '{tenants}', 'false', 'false');
+('connect', 'due', 'deferred', 'pending', NULL, NULL, 'false', 'false', '0', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-14 12:00:00.281561+00', '2025-01-14 12:00:00.282468+00', '2025-01-14 12:00:00.282064+00', NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a22647565222c2274797065223a226465666572726564222c226163636f756e74223a224f274e65696c2026203c53c3b6686e653e205c5c202431207b736368656d617d20f09f92b8222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a226f626a5f31227d7d7d', E'O''Neil & <S\U000000f6hne> \\ $1 {schema} \U0001f4b8', 'deferred', '{tenants,"payload tenants"}', 'false', 'false'),
+('connect', 'due', 'deferred', 'pending', NULL, NULL, 'false', 'false', '0', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-14 12:00:00.233521+00', '2025-01-14 12:00:00.235224+00', '2025-01-14 12:00:00.234326+00', NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a22647565222c2274797065223a226465666572726564222c226163636f756e74223a2261636d65222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a226f626a5f31227d7d7d', 'acme', 'deferred', '{tenants,"payload tenants"}', 'false', 'false'),
+('connect', 'latest', 'customer.subscription.updated', 'completed', NULL, NULL, 'false', 'false', '1', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-14 12:00:00.222086+00', '2025-01-14 12:00:00.228483+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a226c6174657374222c2274797065223a22637573746f6d65722e737562736372697074696f6e2e75706461746564222c226163636f756e74223a2261636d65222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a227375625f31227d7d7d', 'acme', NULL, '{tenants,"payload tenants"}', 'false', 'false'),
+('connect', 'latest', 'customer.subscription.updated', 'completed', NULL, NULL, 'false', 'false', '1', '0', '0', '0', '0', '2025-01-10 00:00:10+00', '2025-01-14 12:00:00.272632+00', '2025-01-14 12:00:00.277277+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a226c6174657374222c2274797065223a22637573746f6d65722e737562736372697074696f6e2e75706461746564222c226163636f756e74223a224f274e65696c2026203c53c3b6686e653e205c5c202431207b736368656d617d20f09f92b8222c2263726561746564223a313733363436373231302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a227375625f31227d7d7d', E'O''Neil & <S\U000000f6hne> \\ $1 {schema} \U0001f4b8', NULL, '{tenants,"payload tenants"}', 'false', 'false'),
+('connect', 'moved', 'invoice.paid', 'completed', NULL, NULL, 'false', 'false', '1', '0', '1', '0', '0', '2025-01-10 00:00:00+00', '2025-01-14 12:00:00.142009+00', '2025-01-14 12:00:00.148686+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a226d6f766564222c2274797065223a22696e766f6963652e70616964222c226163636f756e74223a2261636d65222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a22696e5f6d6f766564227d7d7d', 'acme', NULL, '{tenants,"payload tenants"}', 'true', 'false'),
+('connect', 'shared', 'invoice.paid', 'completed', NULL, NULL, 'false', 'false', '1', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-14 12:00:00.254644+00', '2025-01-14 12:00:00.259202+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a22736861726564222c2274797065223a22696e766f6963652e70616964222c226163636f756e74223a224f274e65696c2026203c53c3b6686e653e205c5c202431207b736368656d617d20f09f92b8222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a22696e5f31227d7d7d', E'O''Neil & <S\U000000f6hne> \\ $1 {schema} \U0001f4b8', NULL, '{tenants,"payload tenants"}', 'false', 'false'),
+('connect', 'shared', 'invoice.paid', 'completed', NULL, NULL, 'false', 'false', '1', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-14 12:00:00.196802+00', '2025-01-14 12:00:00.202479+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a22736861726564222c2274797065223a22696e766f6963652e70616964222c226163636f756e74223a2261636d65222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a22696e5f31227d7d7d', 'acme', NULL, '{tenants,"payload tenants"}', 'false', 'false'),
+('connect', 'unknown', 'invoice.paid', 'pending', NULL, NULL, 'false', 'false', '0', '1', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-14 12:00:00.245993+00', '2025-01-14 12:00:00.29665+00', '2025-01-14 12:00:00.29665+00', NULL, NULL, NULL, NULL, '[{"at": "2026-12-31T00:56:48.982466+00:00", "code": "unknown_history", "message": "This event, or its key, is on record from before there were tenants or the id rule changed, and whose it is cannot be told. Check by hand whether this has had its effect. If so, skip the event; if not, retry it by its id, and it runs."}]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a22756e6b6e6f776e222c2274797065223a22696e766f6963652e70616964222c226163636f756e74223a2261636d65222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a22696e5f756e6b6e6f776e227d7d7d', 'acme', 'invoice.paid', '{tenants,"payload tenants"}', 'false', 'true'),
+('connect', 'unknown', 'invoice.paid', 'failed', NULL, NULL, 'true', 'false', '1', '1', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-14 12:00:00.289905+00', '2025-01-14 12:00:00.291735+00', NULL, NULL, NULL, NULL, NULL, '[{"at": "2026-12-31T00:56:49.025143+00:00", "code": "unknown_history", "message": "This event, or its key, is on record from before there were tenants or the id rule changed, and whose it is cannot be told. Check by hand whether this has had its effect. If so, skip the event; if not, retry it by its id, and it runs."}]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a22756e6b6e6f776e222c2274797065223a22696e766f6963652e70616964222c226163636f756e74223a224f274e65696c2026203c53c3b6686e653e205c5c202431207b736368656d617d20f09f92b8222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a22696e5f756e6b6e6f776e227d7d7d', E'O''Neil & <S\U000000f6hne> \\ $1 {schema} \U0001f4b8', 'invoice.paid', '{tenants,"payload tenants"}', 'false', 'false'),
+('connect', 'unmoved', 'invoice.paid', 'completed', NULL, NULL, 'false', 'false', '1', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-14 12:00:00.154571+00', '2025-01-14 12:00:00.157065+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a22756e6d6f766564222c2274797065223a22696e766f6963652e70616964222c226163636f756e74223a2261636d65222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a22696e5f756e6d6f766564227d7d7d', '', NULL, NULL, 'false', 'false'),
+('own', 'shared', 'invoice.paid', 'completed', NULL, NULL, 'false', 'false', '1', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-14 12:00:00.263886+00', '2025-01-14 12:00:00.268228+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a22736861726564222c2274797065223a22696e766f6963652e70616964222c226163636f756e74223a224f274e65696c2026203c53c3b6686e653e205c5c202431207b736368656d617d20f09f92b8222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a22696e5f32227d7d7d', E'O''Neil & <S\U000000f6hne> \\ $1 {schema} \U0001f4b8', NULL, '{tenants}', 'false', 'false'),
+('own', 'shared', 'invoice.paid', 'completed', NULL, NULL, 'false', 'false', '1', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-14 12:00:00.213495+00', '2025-01-14 12:00:00.217777+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a22736861726564222c2274797065223a22696e766f6963652e70616964222c226163636f756e74223a2261636d65222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a22696e5f32227d7d7d', 'acme', NULL, '{tenants}', 'false', 'false');
 ALTER TABLE hookonce_released_platform.events ENABLE TRIGGER USER;
 
 ALTER TABLE hookonce_released_platform.messages DISABLE TRIGGER USER;
 DELETE FROM hookonce_released_platform.messages;
-INSERT INTO hookonce_released_platform.messages (id, kind, key, source, event_id, status, ran_alone, attempts, postponements, crashes, created_at, updated_at, first_tried_at, due_at, lease, leased_until, errors, payload, tenant, knows_tenants, due_since) OVERRIDING SYSTEM VALUE VALUES
-('1b68fe2b-4123-8490-8f26-87ad3a333e65', 'receipt', 'in_moved', 'connect', 'moved', 'pending', 'false', '0', '0', '0', '2025-01-14 12:00:00.079511+00', '2025-01-14 12:00:00.084563+00', NULL, '2025-01-14 12:00:00.084561+00', NULL, NULL, '[]', '{}', '', 'false', NULL),
-('344fe9b1-14ed-84ea-88ee-1ab18dbca48a', 'receipt', 'sub_1', 'connect', 'latest', 'pending', 'false', '0', '0', '0', '2025-01-14 12:00:00.149136+00', '2025-01-14 12:00:00.151032+00', NULL, '2025-01-14 12:00:00.151029+00', NULL, NULL, '[]', '{}', E'O''Neil & <S\U000000f6hne> \\ $1 {schema} \U0001f4b8', 'true', NULL),
-('549276da-b467-8288-8804-e32a27d0cc71', 'receipt', 'in_1', 'connect', 'shared', 'pending', 'false', '0', '0', '0', '2025-01-14 12:00:00.113999+00', '2025-01-14 12:00:00.116668+00', NULL, '2025-01-14 12:00:00.116666+00', NULL, NULL, '[]', '{}', 'acme', 'true', NULL),
-('67782db3-e54d-884f-880b-fb270d2a008d', 'receipt', 'in_2', 'own', 'shared', 'pending', 'false', '0', '0', '0', '2025-01-14 12:00:00.120991+00', '2025-01-14 12:00:00.122984+00', NULL, '2025-01-14 12:00:00.122982+00', NULL, NULL, '[]', '{}', 'acme', 'true', NULL),
-('710a4861-e929-8b2d-8f8e-82a794297a28', 'receipt', 'in_unmoved', 'connect', 'unmoved', 'pending', 'false', '0', '0', '0', '2025-01-14 12:00:00.087734+00', '2025-01-14 12:00:00.089287+00', NULL, '2025-01-14 12:00:00.089286+00', NULL, NULL, '[]', '{}', '', 'false', NULL),
-('84fc9b6f-e9c3-86f0-8ee1-46cb027ec38a', 'receipt', 'sub_1', 'connect', 'latest', 'pending', 'false', '0', '0', '0', '2025-01-14 12:00:00.124825+00', '2025-01-14 12:00:00.12828+00', NULL, '2025-01-14 12:00:00.128278+00', NULL, NULL, '[]', '{}', 'acme', 'true', NULL),
-('d94ff739-dc23-8619-8556-dfabb9ac60bd', 'receipt', 'in_1', 'connect', 'shared', 'pending', 'false', '0', '0', '0', '2025-01-14 12:00:00.141016+00', '2025-01-14 12:00:00.143421+00', NULL, '2025-01-14 12:00:00.143418+00', NULL, NULL, '[]', '{}', E'O''Neil & <S\U000000f6hne> \\ $1 {schema} \U0001f4b8', 'true', NULL),
-('f6dcf8c7-27d8-86ed-8d63-a1f3ff6e2d2c', 'receipt', 'in_2', 'own', 'shared', 'pending', 'false', '0', '0', '0', '2025-01-14 12:00:00.145451+00', '2025-01-14 12:00:00.147364+00', NULL, '2025-01-14 12:00:00.147362+00', NULL, NULL, '[]', '{}', E'O''Neil & <S\U000000f6hne> \\ $1 {schema} \U0001f4b8', 'true', NULL);
+INSERT INTO hookonce_released_platform.messages (id, kind, key, source, event_id, status, ran_alone, attempts, postponements, crashes, created_at, updated_at, first_tried_at, due_at, lease, leased_until, errors, payload, tenant, cut_overs, due_since) OVERRIDING SYSTEM VALUE VALUES
+('1b68fe2b-4123-8490-8f26-87ad3a333e65', 'receipt', 'in_moved', 'connect', 'moved', 'pending', 'false', '0', '0', '0', '2025-01-14 12:00:00.142009+00', '2025-01-14 12:00:00.149709+00', NULL, '2025-01-14 12:00:00.149707+00', NULL, NULL, '[]', '{}', '', NULL, NULL),
+('344fe9b1-14ed-84ea-88ee-1ab18dbca48a', 'receipt', 'sub_1', 'connect', 'latest', 'pending', 'false', '0', '0', '0', '2025-01-14 12:00:00.272632+00', '2025-01-14 12:00:00.277523+00', NULL, '2025-01-14 12:00:00.277519+00', NULL, NULL, '[]', '{}', E'O''Neil & <S\U000000f6hne> \\ $1 {schema} \U0001f4b8', '{tenants,"payload tenants"}', NULL),
+('549276da-b467-8288-8804-e32a27d0cc71', 'receipt', 'in_1', 'connect', 'shared', 'pending', 'false', '0', '0', '0', '2025-01-14 12:00:00.196802+00', '2025-01-14 12:00:00.202797+00', NULL, '2025-01-14 12:00:00.202793+00', NULL, NULL, '[]', '{}', 'acme', '{tenants,"payload tenants"}', NULL),
+('67782db3-e54d-884f-880b-fb270d2a008d', 'receipt', 'in_2', 'own', 'shared', 'pending', 'false', '0', '0', '0', '2025-01-14 12:00:00.213495+00', '2025-01-14 12:00:00.218096+00', NULL, '2025-01-14 12:00:00.218092+00', NULL, NULL, '[]', '{}', 'acme', '{tenants}', NULL),
+('710a4861-e929-8b2d-8f8e-82a794297a28', 'receipt', 'in_unmoved', 'connect', 'unmoved', 'pending', 'false', '0', '0', '0', '2025-01-14 12:00:00.154571+00', '2025-01-14 12:00:00.157439+00', NULL, '2025-01-14 12:00:00.157437+00', NULL, NULL, '[]', '{}', '', NULL, NULL),
+('84fc9b6f-e9c3-86f0-8ee1-46cb027ec38a', 'receipt', 'sub_1', 'connect', 'latest', 'pending', 'false', '0', '0', '0', '2025-01-14 12:00:00.222086+00', '2025-01-14 12:00:00.228732+00', NULL, '2025-01-14 12:00:00.228729+00', NULL, NULL, '[]', '{}', 'acme', '{tenants,"payload tenants"}', NULL),
+('d94ff739-dc23-8619-8556-dfabb9ac60bd', 'receipt', 'in_1', 'connect', 'shared', 'pending', 'false', '0', '0', '0', '2025-01-14 12:00:00.254644+00', '2025-01-14 12:00:00.259459+00', NULL, '2025-01-14 12:00:00.259456+00', NULL, NULL, '[]', '{}', E'O''Neil & <S\U000000f6hne> \\ $1 {schema} \U0001f4b8', '{tenants,"payload tenants"}', NULL),
+('f6dcf8c7-27d8-86ed-8d63-a1f3ff6e2d2c', 'receipt', 'in_2', 'own', 'shared', 'pending', 'false', '0', '0', '0', '2025-01-14 12:00:00.263886+00', '2025-01-14 12:00:00.26843+00', NULL, '2025-01-14 12:00:00.268427+00', NULL, NULL, '[]', '{}', E'O''Neil & <S\U000000f6hne> \\ $1 {schema} \U0001f4b8', '{tenants}', NULL);
 ALTER TABLE hookonce_released_platform.messages ENABLE TRIGGER USER;
 
 ALTER TABLE hookonce_released_platform.once_keys DISABLE TRIGGER USER;
 DELETE FROM hookonce_released_platform.once_keys;
-INSERT INTO hookonce_released_platform.once_keys (key, source, event_id, taken_at, tenant, knows_tenants) OVERRIDING SYSTEM VALUE VALUES
-('["credit","in_1"]', 'connect', 'shared', '2025-01-14 12:00:00.141016+00', E'O''Neil & <S\U000000f6hne> \\ $1 {schema} \U0001f4b8', 'true'),
-('["credit","in_1"]', 'connect', 'shared', '2025-01-14 12:00:00.113999+00', 'acme', 'true'),
-('["credit","in_2"]', 'own', 'shared', '2025-01-14 12:00:00.120991+00', 'acme', 'true'),
-('["credit","in_2"]', 'own', 'shared', '2025-01-14 12:00:00.145451+00', E'O''Neil & <S\U000000f6hne> \\ $1 {schema} \U0001f4b8', 'true'),
-('["credit","in_3"]', NULL, NULL, '2025-01-14 12:00:00.168108+00', 'acme', 'true'),
-('["credit","in_moved"]', 'connect', 'moved', '2025-01-14 12:00:00.079511+00', 'acme', 'true'),
-('["credit","in_unknown"]', NULL, NULL, '2025-01-14 12:00:00.090575+00', '', 'false'),
-('["credit","in_unmoved"]', 'connect', 'unmoved', '2025-01-14 12:00:00.087734+00', '', 'false');
+INSERT INTO hookonce_released_platform.once_keys (key, source, event_id, taken_at, tenant, cut_overs) OVERRIDING SYSTEM VALUE VALUES
+('["credit","in_1"]', 'connect', 'shared', '2025-01-14 12:00:00.254644+00', E'O''Neil & <S\U000000f6hne> \\ $1 {schema} \U0001f4b8', '{tenants,"payload tenants"}'),
+('["credit","in_1"]', 'connect', 'shared', '2025-01-14 12:00:00.196802+00', 'acme', '{tenants,"payload tenants"}'),
+('["credit","in_2"]', 'own', 'shared', '2025-01-14 12:00:00.213495+00', 'acme', '{tenants}'),
+('["credit","in_2"]', 'own', 'shared', '2025-01-14 12:00:00.263886+00', E'O''Neil & <S\U000000f6hne> \\ $1 {schema} \U0001f4b8', '{tenants}'),
+('["credit","in_3"]', NULL, NULL, '2025-01-14 12:00:00.30323+00', 'acme', '{tenants}'),
+('["credit","in_moved"]', 'connect', 'moved', '2025-01-14 12:00:00.142009+00', 'acme', NULL),
+('["credit","in_unknown"]', NULL, NULL, '2025-01-14 12:00:00.160014+00', '', NULL),
+('["credit","in_unmoved"]', 'connect', 'unmoved', '2025-01-14 12:00:00.154571+00', '', NULL);
 ALTER TABLE hookonce_released_platform.once_keys ENABLE TRIGGER USER;
 
 ALTER TABLE hookonce_released_platform.latest_keys DISABLE TRIGGER USER;
 DELETE FROM hookonce_released_platform.latest_keys;
-INSERT INTO hookonce_released_platform.latest_keys (source, key, time_ns, version, events, tenant, knows_tenants) OVERRIDING SYSTEM VALUE VALUES
-('connect', '"sub_1"', '1736467200000000000', '1', '[{"id": "latest", "ran": true, "type": "customer.subscription.updated"}]', 'acme', 'true'),
-('connect', '"sub_1"', '1736467210000000000', '1', '[{"id": "latest", "ran": true, "type": "customer.subscription.updated"}]', E'O''Neil & <S\U000000f6hne> \\ $1 {schema} \U0001f4b8', 'true');
+INSERT INTO hookonce_released_platform.latest_keys (source, key, time_ns, version, events, tenant, cut_overs) OVERRIDING SYSTEM VALUE VALUES
+('connect', '"sub_1"', '1736467200000000000', '1', '[{"id": "latest", "ran": true, "type": "customer.subscription.updated"}]', 'acme', '{tenants,"payload tenants"}'),
+('connect', '"sub_1"', '1736467210000000000', '1', '[{"id": "latest", "ran": true, "type": "customer.subscription.updated"}]', E'O''Neil & <S\U000000f6hne> \\ $1 {schema} \U0001f4b8', '{tenants,"payload tenants"}');
 ALTER TABLE hookonce_released_platform.latest_keys ENABLE TRIGGER USER;
 
 ALTER TABLE hookonce_released_platform.alerts DISABLE TRIGGER USER;
 DELETE FROM hookonce_released_platform.alerts;
 INSERT INTO hookonce_released_platform.alerts (id, attempts, due_at, alert, grouped_as, logged_at) OVERRIDING SYSTEM VALUE VALUES
-('1', '0', '2025-01-14 12:00:00.136769+00', E'{"kind":"event_failed","message":"The connect event \\"unknown\\" of the tenant \\"acme\\" has failed and will not be retried by itself.","source":"connect","eventId":"unknown","type":"invoice.paid","error":"This event, or its key, is on record from before there were tenants or the id rule changed, and whose it is cannot be told. Check by hand whether this has had its effect. If so, skip the event; if not, retry it by its id, and it runs.","tenant":"acme"}', NULL, NULL),
-('2', '0', '2025-01-14 12:00:00.157983+00', E'{"kind":"event_failed","message":"The connect event \\"unknown\\" of the tenant \\"O''Neil & <S\U000000f6hne> \\\\\\\\ $1 {schema} \U0001f4b8\\" has failed and will not be retried by itself.","source":"connect","eventId":"unknown","type":"invoice.paid","error":"This event, or its key, is on record from before there were tenants or the id rule changed, and whose it is cannot be told. Check by hand whether this has had its effect. If so, skip the event; if not, retry it by its id, and it runs.","tenant":"O''Neil & <S\U000000f6hne> \\\\ $1 {schema} \U0001f4b8"}', NULL, NULL);
+('1', '0', '2025-01-14 12:00:00.245993+00', E'{"kind":"event_failed","message":"The connect event \\"unknown\\" of the tenant \\"acme\\" has failed and will not be retried by itself.","source":"connect","eventId":"unknown","type":"invoice.paid","error":"This event, or its key, is on record from before there were tenants or the id rule changed, and whose it is cannot be told. Check by hand whether this has had its effect. If so, skip the event; if not, retry it by its id, and it runs.","tenant":"acme"}', NULL, NULL),
+('2', '0', '2025-01-14 12:00:00.289905+00', E'{"kind":"event_failed","message":"The connect event \\"unknown\\" of the tenant \\"O''Neil & <S\U000000f6hne> \\\\\\\\ $1 {schema} \U0001f4b8\\" has failed and will not be retried by itself.","source":"connect","eventId":"unknown","type":"invoice.paid","error":"This event, or its key, is on record from before there were tenants or the id rule changed, and whose it is cannot be told. Check by hand whether this has had its effect. If so, skip the event; if not, retry it by its id, and it runs.","tenant":"O''Neil & <S\U000000f6hne> \\\\ $1 {schema} \U0001f4b8"}', NULL, NULL);
 ALTER TABLE hookonce_released_platform.alerts ENABLE TRIGGER USER;
 
 ALTER TABLE hookonce_released_platform.marks DISABLE TRIGGER USER;
 DELETE FROM hookonce_released_platform.marks;
 INSERT INTO hookonce_released_platform.marks (name, at) OVERRIDING SYSTEM VALUE VALUES
-('cut-over', '2025-01-14 12:00:00.098481+00');
+('cut-over', '2025-01-14 12:00:00.173893+00');
 ALTER TABLE hookonce_released_platform.marks ENABLE TRIGGER USER;
 
 ALTER TABLE hookonce_released_platform.cut_overs DISABLE TRIGGER USER;
 DELETE FROM hookonce_released_platform.cut_overs;
-INSERT INTO hookonce_released_platform.cut_overs (source, changes, provider_retries, had_history, recorded_at) OVERRIDING SYSTEM VALUE VALUES
-('', '{tenants}', 'true', 'true', '2025-01-14 12:00:00.095227+00'),
-('connect', '{tenants,"payload tenants"}', 'true', 'true', '2025-01-14 12:00:00.095227+00'),
-('own', '{tenants}', 'true', 'true', '2025-01-14 12:00:00.097752+00');
+INSERT INTO hookonce_released_platform.cut_overs (source, changes, provider_retries, had_history, is_settled) OVERRIDING SYSTEM VALUE VALUES
+('', '{tenants}', 'true', 'true', 'true'),
+('connect', '{tenants,"payload tenants"}', 'true', 'true', 'true'),
+('own', '{tenants}', 'true', 'true', 'true');
 ALTER TABLE hookonce_released_platform.cut_overs ENABLE TRIGGER USER;
 
 SELECT setval('hookonce_released_platform.alerts_id_seq', 2);

@@ -9,24 +9,42 @@ export const REFUSE_OUTDATED = `RAISE 'This process lacks the tenants or the id 
 
 const MARK = `'cut-over'`;
 
-// The lock waits for the attempts that are running, and keeps new ones out. So no outdated attempt runs after this commits.
+// Once this has committed, outdated processes are refused. It is called again until it answers true, which means that the
+// attempts which they had begun have ended too. Nothing is run under the new identities before that.
 const recordCutOver = keyedFunction(
   'record_cut_over(p_source text, p_changes text[], p_provider_retries boolean)',
   `
-  IF EXISTS (SELECT FROM {schema}.cut_overs WHERE source = p_source AND changes @> p_changes) THEN
-    RETURN NULL;
+  SELECT is_settled INTO v_was_settled FROM {schema}.cut_overs WHERE source = p_source AND changes @> p_changes;
+  IF v_was_settled THEN
+    RETURN true;
   END IF;
-  PERFORM pg_advisory_xact_lock({schema}.source_lock(p_source));
-  IF 'tenants' = ANY (p_changes) AND p_source <> '' THEN
-    PERFORM {schema}.record_cut_over('', '{tenants}', true);
-  END IF;
-  INSERT INTO {schema}.cut_overs AS c (source, changes, provider_retries, had_history)
-  VALUES (p_source, p_changes, p_provider_retries, EXISTS (TABLE {schema}.events) OR EXISTS (TABLE {schema}.messages))
+  v_is_idle := pg_try_advisory_xact_lock({schema}.source_lock(p_source));
+  INSERT INTO {schema}.cut_overs AS c (source, changes, provider_retries, is_settled, had_history)
+  VALUES (p_source, p_changes, p_provider_retries, v_is_idle,
+          NOT v_is_idle OR EXISTS (TABLE {schema}.events) OR EXISTS (TABLE {schema}.messages)
+            OR EXISTS (SELECT FROM {schema}.cut_overs WHERE source = '' AND had_history))
   ON CONFLICT (source) DO UPDATE SET
     changes = ARRAY(SELECT unnest(c.changes) UNION SELECT unnest(p_changes)),
-    had_history = CASE WHEN 'tenants' = ANY (c.changes) THEN c.had_history ELSE excluded.had_history END, recorded_at = v_now;
-  UPDATE {schema}.marks SET at = v_now WHERE name = ${MARK};`,
+    is_settled = v_is_idle OR (c.is_settled AND c.changes @> p_changes),
+    had_history = c.had_history OR (excluded.had_history AND NOT c.changes @> p_changes)
+  RETURNING is_settled INTO v_is_idle;
+  IF v_was_settled IS NULL THEN
+    UPDATE {schema}.marks SET at = v_now WHERE name = ${MARK};
+  END IF;
+  v_answer := v_is_idle;`,
+  'v_was_settled boolean; v_is_idle boolean;',
 );
+
+// Whether a row of the default tenant may be another's: it has missed a cut-over that gave its source tenants, or a new way to
+// find them. A source that has had none may yet be about to.
+const isBeforeTenants = keyedFunction(
+  'is_before_tenants(p_source text, p_cut_overs text[])',
+  `
+  v_answer := ('tenants' = ANY (p_cut_overs)) IS NOT TRUE OR (NOT 'payload tenants' = ANY (p_cut_overs)
+    AND EXISTS (SELECT FROM {schema}.cut_overs WHERE source = p_source AND 'payload tenants' = ANY (changes)));`,
+);
+
+const IS_EARLIER = `tenant = '' AND {schema}.is_before_tenants(source, cut_overs)::boolean`;
 
 // Above READ COMMITTED, a claim's snapshot can be older than a cut-over. Locking a row that has changed since then raises a
 // serialization failure. The lock itself is not wanted, and the exception lets go of it.
@@ -61,11 +79,14 @@ const DELIVERED = `'headers', headers, 'body', encode(payload, 'base64')`;
 const findOrigin = keyedFunction(
   'find_origin(p_source text, p_id text, p_may_be_later boolean)',
   `
-  SELECT json_build_object('source', source, 'tenant', tenant, ${DELIVERED}) INTO v_answer
+  SELECT tenant, headers, payload INTO e
   FROM {schema}.events WHERE source = p_source AND id = p_id
-    AND (is_moved OR (tenant = '' AND (p_may_be_later OR ('tenants' = ANY (cut_overs)) IS NOT TRUE)))
+    AND (is_moved OR (tenant = '' AND (p_may_be_later OR {schema}.is_before_tenants(source, cut_overs)::boolean)))
   ORDER BY is_moved DESC LIMIT 1;
-  v_answer := coalesce(v_answer, json_build_object('source', p_source, 'tenant', '', 'headers', NULL, 'body', NULL)::text);`,
+  v_answer := json_build_object(
+    'source', p_source, 'tenant', coalesce(e.tenant, ''), 'headers', e.headers, 'body', encode(e.payload, 'base64'),
+    'hasTenants', EXISTS (SELECT FROM {schema}.cut_overs WHERE source = p_source AND 'tenants' = ANY (changes)));`,
+  'e record;',
 );
 
 // The rows from before a cut-over that have one of the event's identities, earlier or present. Null for none.
@@ -83,7 +104,7 @@ const findEarlierOnceKey = keyedFunction(
   'find_earlier_once_key(p_tenant text, p_key text)',
   `
   SELECT {schema}.find_origin(source, event_id, false) INTO v_answer
-  FROM {schema}.once_keys WHERE key = p_key AND tenant = '' AND NOT knows_tenants;`,
+  FROM {schema}.once_keys WHERE key = p_key AND ${IS_EARLIER};`,
 );
 
 // It matters to another tenant only if it is not older than the event, nor than that tenant's own key.
@@ -91,7 +112,7 @@ const findEarlierLatestKey = keyedFunction(
   'find_earlier_latest_key(p_tenant text, p_source text, p_key text, p_time numeric)',
   `
   SELECT {schema}.find_origin(source, events -> 0 ->> 'id', true) INTO v_answer
-  FROM {schema}.latest_keys WHERE source = p_source AND key = p_key AND tenant = '' AND NOT knows_tenants
+  FROM {schema}.latest_keys WHERE source = p_source AND key = p_key AND ${IS_EARLIER}
     AND (p_tenant = '' OR time_ns >= greatest(p_time, (
       SELECT time_ns FROM {schema}.latest_keys WHERE source = p_source AND key = p_key AND tenant = p_tenant)));`,
 );
@@ -100,7 +121,7 @@ const findEarlierMessage = keyedFunction(
   'find_earlier_message(p_id uuid)',
   `
   SELECT {schema}.find_origin(source, event_id, false) INTO v_answer
-  FROM {schema}.messages WHERE id = p_id AND tenant = '' AND NOT knows_tenants;`,
+  FROM {schema}.messages WHERE id = p_id AND ${IS_EARLIER};`,
 );
 
 // Gives a row the key that its event has now, and answers whether it did. If that key has a row too, the one that is further
@@ -108,6 +129,10 @@ const findEarlierMessage = keyedFunction(
 const moveEvent = keyedFunction(
   `move_event(${EVENT_KEY}, p_from_tenant text, p_from_id text, p_changes text[])`,
   `
+  -- An outdated process may still be running the row's event.
+  IF EXISTS (SELECT FROM {schema}.cut_overs WHERE source = p_source AND NOT is_settled) THEN
+    PERFORM pg_advisory_xact_lock({schema}.event_lock(p_from_tenant, p_source, p_from_id));
+  END IF;
   SELECT * INTO v_row FROM {schema}.events
   WHERE source = p_source AND id = p_from_id AND tenant = p_from_tenant AND (cut_overs @> p_changes) IS NOT TRUE FOR UPDATE;
   IF NOT FOUND THEN
@@ -135,10 +160,10 @@ const moveEvent = keyedFunction(
 const moveOnceKey = keyedFunction(
   'move_once_key(p_tenant text, p_key text)',
   `
-  DELETE FROM {schema}.once_keys WHERE key = p_key AND tenant = '' AND NOT knows_tenants RETURNING * INTO v_row;
+  DELETE FROM {schema}.once_keys WHERE key = p_key AND ${IS_EARLIER} RETURNING * INTO v_row;
   IF FOUND THEN
-    INSERT INTO {schema}.once_keys (tenant, key, source, event_id, taken_at, knows_tenants)
-    VALUES (p_tenant, p_key, v_row.source, v_row.event_id, v_row.taken_at, true) ON CONFLICT DO NOTHING;
+    INSERT INTO {schema}.once_keys (tenant, key, source, event_id, taken_at)
+    VALUES (p_tenant, p_key, v_row.source, v_row.event_id, v_row.taken_at) ON CONFLICT DO NOTHING;
   END IF;
   v_answer := true;`,
   'v_row record;',
@@ -147,11 +172,11 @@ const moveOnceKey = keyedFunction(
 const moveLatestKey = keyedFunction(
   'move_latest_key(p_tenant text, p_source text, p_key text)',
   `
-  DELETE FROM {schema}.latest_keys WHERE source = p_source AND key = p_key AND tenant = '' AND NOT knows_tenants
+  DELETE FROM {schema}.latest_keys WHERE source = p_source AND key = p_key AND ${IS_EARLIER}
   RETURNING * INTO v_row;
   IF FOUND THEN
-    INSERT INTO {schema}.latest_keys AS l (tenant, source, key, time_ns, version, events, knows_tenants)
-    VALUES (p_tenant, p_source, p_key, v_row.time_ns, 1, v_row.events, true)
+    INSERT INTO {schema}.latest_keys AS l (tenant, source, key, time_ns, version, events)
+    VALUES (p_tenant, p_source, p_key, v_row.time_ns, 1, v_row.events)
     ON CONFLICT ON CONSTRAINT latest_keys_pkey DO UPDATE SET
       time_ns = excluded.time_ns, version = l.version + 1, events = excluded.events WHERE l.time_ns < excluded.time_ns;
   END IF;
@@ -162,6 +187,7 @@ const moveLatestKey = keyedFunction(
 export const CUT_OVERS: readonly string[] = [
   `INSERT INTO {schema}.marks (name, at) VALUES (${MARK}, now())`,
   recordCutOver,
+  isBeforeTenants,
   checkSnapshot,
   cutOversToWrite,
   findOrigin,

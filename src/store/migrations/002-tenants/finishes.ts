@@ -6,11 +6,9 @@ export const PACKED_EVENTS = `(
       id text, type text, time timestamptz, headers text, start int, length int,
       status text, reason text, result text, handler text, "ageMs" float8))`;
 
-const KNOWS_TENANTS = `coalesce('tenants' = ANY (p_cut_overs::text[]), false)`;
-
 // A message's tenant, kind and key determine its id, so a repeat of them is skipped.
-const INSERT_MESSAGES = `INSERT INTO {schema}.messages (tenant, id, kind, key, payload, due_at, source, event_id, knows_tenants)
-    SELECT p_tenant, id, kind, key, payload, clock_timestamp() + "delayMs" * interval '1 millisecond', p_source, "eventId", ${KNOWS_TENANTS}
+const INSERT_MESSAGES = `INSERT INTO {schema}.messages (tenant, id, kind, key, payload, due_at, source, event_id, cut_overs)
+    SELECT p_tenant, id, kind, key, payload, clock_timestamp() + "delayMs" * interval '1 millisecond', p_source, "eventId", p_cut_overs::text[]
     FROM json_to_recordset(p_messages::json) AS m(id uuid, kind text, key text, payload text, "delayMs" float8, "eventId" text)
     ON CONFLICT DO NOTHING`;
 
@@ -83,8 +81,8 @@ const takeOnceKeyIfFree = `
 CREATE FUNCTION {schema}.take_once_key_if_free(p_tenant text, p_key text, p_source text, p_id text, p_cut_overs text[])
 RETURNS text LANGUAGE plpgsql AS $$
 BEGIN
-  INSERT INTO {schema}.once_keys (tenant, key, source, event_id, knows_tenants)
-  VALUES (p_tenant, p_key, p_source, p_id, ${KNOWS_TENANTS}) ON CONFLICT DO NOTHING;
+  INSERT INTO {schema}.once_keys (tenant, key, source, event_id, cut_overs)
+  VALUES (p_tenant, p_key, p_source, p_id, p_cut_overs::text[]) ON CONFLICT DO NOTHING;
   RETURN FOUND;
 END $$`;
 
@@ -104,8 +102,8 @@ CREATE FUNCTION {schema}.advance_latest_key(
   p_tenant text, p_source text, p_key text, p_time numeric, p_version bigint, p_event jsonb, p_cut_overs text[]
 ) RETURNS text LANGUAGE plpgsql AS $$
 BEGIN
-  INSERT INTO {schema}.latest_keys AS l (tenant, source, key, time_ns, version, events, knows_tenants)
-  VALUES (p_tenant, p_source, p_key, p_time, p_version + 1, jsonb_build_array(p_event), ${KNOWS_TENANTS})
+  INSERT INTO {schema}.latest_keys AS l (tenant, source, key, time_ns, version, events, cut_overs)
+  VALUES (p_tenant, p_source, p_key, p_time, p_version + 1, jsonb_build_array(p_event), p_cut_overs::text[])
   ON CONFLICT ON CONSTRAINT latest_keys_pkey DO UPDATE SET
     time_ns = p_time, version = excluded.version,
     events = CASE WHEN l.time_ns <> p_time THEN '[]' WHEN jsonb_array_length(l.events) < 50 THEN l.events

@@ -5,11 +5,26 @@ import { COUNTS } from './counts.ts';
 import { CUT_OVERS } from './cut-overs.ts';
 import { EVENT_WRITES } from './event-writes.ts';
 import { FINISHES } from './finishes.ts';
+import { copyGrants } from './grants.ts';
 import { LEASES } from './leases.ts';
 import { LOCKS } from './locks.ts';
 import { MESSAGE_WRITES } from './message-writes.ts';
 import { PREVIOUS_RELEASE } from './previous-release.ts';
 import { COLUMNS, INDEXES, LOCKED_TABLES, TABLES } from './tables.ts';
+
+const STATEMENTS = [
+  ...TABLES,
+  ...LOCKS,
+  ...CUT_OVERS,
+  ...CLAIMS,
+  ...FINISHES,
+  ...ARRIVALS,
+  ...LEASES,
+  ...EVENT_WRITES,
+  ...MESSAGE_WRITES,
+  ...COUNTS,
+  ...PREVIOUS_RELEASE,
+];
 
 /*
  * Every write to an event, a message or a key is a function here, whose first argument is the tenant and whose statements
@@ -21,17 +36,5 @@ export const tenants: Migration = {
   lockedTables: LOCKED_TABLES,
   columns: COLUMNS,
   indexes: INDEXES,
-  statements: [
-    ...TABLES,
-    ...LOCKS,
-    ...CUT_OVERS,
-    ...CLAIMS,
-    ...FINISHES,
-    ...ARRIVALS,
-    ...LEASES,
-    ...EVENT_WRITES,
-    ...MESSAGE_WRITES,
-    ...COUNTS,
-    ...PREVIOUS_RELEASE,
-  ],
+  statements: [...STATEMENTS, copyGrants(STATEMENTS)],
 };

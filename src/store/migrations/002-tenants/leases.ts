@@ -134,7 +134,7 @@ function leaseOldest(table: string, matches: string, update: string): string {
     SELECT ${micros('due_at')} FROM ${dueRows} ORDER BY due_at LIMIT ${NEXT_ROWS}));`;
 }
 
-// A process gets nothing that it could not claim, because its source has had a cut-over or is in the middle of one.
+// A process gets nothing that it could not claim because its source has had a cut-over.
 const leaseEvents = `
 CREATE FUNCTION {schema}.lease_events(
   p_tenant text, p_source text, p_type text, p_handler text, p_waits_for text, p_changes text[], ${TERMS}
@@ -142,10 +142,8 @@ CREATE FUNCTION {schema}.lease_events(
 DECLARE
   ${VARIABLES}
 BEGIN
-  IF NOT pg_try_advisory_xact_lock_shared({schema}.source_lock(p_source)) THEN
-    RETURN '{"rows":[],"dueAts":[],"refusal":"busy"}';
-  ELSIF EXISTS (SELECT FROM {schema}.cut_overs WHERE source = p_source AND NOT changes <@ p_changes) THEN
-    RETURN '{"rows":[],"dueAts":[],"refusal":"outdated"}';
+  IF EXISTS (SELECT FROM {schema}.cut_overs WHERE source = p_source AND NOT changes <@ p_changes) THEN
+    RETURN '{"rows":[],"dueAts":[],"isOutdated":true}';
   END IF;${leaseOldest(
     'events',
     `source = p_source AND type = p_type AND tenant = p_tenant

@@ -21,7 +21,7 @@ CREATE FUNCTION {schema}.key_lock(p_name text) RETURNS bigint LANGUAGE sql STABL
     ELSE ${sha256Of('p_name')} END
 $$`;
 
-// Every attempt shares its source's lock, and a cut-over takes it alone.
+// Every attempt shares its source's lock, so a cut-over that can take it alone knows that none is running.
 const sourceLock = `
 CREATE FUNCTION {schema}.source_lock(p_source text) RETURNS bigint LANGUAGE sql IMMUTABLE AS $$
   SELECT hashtextextended(p_source, hashtextextended('{schema}', 3))

@@ -9,8 +9,8 @@ const addColumns = (table: string, ...columns: string[]) =>
 /** The default tenant is the empty string. */
 const TENANT = `tenant text COLLATE "C" NOT NULL DEFAULT ''`;
 
-/** False if the row was written before its source gained tenants, so that it may belong to any of them. */
-const KNOWS_TENANTS = 'knows_tenants boolean NOT NULL DEFAULT false';
+/** The changes of identity that the row's source had been through when the row got its key. */
+const CUT_OVERS = 'cut_overs text[]';
 
 export const COLUMNS: readonly string[] = [
   addColumns(
@@ -18,17 +18,16 @@ export const COLUMNS: readonly string[] = [
     TENANT,
     // The pattern of the handler that an unfinished event is meant for. With none, any that matches may run it.
     'handler text COLLATE "C"',
-    // The changes of identity that its source had been through when the row got its key.
-    'cut_overs text[]',
+    CUT_OVERS,
     // A cut-over has given the row another key.
     'is_moved boolean NOT NULL DEFAULT false',
     // A person has said to run it, although an older record may stand for it.
     'is_confirmed boolean NOT NULL DEFAULT false',
   ),
-  addColumns('once_keys', TENANT, KNOWS_TENANTS),
-  addColumns('latest_keys', TENANT, KNOWS_TENANTS),
+  addColumns('once_keys', TENANT, CUT_OVERS),
+  addColumns('latest_keys', TENANT, CUT_OVERS),
   // `due_since` is the `due_at` that a message had before its present series of postponements.
-  addColumns('messages', TENANT, KNOWS_TENANTS, 'due_since timestamptz'),
+  addColumns('messages', TENANT, CUT_OVERS, 'due_since timestamptz'),
   // `grouped_as` is null until an alert has been compared with those before it.
   addColumns('alerts', 'grouped_as text COLLATE "C"', 'logged_at timestamptz'),
 ];
@@ -117,8 +116,8 @@ CREATE TABLE {schema}.cut_overs (
   source           text COLLATE "C" PRIMARY KEY,
   changes          text[] NOT NULL,
   provider_retries boolean NOT NULL,
-  had_history     boolean NOT NULL,
-  recorded_at      timestamptz NOT NULL DEFAULT now()
+  had_history      boolean NOT NULL,
+  is_settled       boolean NOT NULL
 )`;
 
 // What each worker that was seen lately can run, as JSON text.
