@@ -44,6 +44,7 @@ export interface Target {
   readonly provider: Provider;
   /** The one that the option `tenant` names, or `null` without it. */
   readonly tenant: string | null;
+  readonly types: readonly string[] | undefined;
 }
 
 export function candidateOf(parts: RecoveryParts, target: Target, listed: Listed): Candidate {
@@ -55,12 +56,15 @@ function toAttempt(parts: RecoveryParts, target: Target, { payload }: ListedPayl
   // An integer past 2^53 is text by now, as it would be in the payload of a delivery.
   const delivery = { headers: {}, body: Buffer.from(JSON.stringify(payload)) };
   const description = describeStored(delivery, provider);
+  // The list has types that the endpoint never gets, and for which the option `tenant` was not written.
+  const isWanted =
+    description && parts.routes.find(source, description.type) && target.types?.includes(description.type) !== false;
   const routed =
     description &&
     routeUnpacked(parts.routes, source, provider, {
       ...delivery,
       description,
-      tenant: tenantOf(target, () => provider.tenantOf(delivery, description)),
+      tenant: tenantOf(target, () => provider.tenantOf(delivery, description), !isWanted),
     });
   if (!routed?.event.occurredAt) {
     throw new HookonceError('provider_unavailable', 'The provider listed an event without an id, a type or a time.');
@@ -76,11 +80,16 @@ function toAttempt(parts: RecoveryParts, target: Target, { payload }: ListedPayl
   };
 }
 
-function tenantOf<Unknown>({ provider, tenant }: Target, fromPayload: () => string | Unknown): string | Unknown {
+function tenantOf<Unknown>(
+  { provider, tenant }: Target,
+  fromPayload: () => string | Unknown,
+  isIgnored = false,
+): string | Unknown {
   try {
     return provider.tenancy === 'payload' ? fromPayload() : (tenant ?? DEFAULT_TENANT);
   } catch (error) {
     if (!(error instanceof Refusal)) throw error;
+    if (isIgnored) return DEFAULT_TENANT;
     throw new HookonceError('invalid_option', `A listed event's tenant cannot be told. ${error.message}`, {
       cause: error,
     });

@@ -44,7 +44,12 @@ export class Run {
     const { source, provider, options } = task;
     this.#parts = parts;
     this.#task = task;
-    this.#target = { source, provider, tenant: options.tenant === null ? DEFAULT_TENANT : (options.tenant ?? null) };
+    this.#target = {
+      source,
+      provider,
+      tenant: options.tenant === null ? DEFAULT_TENANT : (options.tenant ?? null),
+      types: options.types,
+    };
     this.#coverages = new Coverages(db, source, provider);
     this.#guard = new Guard({ source, force: options.force ?? false, hasLegacy: legacy.has(source), idMs, log });
   }

@@ -2,6 +2,7 @@ import { aString, checkOptions, checkValue, oneOf } from '../common/check.ts';
 import { HookonceError } from '../common/errors.ts';
 import { aTenant, DEFAULT_TENANT } from '../common/tenant.ts';
 import type { Provider } from '../providers/provider.ts';
+import { hasTenants } from '../providers/secret-function.ts';
 import { ofTenantText } from '../store/admin/alerts.ts';
 import type { Database } from '../store/db/database.ts';
 import type { Query } from '../store/db/query.ts';
@@ -76,10 +77,8 @@ export function eventsApi({ db, providerOf, handlerOf, flush, onDue }: EventsPar
   /** Changes an event that is not `completed`, under its row's lock. `write` may refuse. */
   async function change(where: string, key: EventKey, write: (found: LockedEvent, name: string) => Query<unknown>[]) {
     const name = `${where}: the ${key.source} event ${JSON.stringify(key.id)}${ofTenantText(key.tenant)}`;
-    const parts =
-      (providerOf(where, key.source)?.tenancy ?? 'none') === 'none'
-        ? 'id and its source'
-        : 'id, its source and its tenant';
+    const provider = providerOf(where, key.source);
+    const parts = provider && hasTenants(provider) ? 'id, its source and its tenant' : 'id and its source';
     await db.withSlot((slot) =>
       slot.transaction(async (transaction) => {
         const found = await transaction.run(lockEvent(key));

@@ -35,6 +35,10 @@ export function watchSecretFunction(given: SecretFunction): {
   };
 }
 
+export function hasTenants(provider: Provider): boolean {
+  return provider.tenancy === 'payload' || provider.secretUsesTenant() === true;
+}
+
 export function isThenable(value: unknown): value is PromiseLike<unknown> {
   return typeof Object(value).then === 'function';
 }

@@ -58,7 +58,7 @@ export class Attempts {
     this.#parts = parts;
     this.#scheduler = new Scheduler(
       (use) => parts.db.withHandlerSlot(use),
-      parts.cutOvers.mayHaveTenants ? slotsForOneTenant(parts.db) : undefined,
+      () => (parts.cutOvers.hasTenants ? slotsForOneTenant(parts.db) : undefined),
     );
   }
 

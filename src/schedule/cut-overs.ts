@@ -3,6 +3,7 @@ import { changesOf } from '../attempt/earlier-records.ts';
 import { DEFAULT_TENANT } from '../common/tenant.ts';
 import { inEmptyContext } from '../guard/context.ts';
 import type { Provider } from '../providers/provider.ts';
+import { hasTenants } from '../providers/secret-function.ts';
 import type { Database } from '../store/db/database.ts';
 import { recordCutOver, TENANTS } from '../store/events/cut-overs.ts';
 
@@ -31,15 +32,10 @@ export class CutOvers {
     this.#sources = sources;
   }
 
-  get mayHaveTenants(): boolean {
-    return [...this.#sources.values()].some(({ tenancy }) => tenancy !== 'none');
-  }
-
-  /** Unlike `mayHaveTenants`, this leaves out a `secret` function that only rotates secrets. */
+  /** A `secret` function that only rotates secrets does not count. */
   get hasTenants(): boolean {
-    return [...this.#sources.values()].some(
-      (provider) => provider.tenancy === 'payload' || provider.secretUsesTenant(),
-    );
+    for (const provider of this.#sources.values()) if (hasTenants(provider)) return true;
+    return false;
   }
 
   /** Comes before a store. `undefined` if there is nothing left to record for work of this source and tenant. */
@@ -59,7 +55,7 @@ export class CutOvers {
     const isNamed = tenant !== DEFAULT_TENANT;
     const hasTenant = provider
       ? provider.tenancy === 'route' && (isNamed || provider.secretUsesTenant())
-      : isNamed && this.mayHaveTenants;
+      : isNamed && [...this.#sources.values()].some(({ tenancy }) => tenancy !== 'none');
     if (!hasTenant && provider && changesInOptions(provider).length === 0) return undefined;
     const gainsTenants = hasTenant ? source : undefined;
     const progress = this.#progress.get(gainsTenants) ?? { gainsTenants, isRecorded: false, isSettled: false };

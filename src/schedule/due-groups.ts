@@ -3,7 +3,7 @@ import type { Group, LeaseAnswer } from '../store/db/leases.ts';
 /** Past this many of one type, a group is forgotten after its turn, to make room for those that a listing has yet to reach. */
 export const MAX_GROUPS_OF_TYPE = 20_000;
 
-/** Under a wildcard, a tenant can make up any number of types. Past this many groups, only its oldest are kept. */
+/** Under a wildcard, a tenant can make up any number of types. Past this many groups, its newest are left to a later listing. */
 export const MAX_GROUPS_OF_TENANT = 500;
 
 /** What fairness goes by. `type` is a type of event, or a kind of message. */
@@ -24,6 +24,8 @@ interface OfTenant<G> {
   readonly groups: DueGroup<G>[];
   /** The tenant with the lowest number has waited longest. */
   turn: number;
+  /** Some of its groups had no room. */
+  hasMore?: boolean;
 }
 
 interface OfType<G> {
@@ -80,15 +82,17 @@ export class DueGroups<G extends Group> {
     ofType.groups.add(due);
     this.#byTenant.set(tenant, own);
     this.#byType.set(type, ofType);
-    if (own.groups.length > MAX_GROUPS_OF_TENANT)
-      this.#forget(own.groups.reduce((a, b) => (firstDueAt(b) > firstDueAt(a) ? b : a)));
+    if (own.groups.length > MAX_GROUPS_OF_TENANT) this.#makeRoom(own);
   }
 
-  /** Takes in what a lease found, and ends the tenant's turn. In a paused type, all keep their turns. */
-  update(due: DueGroup<G>, { dueAts, typePausedMs }: LeaseAnswer<unknown>): void {
+  /**
+   * Takes in what a lease found, and ends the tenant's turn. In a paused type, all keep their turns.
+   * Returns true if it is time to list the groups that had no room.
+   */
+  update(due: DueGroup<G>, { dueAts, typePausedMs }: LeaseAnswer<unknown>): boolean {
     if (typePausedMs) {
       (this.#byType.get(due.type) as OfType<G>).pausedUntil = performance.now() + typePausedMs;
-      return;
+      return false;
     }
     const own = this.#byTenant.get(due.tenant) as OfTenant<G>;
     due.dueAts = dueAts;
@@ -99,6 +103,18 @@ export class DueGroups<G extends Group> {
       groups.delete(one);
       groups.add(one);
     }
+    const isRunningLow = own.hasMore === true && own.groups.length < MAX_GROUPS_OF_TENANT / 10;
+    if (isRunningLow) own.hasMore = false;
+    return isRunningLow;
+  }
+
+  /** A type's only group is the last to go, so that one type with many groups cannot crowd out the others. */
+  #makeRoom(own: OfTenant<G>): void {
+    const counts = new Map<string, number>();
+    for (const { type } of own.groups) counts.set(type, (counts.get(type) ?? 0) + 1);
+    const spare = own.groups.filter(({ type }) => counts.get(type) !== 1);
+    this.#forget((spare.length > 0 ? spare : own.groups).reduce((a, b) => (firstDueAt(b) > firstDueAt(a) ? b : a)));
+    own.hasMore = true;
   }
 
   #forget(due: DueGroup<G>): void {

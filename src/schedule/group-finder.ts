@@ -33,6 +33,8 @@ export class GroupFinder<G> {
   #listedAt = Number.NEGATIVE_INFINITY;
   #nextListingAt = 0;
   #isListingWanted = false;
+  /** The last one was a single page, and quick. */
+  #isListingCheap = true;
   /** By the database's clock. */
   #seenUntil = 0;
   #lookedAt = 0;
@@ -77,18 +79,21 @@ export class GroupFinder<G> {
       listNewGroups<G>(this.#queue.name, this.#seenUntil - COMMIT_MICROS, MAX_ROWS),
     );
     [this.#seenUntil, this.#lookedAt, this.#lastRows] = [now, performance.now(), rows];
+    // The newest rows were not reached.
+    if (rows >= MAX_ROWS && this.#isListingCheap) this.wantListing();
     return groups;
   };
 
   #takePage({ groups, last, now, tookMs }: GroupPage<G>): readonly G[] {
     const listing = this.#listing;
     if (!listing) return groups;
-    if (!listing.after) [this.#seenUntil, this.#lookedAt, this.#lastRows] = [now, performance.now(), 0];
+    if (!listing.after) [this.#seenUntil, this.#lookedAt] = [now, performance.now()];
     listing.tookMs += tookMs;
     if (last) listing.after = this.#nextPosition(last);
     else {
       const { factor, minMs, maxMs } = LISTING_PAUSE;
       this.#nextListingAt = performance.now() + Math.min(Math.max(minMs, factor * listing.tookMs), maxMs);
+      this.#isListingCheap = factor * listing.tookMs <= maxMs / 2 && !listing.after;
       this.#listing = undefined;
     }
     return groups;

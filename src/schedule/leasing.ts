@@ -94,6 +94,7 @@ export class Leasing<G extends Group> {
       const answers = await this.#inTransaction(async (transaction) => {
         if (look) {
           this.#add(await look(transaction), look === page);
+          this.#add(this.#expected.splice(0), false);
           round = nextRound();
           if (round) plan = planFor(round);
         }
@@ -104,7 +105,7 @@ export class Leasing<G extends Group> {
         const answer = answers[index] as LeaseAnswer<Row>;
         // Its rows may be large, so it keeps its turn, and comes first in a later round.
         if (index > 0 && answer.rows.length === 0 && answer.dueAts.length > 0) continue;
-        this.#groups.update(due, answer);
+        if (this.#groups.update(due, answer)) this.#finder.wantListing();
         items.push(...(round?.itemsOf(due.group, answer) ?? []));
         if (answer.rows.length === 0) tried.add(due);
       }

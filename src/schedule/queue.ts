@@ -32,10 +32,10 @@ export class Queue<E extends Entry> {
   readonly #workerBatchKeys = new Set<unknown>();
   /** The tenant of each running transaction. */
   readonly #runningTenants: string[] = [];
-  readonly #maxForOneTenant: number | undefined;
+  readonly #maxForOneTenant: (() => number | undefined) | undefined;
 
   /** `isPaused` gives any further reason for which an entry must not start now. */
-  constructor(isPaused: (entry: E) => boolean, maxForOneTenant?: number) {
+  constructor(isPaused: (entry: E) => boolean, maxForOneTenant?: () => number | undefined) {
     this.#isPaused = isPaused;
     this.#maxForOneTenant = maxForOneTenant;
   }
@@ -65,7 +65,7 @@ export class Queue<E extends Entry> {
 
   /** The first entry that is ready. If there are tenants, it is from one of those that have the least running. */
   first(): E | undefined {
-    let [best, least]: [E | undefined, number | undefined] = [undefined, this.#maxForOneTenant];
+    let [best, least]: [E | undefined, number | undefined] = [undefined, this.#maxForOneTenant?.()];
     let lastTenant: string | undefined;
     let running = 0;
     for (const entries of this.#entries) {

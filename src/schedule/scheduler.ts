@@ -53,7 +53,10 @@ export class Scheduler<Slot> {
   #isLooping = false;
 
   /** With `maxForOneTenant`, tenants take turns, and none runs more transactions at once than that. */
-  constructor(withSlot: (use: (slot: Slot) => Promise<void>) => Promise<void>, maxForOneTenant?: number) {
+  constructor(
+    withSlot: (use: (slot: Slot) => Promise<void>) => Promise<void>,
+    maxForOneTenant?: () => number | undefined,
+  ) {
     this.#withSlot = withSlot;
     this.#queue = new Queue(
       (waiter) =>

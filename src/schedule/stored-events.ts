@@ -50,6 +50,8 @@ export class StoredEvents {
   /** When each lock was last found in other hands, and how often that has happened. */
   readonly #refusedAt = new Map<string, number>();
   #refusals = 0;
+  /** The lock of each event that is being put back. */
+  readonly #returning: (string | undefined)[] = [];
   readonly #parts: StoredEventParts;
   readonly #leasing: Leasing<sql.EventGroup>;
   readonly #outdatedSources = new Set<string>();
@@ -122,12 +124,14 @@ export class StoredEvents {
     for (const [lock, at] of refused) if (isDueAgain(at, REFUSED_PAUSE_MS, context)) refused.delete(lock);
     const held = this.#held();
     const busyLocks = [...new Set([...held.flatMap(({ locks }) => locks), ...refused.keys()])];
+    // An event that is on its way back must not be overtaken now that its lock is free. Its return asks for another round.
+    if (this.#returning.some((lock) => lock !== undefined && !busyLocks.includes(lock))) return undefined;
     const freeBytes = held.reduce((left, { event }) => left - event.body.length, MAX_LEASED_BYTES);
     const batchOf = ({ source, type }: sql.EventGroup) => routes.find(source, type)?.batch ?? 1;
     return {
       capacity: context.concurrency,
       types: routes.typeCount(),
-      hasTenants: cutOvers.mayHaveTenants,
+      hasTenants: cutOvers.hasTenants,
       running: [...new Map([...this.#leases].map((lease) => [lease.sharedLock ?? lease, lease])).values()],
       isReady: ({ waitsFor }) => waitsFor === null || !busyLocks.includes(waitsFor),
       lease: (group, leases, from, isFirst) =>
@@ -207,8 +211,14 @@ export class StoredEvents {
     lock: string | undefined,
     toEnd: boolean,
   ): Promise<void> {
-    await this.#putBacks.add({ event, lock, toEnd });
-    this.#leasing.expect({ ...group, waitsFor: lock ?? null, dueAt });
+    this.#returning.push(lock);
+    try {
+      await this.#putBacks.add({ event, lock, toEnd });
+      this.#leasing.expect({ ...group, waitsFor: lock ?? null, dueAt });
+    } finally {
+      this.#returning.splice(this.#returning.indexOf(lock), 1);
+      if (this.#returning.length === 0) this.#parts.wake('events');
+    }
   }
 }
 

@@ -58,7 +58,7 @@ export function messageTask(parts: MessageTaskParts): Task<Held> & { expectRows(
     return {
       capacity: CONCURRENCY,
       types: senders.size,
-      hasTenants: parts.cutOvers.mayHaveTenants,
+      hasTenants: parts.cutOvers.hasTenants,
       running: [...held.values()].map(({ message }) => shareOf(message)),
       isReady: () => true,
       lease: (group, limit, from, isFirst) =>

@@ -251,7 +251,7 @@ export class Worker {
     }
     const half = Math.max(1, Math.min(DEFAULT_CONCURRENCY, Math.floor(db.handlerSlots / 2)));
     // What is kept for types and tenants that have nothing running comes on top, so that a busy one loses nothing by it.
-    const byDefault = half > 1 ? half + Number(routes.typeCount() > 1) + Number(cutOvers.mayHaveTenants) : half;
+    const byDefault = half > 1 ? half + Number(routes.typeCount() > 1) + Number(cutOvers.hasTenants) : half;
     return { signal: end.signal, concurrency: Math.min(concurrency ?? byDefault, db.handlerSlots) };
   }
 }

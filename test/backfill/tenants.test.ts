@@ -73,7 +73,11 @@ describe('tenants from the payload', () => {
     expect(runsOf(app)).toEqual(['globex evt_globex', 'acme evt_acme']);
 
     const broken = app.twin({ sources: { stripe: stripe({ secret: SECRET, tenant: () => fail() }) } });
+    broken.hooks.on('stripe', 'invoice.paid', app.note);
     await expect(app.backfill({}, broken.hooks)).rejects.toMatchObject(invalid(/tenant cannot be told.*threw/));
+    // It is not asked to make sense of a type that has no handler.
+    const unhandled = app.twin({ sources: { stripe: stripe({ secret: SECRET, tenant: () => fail() }) } });
+    expect(await app.backfill({}, unhandled.hooks)).toMatchObject({ done: true });
   });
 
   test("a tenant without a stored delivery is checked against the endpoint's last", async () => {

@@ -7,7 +7,7 @@ import { countMessages } from '../support/outbox.ts';
 import { countingReads, fill, withTenants } from '../support/queues.ts';
 
 const EACH = `'tenant ' || n`;
-const withSenders = (outbox) => createApp({ sources: withTenants(), outbox, timeoutMs: 600_000 });
+const withSenders = (outbox) => createApp({ sources: withTenants(), outbox, timeoutMs: 600_000, isFresh: true });
 
 describe.runIf(databaseUrl)('no due row is missed', () => {
   test('behind a kind that hangs for more tenants than a worker remembers, nor among those', async () => {

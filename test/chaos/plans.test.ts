@@ -55,7 +55,7 @@ describe.runIf(databaseUrl)('every function keeps to its index, and is never com
       (app) => fillBoth(app, 1000).then(() => analyze(app).then(() => fillBoth(app, 1000, TENANTS))),
     ],
   ])('with statistics %s', async (_, prepare) => {
-    const app = await createApp();
+    const app = await createApp({ isFresh: true });
     for (const table of TABLES) await app.sql(`ALTER TABLE ${app.schema}.${table} SET (autovacuum_enabled = off)`);
     await prepare(app);
     const db = pgBackend({ options: EXPLAIN.join(' ') }).connect(1);

@@ -214,10 +214,7 @@ test('stats and daily_counts stay exact as hours are counted and their events ch
     () => app.deliver(invoicePaid({ id: 'failed' })),
     () => hooks.events.skip('stripe', 'failed'),
     () => app.deliver(invoicePaid()),
-    () =>
-      sql(
-        `INSERT INTO ${schema}.events (source, id, type, status, received_at) VALUES ('old', '1', 'x', 'completed', '2020-01-01Z')`,
-      ),
+    () => sql(`SELECT ${schema}.import_events('', 'old', '[{"id": "1", "type": "x", "at": "2020-01-01Z"}]')`),
     () => hooks.prune({ idMs: 0 }),
   ];
   for (const change of changes) {

@@ -45,6 +45,20 @@ test("a source that only rotates secrets has keys that count against no other so
   expect(await app.balance()).toBe(10_000);
 });
 
+test.runIf(defaultBackend.concurrent)(
+  'a secret function that only rotates secrets keeps no capacity for tenants',
+  async () => {
+    const sending = barrier();
+    let sends = 0;
+    const outbox = { receipt: () => sending.wait(sends++) };
+    const app = await createApp({ sources: { stripe: stripe({ secret: () => SECRET }) }, outbox });
+    await app.hooks.once(['all'], (context) => Array.from({ length: 10 }, () => context.outbox.add('receipt', {})));
+    await app.hooks.start();
+    await expect.poll(() => sends).toBe(10);
+    sending.open();
+  },
+);
+
 test("an event that a person has let run does not blind the rest of its batch to others' old keys", async () => {
   const db = await platform();
   const old = db.deploy();

@@ -2,6 +2,7 @@ import fc from 'fast-check';
 import { expect, test, vi } from 'vitest';
 import { DueGroups, MAX_GROUPS_OF_TENANT } from '../../src/schedule/due-groups.ts';
 import { FairShare } from '../../src/schedule/fair-share.ts';
+import { GroupFinder } from '../../src/schedule/group-finder.ts';
 import { forAll } from './support.ts';
 
 // The worker's choice of what to lease, with no database.
@@ -77,3 +78,28 @@ test("only a tenant's oldest groups are remembered, however many types it makes 
   const kept = groups.nextInTurn(all, all).map(({ group }) => group.dueAt);
   expect([kept.length, Math.max(...kept)]).toEqual([MAX_GROUPS_OF_TENANT, MAX_GROUPS_OF_TENANT]);
 });
+
+test("a type's many groups do not crowd out another type, and the rest are asked for in time", () => {
+  const groups = new DueGroups();
+  for (let dueAt = 0; dueAt < MAX_GROUPS_OF_TENANT + 50; dueAt++)
+    groups.add({ tenant: '', dueAt }, 'hot', `lock ${dueAt}`);
+  groups.add({ tenant: '', dueAt: 9999 }, 'other', '');
+  const all = () => true;
+  const kept = groups.nextInTurn(all, all);
+  expect(kept.filter(({ type }) => type === 'other')).toHaveLength(1);
+  expect(kept.filter((due) => groups.update(due, { rows: [], dueAts: [] }))).toHaveLength(1);
+});
+
+test.each([
+  [1, true],
+  [100, false],
+])(
+  'a burst that hides the newest rows is followed by a listing, if that is quick (%i ms)',
+  async (tookMs, isListed) => {
+    const finder = new GroupFinder({ name: 'event', typeParts: 2, hasType: () => true }, () => false);
+    const answering = (answer) => ({ run: async () => ({ groups: [], now: 0, ...answer }) });
+    await finder.nextPage({})(answering({ last: null, tookMs }));
+    await finder.lookAtNewRows(answering({ rows: 500 }));
+    expect(finder.nextPage({}) !== undefined).toBe(isListed);
+  },
+);

@@ -36,8 +36,8 @@ describe('names and keys', () => {
   test('a once key is not the same as any other way to cut its text into parts', () =>
     forAll(fc.array(fc.oneof(textFrom([...'",:\\[]a\0'], 2), anyText).filter(Boolean), { minLength: 2 }), (parts) => {
       const keys = [parts, ...['', ':', ',', '","', '\0'].map((glue) => [parts.join(glue)]), [JSON.stringify(parts)]];
-      const names = keys.map((key) => onceKeys('The key', key).once);
-      const [lock] = keysOf({ lock: () => JSON.stringify(parts) }, {}, undefined).locks;
+      const names = keys.map((key) => onceKeys('The key', '', key).once);
+      const [lock] = keysOf({ lock: () => JSON.stringify(parts) }, '', {}, undefined).locks;
       expect(countOf([...names, lock])).toBe(keys.length + 1);
     }));
 
@@ -45,7 +45,7 @@ describe('names and keys', () => {
     forAll(
       similarNames,
       (names) => {
-        expect(countOf(names.map((name) => onceKeys('The key', ['pay', name]).once))).toBe(names.length);
+        expect(countOf(names.map((name) => onceKeys('The key', '', ['pay', name]).once))).toBe(names.length);
       },
       { runs: 100 },
     ));

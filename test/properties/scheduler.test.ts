@@ -42,7 +42,10 @@ function resultsOf(jobs) {
 
 async function play({ connections, workerCapacity, maxForOneTenant, maxBatches, steps }, limits) {
   const pool = new Semaphore(connections);
-  const scheduler = new Scheduler((use) => pool.run('normal', () => use('slot')), maxForOneTenant);
+  const scheduler = new Scheduler(
+    (use) => pool.run('normal', () => use('slot')),
+    () => maxForOneTenant,
+  );
   const [jobs, running, broken] = [[], [], []];
 
   const runningFor = ({ tenant }) => running.filter((one) => one.jobs[0].tenant === tenant).length;

@@ -9,7 +9,7 @@ const RUNS = 40;
 
 describe.runIf(databaseUrl)('with a backlog, and statistics from empty tables', () => {
   test.each([1, 10])('an event costs a few rows, with batch: %i', async (batch) => {
-    const app = await createApp({ connections: 1 });
+    const app = await createApp({ connections: 1, isFresh: true });
     const [events, onceKeys] = [`${app.schema}.events`, `${app.schema}.once_keys`];
     for (const table of [events, onceKeys]) {
       await app.sql(`ALTER TABLE ${table} SET (autovacuum_enabled = off)`);

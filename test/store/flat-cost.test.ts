@@ -1,6 +1,8 @@
 import { describe, expect, test } from 'vitest';
-import { createApp } from '../support/app.ts';
+import { barrier, createApp } from '../support/app.ts';
 import { databaseUrl } from '../support/backends.ts';
+import { countingReads, fill } from '../support/queues.ts';
+import { invoiceEvent, objectId } from '../support/stripe.ts';
 import { appFor, OBSTACLES, readsFor } from './obstacles.ts';
 
 describe.runIf(databaseUrl)('leasing keeps to one limit of rows read, with 200 rows ahead and with 2,000', () => {
@@ -24,6 +26,29 @@ describe.runIf(databaseUrl)('leasing keeps to one limit of rows read, with 200 r
       if (!/dead|hot/.test(name)) expect(rowsOf(/list_(event|message)/).at(-1)).toBeLessThan(600);
       expect(reads.filter(({ sql, rows }) => /list_(event|message)/.test(sql) && rows >= 100).length).toBeLessThan(10);
     }
+  });
+
+  test('events behind a key that is held are read once, and then passed over', async () => {
+    const app = await createApp();
+    const reads = [];
+    const { hooks, deliver } = app.twin({
+      db: countingReads(app.db, [`${app.schema}.events`], (read) => reads.push(read)),
+    });
+    const held = barrier();
+    const handler = (context) => (objectId(context.event) === 'hot' ? held.wait() : app.pay(context));
+    hooks.on('stripe', '*', { mode: 'deferred', lock: objectId }, handler);
+    await fill(app, 'events', 60, { object: `'hot'`, type: `'invoice.paid'` });
+    await hooks.start();
+    const unmarked = `SELECT FROM ${app.schema}.events WHERE waits_for IS NULL AND leased_until IS NULL`;
+    await expect.poll(() => app.sql(unmarked)).toEqual([]);
+    for (const id of 'abc') await deliver(invoiceEvent(id));
+    await expect.poll(app.balance).toBe(15_000);
+    const again = await app.sql(
+      `SELECT FROM ${app.schema}.events WHERE waits_for IS NOT NULL AND leased_until IS NOT NULL`,
+    );
+    const leases = reads.filter(({ sql }) => sql.includes('lease_events')).length;
+    held.open();
+    expect([again, leases < 75]).toEqual([[], true]);
   });
 
   test('vacuum does not wait for a fifth of a long history to be dead', async () => {

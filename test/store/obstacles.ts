@@ -40,7 +40,7 @@ export const OBSTACLES = [
 /** With the statistics of empty tables. An old snapshot would hold up other tests' migrations, so it gets its own database. */
 export async function appFor({ name, table }) {
   const backend = name === 'dead rows' ? pgBackend({}, await newDatabase()) : pgBackend();
-  const app = await createApp({ backend });
+  const app = await createApp({ backend, isFresh: true });
   await app.sql(`ALTER TABLE ${app.schema}.${table} SET (autovacuum_enabled = off)`);
   await app.sql(`VACUUM ANALYZE ${app.schema}.${table}`);
   return app;

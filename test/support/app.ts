@@ -1,15 +1,14 @@
-import { randomBytes } from 'node:crypto';
 import { onTestFinished, vi } from 'vitest';
 import { createConsumer } from '../../src/index.ts';
 import { stripe } from '../../src/providers/index.ts';
 import { defaultBackend } from './backends.ts';
-import { addRowRules } from './row-rules.ts';
+import { schemaName, takeSchema } from './schemas.ts';
 import { read, SECRET, signed } from './stripe.ts';
 
 export const NO_BACKOFF = { maxAttempts: 3, backoffMs: () => 0 };
 
 export function newSchema(backend = defaultBackend) {
-  const schema = `test_${randomBytes(8).toString('hex')}`;
+  const schema = schemaName();
   onTestFinished(() => backend.sql(`DROP SCHEMA IF EXISTS ${schema} CASCADE`));
   return schema;
 }
@@ -52,16 +51,14 @@ export function consumer({ backend = defaultBackend, connections, ...options } =
   };
 }
 
-/** A migrated consumer in a schema of its own, with two accounts at 0. */
-export async function createApp({ backend = defaultBackend, ...options } = {}) {
-  const schema = newSchema(backend);
+/** A migrated consumer in a schema of its own, with two accounts at 0. With `isFresh`, its tables have no dead rows either. */
+export async function createApp({ backend = defaultBackend, isFresh, ...options } = {}) {
+  const { schema, prepare } = takeSchema(backend, isFresh);
   const app = consumer({ backend, schema, ...options });
   const accounts = `${schema}.accounts`;
   const { sql, query } = backend;
   await app.hooks.migrate();
-  await backend.script(`${addRowRules(schema)}
-    CREATE TABLE ${accounts} (id int PRIMARY KEY, balance int NOT NULL DEFAULT 0);
-    INSERT INTO ${accounts} VALUES (1), (2)`);
+  await prepare();
   const creditSql = (id = 1) => `UPDATE ${accounts} SET balance = balance + 5000 WHERE id = ${id}`;
   const credit = (tx, id) => query(tx, creditSql(id));
   return {

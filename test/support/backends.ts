@@ -14,6 +14,7 @@ import { pgliteDriver } from '../../src/drivers/index.ts';
  *   own(instance, work, isolation)  runs `work` in a transaction of the instance's, as existing code would
  *   sql(sql, args)       runs SQL outside any handler, and resolves to the rows
  *   script(sql)          runs several statements
+ *   database             names the database, if it outlasts the test
  * A library's backend has more: see test/drivers/libraries.ts.
  */
 
@@ -70,6 +71,7 @@ export function pgBackend(config = {}, url = databaseUrl) {
   const observer = new pg.Pool({ connectionString: url, max: 3, idleTimeoutMillis: 200 }).on('error', () => {});
   return {
     concurrent: true,
+    database: [databaseUrl, poolerUrl].includes(url) ? databaseUrl : undefined,
     query,
     nest,
     own,
@@ -92,6 +94,7 @@ export function pgliteBackend(options = {}) {
   };
   return {
     concurrent: false,
+    database: pglite,
     close: () => started?.close(),
     query,
     nest,

@@ -1,3 +1,5 @@
+import { randomBytes } from 'node:crypto';
+import pg from 'pg';
 import { findPostgres, findProgram, startPgBouncer, startPostgres } from './servers.ts';
 
 export default async function setup(project) {
@@ -28,9 +30,20 @@ export default async function setup(project) {
   project.provide('databaseUrl', databaseUrl);
   project.provide('poolerUrl', pooler?.url);
 
+  const schemaPrefix = `test_${randomBytes(2).toString('hex')}`;
+  project.provide('schemaPrefix', schemaPrefix);
+
   return async () => {
+    if (given) await dropSchemas(given, schemaPrefix);
     await pooler?.remove();
     await cluster?.remove();
     warn();
   };
+}
+
+async function dropSchemas(url, prefix) {
+  const pool = new pg.Pool({ connectionString: url });
+  const { rows } = await pool.query('SELECT nspname FROM pg_namespace WHERE starts_with(nspname, $1)', [prefix]);
+  for (const { nspname } of rows) await pool.query(`DROP SCHEMA ${nspname} CASCADE`);
+  await pool.end();
 }

@@ -1,0 +1,63 @@
+import { randomBytes } from 'node:crypto';
+import { inject, onTestFinished } from 'vitest';
+import { addRowRules } from './row-rules.ts';
+
+// Migrating a schema costs more than most tests do. So one whose tables and functions a test has left as they were is emptied, and used again.
+
+/** The global set-up removes the schemas that start with this. */
+const PREFIX = inject('schemaPrefix');
+
+/** By database. */
+const spare = new Map();
+
+export const schemaName = () => PREFIX + randomBytes(6).toString('hex');
+
+/** Changes with any DDL or grant, and with statistics. A table that has grown counts too, since its dead rows would show. */
+const fingerprintSql = (schema) => `
+  WITH objects AS (SELECT objid FROM pg_depend WHERE refclassid = 'pg_namespace'::regclass AND refobjid = '${schema}'::regnamespace),
+    ids AS (SELECT ARRAY(TABLE objects) || ARRAY(SELECT indexrelid FROM pg_index WHERE indrelid = ANY (ARRAY(TABLE objects))) AS list)
+  SELECT md5(string_agg(part, ' ' ORDER BY part)) AS fingerprint FROM ids, LATERAL (
+    SELECT unnest(list)::text
+    UNION ALL SELECT xmin::text FROM pg_namespace WHERE nspname = '${schema}'
+    UNION ALL SELECT concat(xmin, reltuples, pg_relation_size(oid) > 65536) FROM pg_class WHERE oid = ANY (list)
+    UNION ALL SELECT xmin::text FROM pg_attribute WHERE attrelid = ANY (list)
+    UNION ALL SELECT xmin::text FROM pg_constraint WHERE conrelid = ANY (list)
+    UNION ALL SELECT xmin::text FROM pg_trigger WHERE tgrelid = ANY (list)
+    UNION ALL SELECT xmin::text FROM pg_proc WHERE oid = ANY (list)
+    UNION ALL SELECT concat(version, breaking) FROM ${schema}.hookonce_migrations) parts(part)`;
+
+const fingerprintOf = ({ sql }, schema) => sql(fingerprintSql(schema)).then(([row]) => row.fingerprint);
+
+/** The lock waits for whatever the test has left running. */
+function emptySql({ schema, tables }) {
+  const rows = (table) => (table === 'marks' ? `marks WHERE name <> 'cut-over'` : table);
+  return `LOCK ${tables.map((table) => `${schema}.${table}`)};
+    ${tables.map((table) => `DELETE FROM ${schema}.${rows(table)};`).join('')}
+    UPDATE ${schema}.marks SET at = now(); INSERT INTO ${schema}.accounts VALUES (1), (2)`;
+}
+
+/** A schema for one test. Call `prepare` once it is migrated: it adds two accounts at 0, and the rules for rows. */
+export function takeSchema(backend, isFresh) {
+  const { database, sql, script } = backend;
+  if (database && !spare.has(database)) spare.set(database, []);
+  const found = (!isFresh && spare.get(database)?.shift()) || { schema: schemaName() };
+  const { schema } = found;
+  onTestFinished(async () => {
+    const isIntact = database && found.fingerprint === (await fingerprintOf(backend, schema).catch(() => null));
+    if (isIntact) await script(emptySql(found)).then(() => spare.get(database).push(found));
+    else await sql(`DROP SCHEMA IF EXISTS ${schema} CASCADE`);
+  });
+
+  async function prepare() {
+    if (found.fingerprint) return;
+    await script(`${addRowRules(schema)}
+      CREATE TABLE ${schema}.accounts (id int PRIMARY KEY, balance int NOT NULL DEFAULT 0);
+      INSERT INTO ${schema}.accounts VALUES (1), (2)`);
+    const tables = await sql(
+      `SELECT tablename FROM pg_tables WHERE schemaname = '${schema}' AND tablename <> 'hookonce_migrations'`,
+    );
+    found.tables = tables.map(({ tablename }) => tablename);
+    found.fingerprint = await fingerprintOf(backend, schema);
+  }
+  return { schema, prepare };
+}
