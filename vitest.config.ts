@@ -4,7 +4,12 @@ import { defineConfig } from 'vitest/config';
 const APART = {
   browser: ['test/dashboard/browser/*.test.ts'],
   chaos: ['test/chaos/*.test.ts'],
-  drivers: ['test/drivers/slow/*.test.ts', 'test/prisma/*.test.ts', 'test/prisma8/*.test.ts'],
+  drivers: [
+    'test/drivers/slow/*.test.ts',
+    'test/prisma/*.test.ts',
+    'test/prisma8/*.test.ts',
+    'test/testing/redirect.test.ts',
+  ],
   examples: ['test/examples/*.test.ts'],
   install: ['test/install/*.test.ts'],
 };

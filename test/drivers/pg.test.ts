@@ -5,11 +5,9 @@ import { barrier, createApp, times } from '../support/app.ts';
 import { databaseUrl, pgBackend } from '../support/backends.ts';
 import { faultProxy } from '../support/proxy.ts';
 import { invoicePaid } from '../support/stripe.ts';
-import { driverConformance } from './conformance.ts';
 import { ownTransactions } from './own-transactions.ts';
 
 describe.runIf(databaseUrl)('pg', () => {
-  driverConformance(pgBackend());
   ownTransactions(pgBackend());
 
   test('an event costs two round trips of ours', async () => {

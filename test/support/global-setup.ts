@@ -2,6 +2,9 @@ import { randomBytes } from 'node:crypto';
 import pg from 'pg';
 import { findPostgres, findProgram, startPgBouncer, startPostgres } from './servers.ts';
 
+/** Each test opens connections of its own, and starting their processes is much of what it costs. */
+const QUICK_TO_CONNECT = ['shared_preload_libraries=plpgsql', 'shared_buffers=32MB'];
+
 export default async function setup(project) {
   const programs = findPostgres();
   const pgbouncer = findProgram('pgbouncer', '/usr/sbin');
@@ -24,7 +27,7 @@ export default async function setup(project) {
     leftOut.length > 0 && console.warn(['', '!'.repeat(100), ...leftOut, '!'.repeat(100), ''].join('\n'));
   warn();
 
-  const cluster = !given && programs ? await startPostgres(programs) : undefined;
+  const cluster = !given && programs ? await startPostgres(programs, { settings: QUICK_TO_CONNECT }) : undefined;
   const databaseUrl = given ?? cluster?.url;
   const pooler = databaseUrl && pgbouncer ? await startPgBouncer(pgbouncer, databaseUrl) : undefined;
   project.provide('databaseUrl', databaseUrl);
