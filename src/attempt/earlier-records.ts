@@ -180,7 +180,7 @@ export async function withoutEarlierMessages(
 
 function ownerOf(sources: Runtime['sources'], origin: sql.Origin): string | undefined {
   const provider = origin.source === null ? undefined : sources.get(origin.source);
-  const onlyRotates = provider?.tenancy === 'route' && !origin.hasTenants && !provider.secretUsesTenant();
+  const onlyRotates = provider?.tenancy === 'route' && !origin.hasTenants && provider.secretUsesTenant() === false;
   return onlyRotates ? origin.tenant : provider && tenantOf(provider, origin);
 }
 

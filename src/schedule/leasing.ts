@@ -1,5 +1,6 @@
 import { backgroundTimer } from '../common/deadline.ts';
 import type { RunContext } from '../common/run-context.ts';
+import { DEFAULT_TENANT } from '../common/tenant.ts';
 import type { Database } from '../store/db/database.ts';
 import type { Group, LeaseAnswer } from '../store/db/leases.ts';
 import type { Query } from '../store/db/query.ts';
@@ -37,6 +38,8 @@ export class Leasing<G extends Group> {
   /** Added between rounds, since a lease that is under way may have found their group empty. */
   readonly #expected: G[] = [];
   #expectsNewRows = false;
+  /** A process that only works never calls its `secret` function, and so may not know that it has tenants. */
+  #hasSeenTenant = false;
   #wakeTimer: NodeJS.Timeout | undefined;
 
   constructor(db: Database, queue: LeasedQueue<G>) {
@@ -69,7 +72,11 @@ export class Leasing<G extends Group> {
     /** Groups whose rows could not be had just now. */
     const tried = new Set<DueGroup<G>>();
     const planFor = (round: Round<G, Row, Item>) =>
-      this.#fairShare.plan(this.#groups, round, (due) => !tried.has(due) && round.isReady(due.group));
+      this.#fairShare.plan(
+        this.#groups,
+        this.#hasSeenTenant ? { ...round, hasTenants: true } : round,
+        (due) => !tried.has(due) && round.isReady(due.group),
+      );
     let hasLooked = false;
     clearTimeout(this.#wakeTimer);
 
@@ -105,7 +112,8 @@ export class Leasing<G extends Group> {
         const answer = answers[index] as LeaseAnswer<Row>;
         // Its rows may be large, so it keeps its turn, and comes first in a later round.
         if (index > 0 && answer.rows.length === 0 && answer.dueAts.length > 0) continue;
-        if (this.#groups.update(due, answer)) this.#finder.wantListing();
+        // Groups that give nothing would only be listed again and again.
+        if (this.#groups.update(due, answer) && answer.rows.length > 0) this.#finder.wantListing();
         items.push(...(round?.itemsOf(due.group, answer) ?? []));
         if (answer.rows.length === 0) tried.add(due);
       }
@@ -122,6 +130,7 @@ export class Leasing<G extends Group> {
   /** A full type takes in only a listing's page, since the listing has moved past those groups. */
   #add(groups: readonly G[], isPage: boolean): void {
     for (const group of groups) {
+      this.#hasSeenTenant ||= group.tenant !== DEFAULT_TENANT;
       const { type, name = '' } = this.#queue.identify(group) ?? {};
       if (type !== undefined && (isPage || !this.#groups.isFull(type))) this.#groups.add(group, type, name);
     }

@@ -1,10 +1,12 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, expect, test, vi } from 'vitest';
-import { MAX_GROUPS_OF_TYPE } from '../../src/schedule/due-groups.ts';
+import { stripe } from '../../src/providers/index.ts';
+import { MAX_GROUPS_OF_TENANT, MAX_GROUPS_OF_TYPE } from '../../src/schedule/due-groups.ts';
 import { barrier, createApp } from '../support/app.ts';
 import { databaseUrl } from '../support/backends.ts';
 import { countMessages } from '../support/outbox.ts';
 import { countingReads, fill, withTenants } from '../support/queues.ts';
+import { invoicePaid, SECRET } from '../support/stripe.ts';
 
 const EACH = `'tenant ' || n`;
 const withSenders = (outbox) => createApp({ sources: withTenants(), outbox, timeoutMs: 600_000, isFresh: true });
@@ -84,4 +86,14 @@ test.runIf(databaseUrl)('an idle worker asks once a poll, however many tenants h
   await expect.poll(() => reads.length).toBeGreaterThan(4);
   expect(reads.length).toBeLessThan(4 + (performance.now() - start) / 900);
   expect(Math.max(...reads)).toBe(0);
+});
+
+test.runIf(databaseUrl)('a drain ends although it can lease from none of more groups than it remembers', async () => {
+  const app = await createApp({ sources: withTenants() });
+  app.on(app.pay);
+  await app.deliver(invoicePaid());
+  await fill(app, 'events', MAX_GROUPS_OF_TENANT + 100, { type: `'type ' || n` });
+  const outdated = app.twin({ sources: { stripe: stripe({ secret: SECRET }) } });
+  outdated.hooks.on('stripe', '*', app.pay);
+  expect(await outdated.hooks.drain({ budgetMs: 60_000 })).toEqual({ done: true });
 });

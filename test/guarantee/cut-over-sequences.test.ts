@@ -91,7 +91,71 @@ test.each([
   expect([(await reply).status, (await db.paid()).length]).toEqual([200, 1]);
 });
 
+test('a wrapped secret function that has not been called yet may have tenants', async () => {
+  const db = await platform();
+  await db.deploy().play(event('a', 'acme', { once: 'k' }));
+  const { hooks } = db.deploy({ tenancy: 'wrapped' });
+  await expect(hooks.once(['k'], () => {}, { tenant: 'acme' })).rejects.toMatchObject({ code: 'unknown_history' });
+});
+
+test.runIf(defaultBackend.concurrent)('a worker that has never called it keeps room for other tenants', async () => {
+  const db = await platform();
+  const receiver = db.deploy({ tenancy: 'wrapped', handler: DEFERRED });
+  for (const id of 'abcdef') await receiver.deliver(event(id, 'hangs'));
+  const hang = barrier();
+  const worker = db.deploy({
+    tenancy: 'wrapped',
+    during: (context) => context.event.tenant === 'hangs' && hang.wait(),
+  });
+  await worker.hooks.start({ concurrency: 3 });
+  await hang.reached;
+  await receiver.deliver(event('x', 'acme'));
+  await expect.poll(db.rows).toContain('acme x completed');
+  hang.open();
+});
+
 describe.runIf(defaultBackend.concurrent)('while an old attempt is still running', () => {
+  test.each([
+    ['inline', 'succeeds', true],
+    ['inline', 'fails', true],
+    ['inline', 'succeeds', false],
+    ['deferred', 'succeeds', true],
+  ])(
+    '%s, and %s, it does not take the row of another event that has got its key (%#)',
+    async (mode, ending, retries) => {
+      const db = await platform();
+      const [slow, first] = [barrier(), event('p', undefined, { part: 1 })];
+      const during = () => slow.wait().then(() => ending === 'fails' && fail());
+      const running = db.deploy({ definition: { retries }, handler: { mode }, during }).play(first);
+      await slow.reached;
+      const app = db.deploy({ definition: { retries, ...ID_RULES.narrowed }, handler: DEFERRED });
+      expect((await app.deliver(event('p'))).status).toBe(200);
+      slow.open();
+      await running;
+      await db.skipAhead();
+      await app.play(first);
+      expect(await db.paid()).toEqual(['p', 'p 1']);
+    },
+  );
+
+  test('calls of hooks.once that begin later do not hold the cut-over up', async () => {
+    const db = await platform();
+    const { hooks } = db.deploy();
+    const [before, after] = [barrier(), barrier()];
+    const calls = [hooks.once(['before'], before.wait)];
+    await before.reached;
+    const app = db.deploy({ ...NEW, handler: DEFERRED });
+    await app.deliver(event('a', 'acme'));
+    calls.push(hooks.once(['after'], after.wait, { tenant: null }));
+    await after.reached;
+    before.open();
+    await calls[0];
+    await app.hooks.drain({ budgetMs: 5000 });
+    after.open();
+    await calls[1];
+    expect(await db.paid()).toEqual(['acme a']);
+  });
+
   test('old processes are refused, and events are stored under their new identities, on a pool of 1', async () => {
     const db = await platform();
     const old = db.deploy();

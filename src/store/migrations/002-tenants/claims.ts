@@ -124,7 +124,8 @@ BEGIN
   RETURN '[' || array_to_string(v_claims, ',') || ']';
 END $$`;
 
-// For `hooks.once`, whose `p_changes` has "tenants" if the call names one. During a cut-over its key is found busy.
+// For `hooks.once`, whose `p_changes` has "tenants" if the call names one. Its key is found busy while the cut-over is being
+// recorded. After that it takes no lock on its source, or a stream of calls would keep the cut-over from settling.
 const claimOnce = `
 CREATE FUNCTION {schema}.claim_once(p_tenant text, p_keys jsonb, p_changes text[]) RETURNS text LANGUAGE plpgsql AS $$
 DECLARE
@@ -132,7 +133,7 @@ DECLARE
   v_keys json;
   c record;
 BEGIN
-  IF NOT (${SHARE_SOURCE} AND ${IS_FIT}) THEN
+  IF NOT ((EXISTS (SELECT FROM {schema}.cut_overs WHERE source = p_source) OR ${SHARE_SOURCE}) AND ${IS_FIT}) THEN
     RETURN json_build_object('keys', json_build_object('busy', p_keys -> 'locks' ->> 0));
   END IF;
   SELECT changes, true AS "hadHistory" INTO c FROM {schema}.cut_overs WHERE source = p_source;

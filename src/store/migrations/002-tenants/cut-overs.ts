@@ -129,10 +129,6 @@ const findEarlierMessage = keyedFunction(
 const moveEvent = keyedFunction(
   `move_event(${EVENT_KEY}, p_from_tenant text, p_from_id text, p_changes text[])`,
   `
-  -- An outdated process may still be running the row's event.
-  IF EXISTS (SELECT FROM {schema}.cut_overs WHERE source = p_source AND NOT is_settled) THEN
-    PERFORM pg_advisory_xact_lock({schema}.event_lock(p_from_tenant, p_source, p_from_id));
-  END IF;
   SELECT * INTO v_row FROM {schema}.events
   WHERE source = p_source AND id = p_from_id AND tenant = p_from_tenant AND (cut_overs @> p_changes) IS NOT TRUE FOR UPDATE;
   IF NOT FOUND THEN

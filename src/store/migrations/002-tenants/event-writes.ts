@@ -1,3 +1,4 @@
+import { REFUSE_OUTDATED } from './cut-overs.ts';
 import { after, DELIVERY, EVENT_KEY, IS_EVENT, IS_FINISHED, keyedFunction, OUT_OF_QUEUE } from './fragments.ts';
 
 /** Runs `statement` for each of `p_rows`, as `r`, in the order given. Answers how many rows it changed. */
@@ -16,15 +17,19 @@ export const forEachRow = (name: string, columns: string, statement: string): st
 const KEY = 'source text, id text';
 const IS_ROW = 'source = r.source AND id = r.id AND tenant = p_tenant';
 
-// Stores the event as `pending` if it is new. Either way, its row stays locked until the transaction ends.
+// Stores the event as `pending` if it is new. Either way, its row stays locked until the transaction ends. A row that was
+// stored under a cut-over which the attempt predates may be another event's.
 const storeAndLockEvent = keyedFunction(
   `store_and_lock_event(${EVENT_KEY}, ${DELIVERY}, p_cut_overs text[])`,
   `
   INSERT INTO {schema}.events AS e (tenant, source, id, type, occurred_at, headers, payload, status, due_at, cut_overs)
   VALUES (p_tenant, p_source, p_id, p_type, p_occurred_at, p_headers, p_body, 'pending', v_now, p_cut_overs)
   ON CONFLICT (source, id, tenant) DO UPDATE SET alerted = e.alerted
-  RETURNING status, reason, result, attempts, alerted, postponements, postponed_since,
+  RETURNING status, reason, result, attempts, alerted, postponements, postponed_since, cut_overs,
     greatest(backoff_until, due_at) AS backoff_end INTO v_row;
+  IF NOT v_row.cut_overs <@ coalesce(p_cut_overs, '{}') THEN
+    ${REFUSE_OUTDATED};
+  END IF;
   v_now := clock_timestamp();
   v_answer := json_build_object(
     'status', v_row.status, 'reason', v_row.reason, 'result', v_row.result, 'attempts', v_row.attempts,

@@ -1,3 +1,4 @@
+import { REFUSE_OUTDATED } from './cut-overs.ts';
 import { DELIVERY, EVENT_KEY, IS_EVENT, IS_FINISHED, keyedFunction, OUT_OF_QUEUE } from './fragments.ts';
 
 /** The rows of a list of events. Their bodies come end to end in one bytea, which spares encoding them. */
@@ -60,6 +61,12 @@ BEGIN
   IF NOT FOUND THEN
     PERFORM {schema}.finish_stored_event(p_tenant, p_source, p_id, p_type, p_occurred_at::timestamptz, p_headers, p_body,
                                          p_status, p_reason, p_result);
+    -- A row that was stored under a cut-over which this attempt predates may be another event's.
+    IF EXISTS (SELECT FROM {schema}.cut_overs WHERE source = p_source AND NOT is_settled) THEN
+      IF EXISTS (SELECT FROM {schema}.events WHERE ${IS_EVENT} AND NOT cut_overs <@ coalesce(p_cut_overs::text[], '{}')) THEN
+        ${REFUSE_OUTDATED};
+      END IF;
+    END IF;
   END IF;
   IF p_messages IS NOT NULL THEN
     ${INSERT_MESSAGES};
