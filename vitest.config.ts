@@ -1,5 +1,8 @@
 import { defineConfig } from 'vitest/config';
 
+/** Chaos tests that spend their time waiting, and so can run side by side. */
+const DEADLINES = ['test/chaos/*-deadlines.test.ts', 'test/chaos/outbox-records.test.ts'];
+
 /** What is too slow for `npm test`, or needs more than `npm ci` installs. Each has a script, `test:<name>`. */
 const APART = {
   browser: ['test/dashboard/browser/*.test.ts'],
@@ -37,7 +40,10 @@ export default defineConfig({
         { include: ['test/**/*.test.ts'], exclude: ['**/node_modules/**', ...Object.values(APART).flat()] },
         60_000,
       ),
-      ...Object.entries(APART).map(([name, include]) => project(name, { include }, 300_000)),
+      ...Object.entries(APART).map(([name, include]) =>
+        project(name, { include, exclude: ['**/node_modules/**', ...DEADLINES] }, 300_000),
+      ),
+      project('deadlines', { include: DEADLINES }, 300_000),
     ],
   },
 });

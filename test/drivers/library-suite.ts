@@ -42,6 +42,8 @@ export function libraryBackend(library, { unusual, pooled } = {}) {
     ...library,
     concurrent: true,
     sql: defaultBackend.sql,
+    script: defaultBackend.script,
+    database: defaultBackend.database,
     connect(max = 10, url = pooled ? poolerUrl : databaseUrl) {
       const instance = library.open({ url, max, unusual, pooled });
       const db = library.driver(instance, max);
