@@ -70,6 +70,9 @@ BEGIN
   RETURN json_build_object('busy', v_busy, 'onceIsTaken', v_is_taken, 'latest', v_found, 'earlier', v_earlier);
 END $$`;
 
+const hasEarlierRow = (tenant: string) => `EXISTS (SELECT FROM {schema}.events
+    WHERE source = p_source AND id = p_id AND tenant = ${tenant} AND (cut_overs @> cut_over.changes) IS NOT TRUE)`;
+
 // The answer has a token, which is the transaction's id, only if the claim is won. An outdated process wins only an event
 // with no row, from a provider that never retries: it has stored all that have a handler, so this is one to be skipped.
 // With `p_deadline_ms` it opens the transaction too. `statement_timeout` then starts with the next statement, hence the `lock_timeout`.
@@ -92,8 +95,9 @@ BEGIN
     END IF;
   END IF;
 
-  SELECT changes, provider_retries, had_history AS "hadHistory" INTO c FROM {schema}.cut_overs WHERE source = p_source;
-  IF c.changes <@ p_changes::text[] THEN
+  SELECT changes, had_history AS "hadHistory", p_earlier_ids IS NOT NULL OR ${hasEarlierRow("''")} OR ${hasEarlierRow('p_tenant')}
+    AS may_have_earlier INTO c FROM {schema}.cut_overs cut_over WHERE source = p_source;
+  IF c.may_have_earlier AND c.changes <@ p_changes::text[] THEN
     v_earlier := {schema}.find_earlier_events(p_tenant, p_source, p_id, p_earlier_ids::text[], c.changes);
   END IF;
   SELECT status, reason, result, attempts, handler, coalesce(due_at <= clock_timestamp(), true) AS due,
