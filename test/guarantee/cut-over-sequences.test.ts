@@ -91,6 +91,24 @@ test.each([
   expect([(await reply).status, (await db.paid()).length]).toEqual([200, 1]);
 });
 
+test('an outdated process does not pass an event off as a copy of another that has got its key', async () => {
+  const db = await platform();
+  const definition = { retries: false };
+  const app = db.deploy({ definition: { ...definition, ...ID_RULES.narrowed }, handler: DEFERRED });
+  await app.deliver(event('p'));
+  const old = db.deploy({ definition });
+  const replies = [await old.deliver(event('p', undefined, { part: 1 })), await old.deliver(event('p'))];
+  await app.play();
+  expect([replies.map(({ status }) => status), await db.paid()]).toEqual([[503, 200], ['p']]);
+});
+
+test('the failure of an attempt from before a cut-over is not stored once that has settled', async () => {
+  const db = await platform();
+  await db.deploy(NEW).play(event('first'));
+  const late = db.sql(`SELECT ${db.schema}.store_and_lock_event('', 'shop', 'p', 'type', NULL, '{}', '{}', NULL)`);
+  await expect(late).rejects.toMatchObject({ code: '55H01' });
+});
+
 test('a wrapped secret function that has not been called yet may have tenants', async () => {
   const db = await platform();
   await db.deploy().play(event('a', 'acme', { once: 'k' }));

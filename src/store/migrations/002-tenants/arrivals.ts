@@ -1,4 +1,5 @@
 import { BY_INDEX } from '../001-initial/plans.ts';
+import { REFUSE_OUTDATED } from './cut-overs.ts';
 import { PACKED_EVENTS } from './finishes.ts';
 import { after, DELIVERY, EVENT_KEY, IS_EVENT, IS_FINISHED, keyedFunction } from './fragments.ts';
 
@@ -72,6 +73,12 @@ const storeEvents = keyedFunction(
   FOR e IN SELECT * FROM ${PACKED_EVENTS} packed LOOP
     v_one := NULL;
     IF e.id <> ALL (v_new) THEN
+      -- An outdated process cannot store an event under a key that another has got since the cut-over.
+      IF v_cut_overs IS NOT NULL AND EXISTS (
+        SELECT FROM {schema}.events WHERE source = p_source AND id = e.id AND tenant = p_tenant
+          AND NOT cut_overs <@ v_cut_overs AND payload <> e.body) THEN
+        ${REFUSE_OUTDATED};
+      END IF;
       IF p_finds_earlier AND v_cut_overs <> '{}' THEN
         v_one := '{"earlier":' || {schema}.find_earlier_events(p_tenant, p_source, e.id, NULL, v_cut_overs)
           || ',"changes":' || to_json(v_cut_overs) || '}';

@@ -22,6 +22,12 @@ const IS_ROW = 'source = r.source AND id = r.id AND tenant = p_tenant';
 const storeAndLockEvent = keyedFunction(
   `store_and_lock_event(${EVENT_KEY}, ${DELIVERY}, p_cut_overs text[])`,
   `
+  -- The attempt's rollback may have let a cut-over settle, after which another event can be running under this key.
+  PERFORM pg_advisory_xact_lock_shared({schema}.source_lock(p_source));
+  IF EXISTS (SELECT FROM {schema}.cut_overs
+             WHERE source = p_source AND is_settled AND provider_retries AND NOT changes <@ coalesce(p_cut_overs, '{}')) THEN
+    ${REFUSE_OUTDATED};
+  END IF;
   INSERT INTO {schema}.events AS e (tenant, source, id, type, occurred_at, headers, payload, status, due_at, cut_overs)
   VALUES (p_tenant, p_source, p_id, p_type, p_occurred_at, p_headers, p_body, 'pending', v_now, p_cut_overs)
   ON CONFLICT (source, id, tenant) DO UPDATE SET alerted = e.alerted
