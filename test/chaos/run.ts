@@ -22,6 +22,7 @@ const DISABLE_THE_CLAIM = `
   RETURNS text LANGUAGE sql AS $$
     SELECT hookonce.begin_work(p_deadline_ms) WHERE p_deadline_ms IS NOT NULL;
     SELECT json_build_object('token', pg_current_xact_id()::text,
+      'cutOver', (SELECT json_build_object('changes', changes) FROM hookonce.cut_overs WHERE source = p_source),
       'keys', CASE WHEN p_keys IS NOT NULL THEN hookonce.claim_keys(p_tenant, p_source, p_keys::jsonb, false) END,
       'stored', (SELECT json_build_object('status', status, 'attempts', attempts, 'due', true) FROM hookonce.events
                  WHERE source = p_source AND id = p_id AND tenant = p_tenant))::text $$;
