@@ -19,7 +19,7 @@ export async function contest(bench, specs, longer = 1) {
       entries.push({ name, side: await startSide(bench, spec), rate: 0, rounds: [] });
     }
     console.error(`Running ${Object.keys(specs).join(', ')}…`);
-    for (let round = -WARM_UP_ROUNDS; round < rounds; round++) {
+    for (let round = -Math.min(WARM_UP_ROUNDS, bench.rounds); round < rounds; round++) {
       const ms = bench.roundMs * (round < 0 ? WARM_UP_LONGER : longer);
       for (const entry of round % 2 ? entries.toReversed() : entries) {
         const measured = await entry.side.round(Math.max(FEWEST_EVENTS, Math.round((entry.rate * ms) / 1000)));
