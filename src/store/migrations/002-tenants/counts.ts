@@ -1,5 +1,6 @@
-// Counts the first hour after `p_after` that is uncounted or stale, so that a round passes each hour once, however fast its
-// events change. Answers the hour that it counted, as JSON. Hours that were never counted all come after `p_after`.
+// Counts the first hour after `p_after` that is uncounted or stale, so that a round passes each hour once,
+// however fast its events change.
+// Answers the hour that it counted, as JSON. Hours that were never counted all come after `p_after`.
 const countHourAfter = `
 CREATE FUNCTION {schema}.count_hour_after(p_after timestamptz) RETURNS text LANGUAGE plpgsql SET jit = off AS $$
 DECLARE
