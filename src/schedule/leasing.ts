@@ -22,7 +22,7 @@ export interface Round<G, Row, Item> extends Usage<G> {
   readonly isReady: (group: G) => boolean;
   /** Only the first lease of a round may take large rows, or together they could take more bytes than are free. */
   readonly lease: (group: G, items: number, from: number, isFirst: boolean) => Query<LeaseAnswer<Row>>;
-  readonly itemsOf: (group: G, answer: LeaseAnswer<Row>) => Item[];
+  readonly itemsOf: (group: G, answer: LeaseAnswer<Row>, items: number) => Item[];
 }
 
 /**
@@ -108,13 +108,13 @@ export class Leasing<G extends Group> {
         return round && plan.counts.size > 0 ? transaction.runAll(leasesOf(plan, round), true) : [];
       });
       const items: Item[] = [];
-      for (const [index, due] of [...plan.counts.keys()].slice(0, answers.length).entries()) {
+      for (const [index, [due, count]] of [...plan.counts].slice(0, answers.length).entries()) {
         const answer = answers[index] as LeaseAnswer<Row>;
         // Its rows may be large, so it keeps its turn, and comes first in a later round.
         if (index > 0 && answer.rows.length === 0 && answer.dueAts.length > 0) continue;
         // Groups that give nothing would only be listed again and again.
         if (this.#groups.update(due, answer) && answer.rows.length > 0) this.#finder.wantListing();
-        items.push(...(round?.itemsOf(due.group, answer) ?? []));
+        items.push(...(round?.itemsOf(due.group, answer, count) ?? []));
         if (answer.rows.length === 0) tried.add(due);
       }
       if (items.length > 0) tried.clear();

@@ -3,6 +3,7 @@ import { mayRunFor } from '../attempt/job.ts';
 import { errorFields } from '../common/log.ts';
 import { isDueAgain, type RunContext } from '../common/run-context.ts';
 import type { Provider } from '../providers/provider.ts';
+import type { Route } from '../routing/route.ts';
 import type { Routes } from '../routing/routes.ts';
 import { createStoredJob } from '../routing/stored-job.ts';
 import { type LeaseAnswer, type Leased, MAX_LEASED_BYTES } from '../store/db/leases.ts';
@@ -14,6 +15,7 @@ import { BACKLOG } from '../store/migrations/002-tenants/actions.ts';
 import type { AttemptParts, Attempts } from './attempts.ts';
 import { Coalescer } from './coalescer.ts';
 import type { Share } from './due-groups.ts';
+import { LeaseSizes } from './lease-sizes.ts';
 import { Leasing, type Round } from './leasing.ts';
 import { crashVerdict, type Quarantine } from './quarantine.ts';
 
@@ -34,7 +36,7 @@ export interface StoredEventParts extends Pick<AttemptParts, 'db' | 'log' | 'wak
 /** `locks` is empty until the event's key functions have run, and again once it has its outcome. */
 type LeasedEvent = Leased & { readonly event: RawEvent; locks: readonly string[] };
 
-/** One event, or a batch from one group. If a batch breaks up, its parts run one after another. */
+/** Events of one group that use one unit of capacity. They run as a batch, or else one after another. */
 interface Lease extends Share {
   readonly group: sql.EventGroup;
   readonly dueAt: number;
@@ -55,6 +57,7 @@ export class StoredEvents {
   readonly #returning: (string | undefined)[] = [];
   readonly #parts: StoredEventParts;
   readonly #leasing: Leasing<sql.EventGroup>;
+  readonly #sizes = new LeaseSizes();
   readonly #outdatedSources = new Set<string>();
   readonly #putBacks: Coalescer<sql.PutBack & { event: RawEvent }, void>;
   #leases: ReadonlySet<Lease> = new Set();
@@ -110,6 +113,11 @@ export class StoredEvents {
     return hasMadeRoom;
   }
 
+  /** A group is leased from only if it has one. */
+  #routeOf({ source, type }: sql.EventGroup): Route {
+    return this.#parts.routes.find(source, type) as Route;
+  }
+
   #held(): LeasedEvent[] {
     return [...this.#leases].flatMap(({ events }) => events);
   }
@@ -128,7 +136,6 @@ export class StoredEvents {
     // An event that is on its way back must not be overtaken now that its lock is free. Its return asks for another round.
     if (this.#returning.some((lock) => lock !== undefined && !busyLocks.includes(lock))) return undefined;
     const freeBytes = held.reduce((left, { event }) => left - event.body.length, MAX_LEASED_BYTES);
-    const batchOf = ({ source, type }: sql.EventGroup) => routes.find(source, type)?.batch ?? 1;
     return {
       capacity: context.concurrency,
       types: routes.typeCount(),
@@ -139,16 +146,16 @@ export class StoredEvents {
       lease: (group, leases, from, isFirst) =>
         sql.leaseEvents(group, changesOf(sources.get(group.source) as Provider), {
           from,
-          limit: leases * batchOf(group),
+          limit: leases * this.#sizes.sizeFor(this.#routeOf(group), context.concurrency),
           leaseMs,
           freeBytes: isFirst ? freeBytes : 0,
           postponedBefore: context.drainStart?.database,
         }),
-      itemsOf: (group, answer) => this.#leasesOf(group, answer, batchOf(group), busyLocks),
+      itemsOf: (group, answer, count) => this.#leasesOf(group, answer, count, busyLocks),
     };
   }
 
-  #leasesOf(group: sql.EventGroup, answer: LeaseAnswer<RawRow & Leased>, batch: number, busyLocks: string[]): Lease[] {
+  #leasesOf(group: sql.EventGroup, answer: LeaseAnswer<RawRow & Leased>, count: number, busyLocks: string[]): Lease[] {
     const { tenant, source } = group;
     if (answer.isOutdated && !this.#outdatedSources.has(source)) {
       this.#outdatedSources.add(source);
@@ -163,9 +170,12 @@ export class StoredEvents {
       dueAt: row.dueAt,
       locks: [],
     }));
+    const { batch } = this.#routeOf(group);
+    // Batches are filled. Other events are spread over all `count` leases, so that as many as possible run at once.
+    const size = batch > 1 ? batch : Math.ceil(left.length / count);
     const leases: Lease[] = [];
     for (let first = left[0]; first; first = left[0]) {
-      leases.push({ tenant, type: typeOf(group), group, dueAt: first.dueAt, events: left.splice(0, batch), busyLocks });
+      leases.push({ tenant, type: typeOf(group), group, dueAt: first.dueAt, events: left.splice(0, size), busyLocks });
     }
     return leases;
   }
@@ -176,20 +186,23 @@ export class StoredEvents {
     const start = performance.now();
     const job = await createStoredJob(routes, event, sources.get(event.source) as Provider, crashVerdict(leased));
     const { locks, once } = job.keys;
-    if (leased === lease.events[0])
+    const route = this.#routeOf(lease.group);
+    const position = lease.events.indexOf(leased);
+    if (position === 0)
       lease.sharedLock = locks.find((lock) => once === undefined || lock !== lockName(event.tenant, once));
     const isBehindOwn = this.#sharesCapacity(lease);
-    if (leased === lease.events[0] && isBehindOwn) wake('events');
+    if (position === 0 && isBehindOwn) wake('events');
     const busyLock = locks.find((lock) => lease.busyLocks.includes(lock));
     if (busyLock !== undefined) return this.#putBack(leased, lease, busyLock, false);
 
     leased.locks = locks;
-    // A lease that took the last of a drain's budget still runs, or drains with a short one would never finish anything.
-    const stop = signal.aborted && !isBehindOwn ? undefined : signal;
+    // A lease that took the last of a drain's budget still gets one transaction, or a short budget would finish nothing.
+    const stop = signal.aborted && !isBehindOwn && position < route.batch ? undefined : signal;
     const worker = { lease, concurrency, signal: stop, maxWaitMs: WAIT_MS[isBehindOwn ? 'behindOwn' : 'behindOthers'] };
     const outcome = await attempts.run(job, { worker }).finally(() => {
       leased.locks = [];
     });
+    this.#sizes.noteEvent(route, (performance.now() - start) / (position + 1));
     if (outcome.kind === 'blocked') return this.#putBack(leased, lease, outcome.lock, this.#noteRefusal(outcome.lock));
     // A cut-over has moved the row to another key, where it is due afresh and has no lease.
     if (outcome.kind === 'busy') return this.#leasing.expectRows(true);
