@@ -45,13 +45,18 @@ interface InFlight extends Caller {
   readonly outcome: Promise<Outcome | Blocked>;
 }
 
+interface Entry {
+  attempt: InFlight | undefined;
+}
+
 type EventRequest = Request<Slot<unknown>, Caller & { job: Job }, Outcome | Blocked>;
 
 /** Puts attempts in the scheduler's queue. Copies of one event share an attempt, and so one connection. */
 export class Attempts {
   readonly #parts: AttemptParts;
   readonly #scheduler: Scheduler<Slot<unknown>>;
-  readonly #inFlight = new Map<string, InFlight>();
+  /** An entry is emptied as it is deleted, since a Map's discarded tables keep it from the young-generation collector. */
+  readonly #inFlight = new Map<string, Entry>();
 
   constructor(parts: AttemptParts) {
     this.#parts = parts;
@@ -69,7 +74,7 @@ export class Attempts {
     const settling = this.#parts.cutOvers.settle(job.event.source, job.event.tenant, DELIVERY_WAIT_MS.busy);
     if (settling && !(await settling)) return { kind: 'blocked' };
     const name = eventName(job.event);
-    const other = this.#inFlight.get(name);
+    const other = this.#inFlight.get(name)?.attempt;
     // The worker's event may have come due because that very attempt has just failed, so it gets an attempt of its own.
     if (other && !caller.worker) return outcomeForCopy(other);
 
@@ -82,8 +87,15 @@ export class Attempts {
         this.#requestFor(name, job, { worker: caller.worker, handover: caller.handover, job: observed }),
       ),
     );
-    if (!other) this.#inFlight.set(name, { handover: caller.handover, started, outcome: pending });
-    const outcome = await pending.finally(() => other || this.#inFlight.delete(name));
+    const entry: Entry = { attempt: { handover: caller.handover, started, outcome: pending } };
+    if (!other) this.#inFlight.set(name, entry);
+    let outcome: Outcome | Blocked;
+    try {
+      outcome = await pending;
+    } finally {
+      entry.attempt = undefined;
+      if (!other) this.#inFlight.delete(name);
+    }
     const callbacks = outcome.kind === 'settled' && outcome.callbacks;
     if (callbacks) await this.#parts.afterCommit.run(callbacks, caller.handover?.msLeft);
     return outcome;
