@@ -48,9 +48,10 @@ function addWorkerFlags(command: Command): Command {
 export function addConsumerCommands(program: Command, terminal: Terminal): void {
   const configCommand = (name: string) => program.command(name).addOption(configFlag());
   const concurrencyFlag = () =>
-    new Option('--concurrency <number>', 'how many stored events run at once (default: up to 4)').argParser(
-      wholeNumber(1, 1000),
-    );
+    new Option(
+      '--concurrency <number>',
+      'how many stored events run at once (default: 4 to 6, fewer on a small pool)',
+    ).argParser(wholeNumber(1, 1000));
 
   configCommand('init')
     .summary('write a config file to start from')
