@@ -9,6 +9,7 @@ const FILES = {
   repair: 'format-1 search',
   schedule: 'fairness lock tenant-fairness waiting',
   sql: 'functions hazards',
+  store: 'finishes',
   worker:
     'alert-delivery alert-floods alerts counting deferred drain-faults outbox outbox-fairness outbox-pauses outbox-records unrunnable',
 };

@@ -92,7 +92,8 @@ BEGIN
             p_status, p_reason, p_result, (p_status = 'completed')::int, p_cut_overs::text[])
     ON CONFLICT DO NOTHING;
   END IF;
-  IF NOT FOUND THEN
+  -- Without that insert, FOUND may be from a PERFORM above.
+  IF p_headers IS NULL OR NOT FOUND THEN
     PERFORM {schema}.finish_stored_event(p_tenant, p_source, p_id, p_type, p_occurred_at::timestamptz, p_headers, p_body,
                                          p_subjects::bigint[], p_status, p_reason, p_result);
     -- A row that was stored under a cut-over which this attempt predates may be another event's.
