@@ -114,6 +114,19 @@ export async function settle(hooks, mail, isCommitting = async () => false) {
   }
 }
 
+/**
+ * Of the events that were held for `unknown_history`, those that nothing explains. `accept` gains tenants when it is first
+ * given one, and each window has the same ids and keys for two tenants. So the default tenant's first few may be anyone's.
+ */
+async function heldWithoutCause(database, retried) {
+  const rows = await database.sql(`SELECT id FROM hookonce.events WHERE source = 'queue' AND cut_overs IS NULL`);
+  const numberIn = (name) => Number(name.split('_').at(-1));
+  // Events that share a key are two apart at most.
+  const isNearOne = (name) => rows.some(({ id }) => Math.abs(numberIn(id) - numberIn(name)) <= 2);
+  const held = retried.filter(([, cause]) => cause === 'unknown_history').map(([name]) => name);
+  return held.filter((name) => !name.startsWith('queue/') || !isNearOne(name));
+}
+
 /** Counts what only the sender can see: the events whose late reply was `pending`, and the answers of the caller in SQL. */
 function countAnswers() {
   const late = new Set();
@@ -215,6 +228,10 @@ export async function runChaos({
     const findings = {
       ...(await audit({ expected, database, mail })),
       ...found,
+      'held without cause': await heldWithoutCause(
+        database,
+        ends.flatMap((end) => [...end.retried]),
+      ),
       ...ofFaults,
       ...(isCitus && { 'statements refused': Object.keys(network.errors).filter((error) => REFUSAL.test(error)) }),
       'processes ended': fleet.surprises,
