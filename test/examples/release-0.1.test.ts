@@ -20,7 +20,7 @@ const LEFT_OUT = {
   'serverless-2': "needs Next.js's after()",
 };
 
-const OWN_TEST = ['quick-start-1', 'testing-1'];
+const RUN_APART = ['quick-start-1', 'testing-1'];
 
 const SECRET_NAMES = `STRIPE_WEBHOOK_SECRET OLD_STRIPE_WEBHOOK_SECRET STRIPE_SECRET OLD_STRIPE_SECRET THIN_SECRET
   STRIPE_API_KEY PADDLE_SECRET GITHUB_SECRET GITHUB_WEBHOOK_SECRET SQUARE_SIGNATURE_KEY ACME_SECRET RESEND_API_KEY
@@ -81,12 +81,13 @@ test('each block that is left out exists', () => {
 });
 
 test.runIf(databaseUrl)('every other block runs, and has its effect', async () => {
-  const names = Object.keys({ ...TS, ...JS }).filter((name) => !(name in LEFT_OUT || OWN_TEST.includes(name)));
-  await runBlocks(names, { SHARD_1_URL: await newDatabase() });
-});
-
-test.runIf(databaseUrl)('the test file in testing.md passes', async () => {
-  expect(await runBlocks(['testing-1'])).toMatch(/^# pass 3\n# fail 0$/m);
+  const names = Object.keys({ ...TS, ...JS }).filter((name) => !(name in LEFT_OUT || RUN_APART.includes(name)));
+  // The block testing-1 is a test file, which needs a process to itself.
+  const [report] = await Promise.all([
+    runBlocks(['testing-1']),
+    runBlocks(names, { SHARD_1_URL: await newDatabase() }),
+  ]);
+  expect(report).toMatch(/^# pass 3\n# fail 0$/m);
 });
 
 test.runIf(databaseUrl)('the quick start credits once and prints one receipt, for two deliveries', async () => {
@@ -170,9 +171,11 @@ test.runIf(databaseUrl)('the commands that need only a database run', async () =
   const { hooks, sql, env } = await troubledApp();
   const hookonce = (line) => node(['dist/cli/main.js', ...argumentsOf(line)], { env }).ended;
 
-  for (const [line, pattern] of Object.entries(READS)) {
-    expect(await hookonce(line), line).toEqual({ code: 0, output: expect.stringMatching(pattern) });
-  }
+  await Promise.all(
+    Object.entries(READS).map(async ([line, pattern]) => {
+      expect(await hookonce(line), line).toEqual({ code: 0, output: expect.stringMatching(pattern) });
+    }),
+  );
   await hooks.start();
   expect(await hookonce(RETRY_ONE)).toEqual({ code: 0, output: expect.stringMatching(/completed/) });
   // It asks first, as it did in 0.1, and there is no terminal here.
