@@ -8,7 +8,7 @@ const FILES = {
   guarantee: 'cut-over-deploys cut-over-sequences mixed-deploys processes tenants',
   repair: 'format-1 search',
   schedule: 'fairness lock tenant-fairness waiting',
-  sql: 'functions hazards',
+  sql: 'functions hazards settings stored-events',
   store: 'finishes',
   worker:
     'alert-delivery alert-floods alerts counting deferred drain-faults outbox outbox-fairness outbox-pauses outbox-records unrunnable',

@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
 import { event } from '../guarantee/platform.ts';
 import { caller } from '../sql/support.ts';
-import { times } from '../support/app.ts';
+import { newSchema, times } from '../support/app.ts';
 import { databaseUrl } from '../support/backends.ts';
 import { cluster, NODE_URLS, poolOn } from './nodes.ts';
 import { undistributed } from './support.ts';
@@ -121,17 +121,35 @@ test.each(['the coordinator', 'its own node'])(
   },
 );
 
-test.each([1, 4])("a write by the last of %i deferred triggers of the caller's is checked too", async (depth) => {
-  const { schema, ledger } = await undistributed();
-  const sql = await caller({ schema });
-  await sql.query(`CREATE TABLE ${schema}.notes (id int);
-    CREATE FUNCTION ${schema}.pay() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
-      IF NEW.id < ${depth} THEN INSERT INTO ${schema}.notes VALUES (NEW.id + 1); ELSE INSERT INTO ${ledger} VALUES ('a', 'a'); END IF;
-      RETURN NULL;
-    END $$;
-    CREATE CONSTRAINT TRIGGER pay AFTER INSERT ON ${schema}.notes INITIALLY DEFERRED FOR EACH ROW EXECUTE FUNCTION ${schema}.pay()`);
-  const write = () => sql.query(`INSERT INTO ${schema}.notes VALUES (1)`);
-  await expect(sql.handle('a', write)).rejects.toMatchObject({ code: '55H04' });
+test.each([
+  [1, 'notes', 'on'],
+  [4, 'notes', 'on'],
+  [4, 'open_claims', 'on'],
+  [4, 'notes', 'off'],
+])(
+  "a write by the last of %i deferred triggers on the caller's %s is checked too, with track_counts %s",
+  async (depth, name, counts) => {
+    const { schema, ledger } = await undistributed();
+    const own = newSchema();
+    const sql = await caller({ schema });
+    await sql.query(`SET track_counts = ${counts}; CREATE SCHEMA ${own}; CREATE TABLE ${own}.${name} (id int);
+      CREATE FUNCTION ${own}.pay() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
+        IF NEW.id < ${depth} THEN INSERT INTO ${own}.${name} VALUES (NEW.id + 1); ELSE INSERT INTO ${ledger} VALUES ('a', 'a'); END IF;
+        RETURN NULL;
+      END $$;
+      CREATE CONSTRAINT TRIGGER pay AFTER INSERT ON ${own}.${name} INITIALLY DEFERRED FOR EACH ROW EXECUTE FUNCTION ${own}.pay()`);
+    const write = () => sql.query(`INSERT INTO ${own}.${name} VALUES (1)`);
+    await expect(sql.handle('a', write)).rejects.toMatchObject({ code: '55H04' });
+    expect(await sql.handle('a')).toBe('run');
+  },
+);
+
+test('the checks of two schemas in one transaction come to an end', async () => {
+  const [one, other] = [await undistributed(), await undistributed()];
+  const sql = await caller(one);
+  const takeKeys = () => sql.query(`SELECT ${one.schema}.once('{k}') AS one, ${other.schema}.once('{k}') AS other`);
+  await sql.transaction(takeKeys);
+  expect((await sql.transaction(takeKeys)).rows).toEqual([{ one: false, other: false }]);
 });
 
 test('each function makes the commit durable on the node that has the shard', async () => {

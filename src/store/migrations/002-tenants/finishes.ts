@@ -64,6 +64,9 @@ const finishStoredEvent = keyedFunction(
   END IF;`,
 );
 
+/** How the headers of the SQL function `complete` begin. Node puts no space before a colon. */
+const IS_FROM_COMPLETE = `starts_with(p_headers, '{":id" : ')`;
+
 // This, not the lock, is what makes an event take effect once: it must be inserted here, past the primary key, or be updated
 // from an unfinished row. Otherwise the transaction fails. The two kinds of key below work in the same way.
 // The token is empty for a caller that checks its own claim and its own commit. Its deferred constraints are left alone.
@@ -94,6 +97,14 @@ BEGIN
   END IF;
   -- Without that insert, FOUND may be from a PERFORM above.
   IF p_headers IS NULL OR NOT FOUND THEN
+    -- A caller in SQL lacks the provider's headers, so a delivery that has been stored since its claim stays.
+    IF ${IS_FROM_COMPLETE} THEN
+      p_subjects := {schema}.with_stored_subjects(p_tenant, p_source, p_id, p_subjects);
+      IF EXISTS (SELECT FROM {schema}.events WHERE ${IS_EVENT} AND payload IS NOT NULL) THEN
+        p_headers := NULL;
+        p_body := NULL;
+      END IF;
+    END IF;
     PERFORM {schema}.finish_stored_event(p_tenant, p_source, p_id, p_type, p_occurred_at::timestamptz, p_headers, p_body,
                                          p_subjects::bigint[], p_status, p_reason, p_result);
     -- A row that was stored under a cut-over which this attempt predates may be another event's.

@@ -74,4 +74,19 @@ BEGIN
   RETURN ARRAY(SELECT DISTINCT unnest(p_subjects::bigint[] || v_stored));
 END $$`;
 
-export const CLAIM_STEPS: readonly string[] = [prepareClaim, countDuplicate, readClaim, withStoredSubjects];
+// False if the row has gone, as when a cut-over has moved it. It must not be inserted again then.
+const lacksPayload = `
+CREATE FUNCTION {schema}.lacks_payload(${EVENT_KEY}) RETURNS boolean LANGUAGE plpgsql AS $$
+DECLARE
+  ${SHARD}
+BEGIN
+  RETURN EXISTS (SELECT FROM {schema}.events WHERE ${IS_EVENT} AND payload IS NULL);
+END $$`;
+
+export const CLAIM_STEPS: readonly string[] = [
+  prepareClaim,
+  countDuplicate,
+  readClaim,
+  withStoredSubjects,
+  lacksPayload,
+];

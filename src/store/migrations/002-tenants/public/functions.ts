@@ -71,7 +71,7 @@ const claim = publicFunction(
 
 const IS_CLAIMED = 'c.source = p_source AND c.id = p_id';
 
-// Without a tenant, it is that of the claim. An event that was stored already keeps its own delivery, and its subjects.
+// Without a tenant, it is that of the claim. An event that was stored already keeps its subjects, and its delivery unless that is pruned.
 // A result that is plain text becomes a JSON string: the work is done, and that is no reason to undo it.
 const complete = publicFunction(
   'complete',
@@ -90,7 +90,7 @@ const complete = publicFunction(
     IF p_result IS NOT NULL AND NOT {schema}.is_json(convert_to(p_result, 'UTF8')) THEN
       p_result := to_json(p_result);
     END IF;
-    IF c.has_row THEN
+    IF c.has_row AND NOT {schema}.lacks_payload(c.tenant, p_source, p_id) THEN
       v_facts := NULL;
       p_body := NULL;
       v_subjects := {schema}.with_stored_subjects(c.tenant, p_source, p_id, v_subjects);

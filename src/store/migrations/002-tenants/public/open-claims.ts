@@ -1,5 +1,5 @@
 import { BY_KEY } from '../../001-initial/plans.ts';
-import { IS_ON_CITUS } from '../commit-check.ts';
+import { IS_ON_CITUS, UNSAFE_LAYOUT } from '../commit-check.ts';
 import { refuse } from './checks.ts';
 import { LAST_CLAIM } from './tenants.ts';
 
@@ -8,11 +8,24 @@ export const IS_OWN = 'transaction_id = pg_current_xact_id_if_assigned()';
 /** A setting that lasts as long as the transaction: the schema whose `check_commit` will run at COMMIT. */
 const CHECKED_SCHEMA = `'hookonce.checked_at_commit'`;
 
+/** The tables that this session has written. Our own is left out in every schema, or two of them would keep each other going. */
+const WRITTEN_TABLES = `pg_locks WHERE pid = pg_backend_pid() AND mode = 'RowExclusiveLock'
+      AND NOT EXISTS (SELECT FROM pg_trigger WHERE tgrelid = relation AND tgname = 'claim_is_completed')`;
+
 /** Grows with each row that this session writes, and so whenever it may have queued a trigger of the caller's. */
 const ROWS_WRITTEN = `(
     SELECT coalesce(sum(pg_stat_get_xact_tuples_inserted(relation) + pg_stat_get_xact_tuples_updated(relation)
       + pg_stat_get_xact_tuples_deleted(relation)), 0)::text
-    FROM pg_locks WHERE pid = pg_backend_pid() AND mode = 'RowExclusiveLock' AND relation::regclass::text !~ 'open_claims$')`;
+    FROM ${WRITTEN_TABLES})`;
+
+/** With `track_counts` off, that number stays 0, so a trigger of the caller's may yet write after the check. */
+const REFUSE_UNCOUNTED = `
+    IF NOT current_setting('track_counts')::boolean THEN
+      IF EXISTS (SELECT FROM ${WRITTEN_TABLES}
+                 AND EXISTS (SELECT FROM pg_trigger WHERE tgrelid = relation AND tgdeferrable AND NOT tgisinternal)) THEN
+        ${refuse('The work wrote to a table with a deferrable trigger, whose writes cannot be checked.', 'Turn track_counts on.', UNSAFE_LAYOUT)};
+      END IF;
+    END IF;`;
 
 /** Makes the trigger fire once more, with no claim. It fires for a row even if that has been deleted since. */
 const fireAgain = (step: '' | 'check') => `
@@ -41,7 +54,7 @@ BEGIN
   PERFORM FROM {schema}.open_claims WHERE transaction_id = NEW.transaction_id;
   IF NOT (FOUND OR ${IS_ON_CITUS}) THEN
     RETURN NULL;
-  ELSIF NOT FOUND AND (NEW.source, NEW.id) = ('check', '') AND NEW.tenant = ${ROWS_WRITTEN} THEN
+  ELSIF NOT FOUND AND (NEW.source, NEW.id) = ('check', '') AND NEW.tenant = ${ROWS_WRITTEN} THEN${REFUSE_UNCOUNTED}
     PERFORM set_config(${CHECKED_SCHEMA}, '', true), {schema}.check_commit(), {schema}.make_commit_durable();
     RETURN NULL;
   ELSIF NOT FOUND THEN${fireAgain('check')}

@@ -13,13 +13,14 @@ export const LAST_CLAIM = `'hookonce.last_claim'`;
 export const writer = (tenant: string, cutOvers: string, source = 'NULL', id = 'NULL', isConfirmed = 'NULL'): string =>
   `ARRAY['{schema}', ${tenant}, ${cutOvers}::text, ${source}, ${id}, ${isConfirmed}::text]`;
 
+/** With `array_nulls` off, a null in the setting is read back as the word NULL. */
 export const WRITER = {
   schema: 'v_writer[1]',
   tenant: 'v_writer[2]',
-  cutOvers: 'v_writer[3]',
+  cutOvers: `nullif(v_writer[3], 'NULL')`,
   source: 'v_writer[4]',
   id: 'v_writer[5]',
-  isConfirmed: 'v_writer[6]::boolean',
+  isConfirmed: `(v_writer[6] = 'true')`,
 } as const;
 
 export const refuseUnknown = (what: string): string =>
