@@ -8,7 +8,8 @@ import { after, HANDLER_AND_LOCK, OF_TENANT, SHARD } from './fragments.ts';
  * Times are in microseconds since 1970.
  */
 
-export const micros = (time: string): string => `round(extract(epoch FROM ${time}) * 1000000)`;
+/** The cast is for PostgreSQL 13, where this is otherwise a float, of which `extra_float_digits` can drop the last digit. */
+export const micros = (time: string): string => `round(extract(epoch FROM ${time}) * 1000000)::bigint`;
 const timeOf = (microseconds: string) => `timestamptz 'epoch' + ${microseconds} * interval '1 microsecond'`;
 
 // In some time zones, a time is not one that JavaScript reads.
