@@ -77,7 +77,7 @@ export interface ErasedMessages {
   readonly pending: readonly string[];
 }
 
-/** The messages of these events and, with `subject`, those of `hooks.once` that name it. */
+/** The messages of these events and, with `subject`, those that name it and have no event. */
 export function eraseMessages(
   tenant: string,
   events: readonly EventKey[],

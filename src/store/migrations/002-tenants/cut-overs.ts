@@ -192,14 +192,7 @@ const moveEvent = keyedFunction(
   IF NOT FOUND THEN
     RETURN true;
   END IF;
-  SELECT ${IS_FINISHED} INTO v_is_finished FROM (SELECT v_row.status, v_row.reason) moved;
-  DELETE FROM {schema}.events WHERE ${IS_EVENT} AND status <> 'completed'
-    AND (v_row.status = 'completed' OR (NOT ${IS_FINISHED} AND (v_is_finished OR due_at IS NULL)));
-  -- Of two deliveries that both wait, the first is the one to run.
-  UPDATE {schema}.events SET
-    type = v_row.type, occurred_at = v_row.occurred_at, headers = v_row.headers, payload = v_row.payload, handler = v_row.handler
-  WHERE ${IS_EVENT} AND status = 'pending' AND v_row.status IN ('pending', 'failed') AND received_at > v_row.received_at
-    AND p_from_id <> p_id;
+  v_has_left_default := v_row.is_moved AND p_from_tenant <> '';
   v_row.tenant := p_tenant;
   v_row.shard_key := v_shard;
   v_row.id := p_id;
@@ -208,13 +201,35 @@ const moveEvent = keyedFunction(
   v_row.leased_until := NULL;
   v_row.waits_for := NULL;
   v_row.due_at := CASE WHEN v_row.due_at < v_now THEN v_now ELSE v_row.due_at END;
-  INSERT INTO {schema}.events VALUES (v_row.*) ON CONFLICT DO NOTHING;
-  IF NOT FOUND AND v_row.status = 'completed' THEN
-    RETURN false;
+  -- Only an insert waits for a copy that is being stored under that key. On a conflict it locks the row, and changes nothing.
+  INSERT INTO {schema}.events AS e VALUES (v_row.*) ON CONFLICT ON CONSTRAINT events_pkey DO UPDATE SET alerted = e.alerted WHERE false;
+  IF NOT FOUND THEN
+    SELECT ${IS_FINISHED} INTO v_is_finished FROM (SELECT v_row.status, v_row.reason) moved;
+    DELETE FROM {schema}.events WHERE ${IS_EVENT} AND status <> 'completed'
+      AND (v_row.status = 'completed' OR (NOT ${IS_FINISHED} AND (v_is_finished OR due_at IS NULL)));
+    IF FOUND THEN
+      INSERT INTO {schema}.events VALUES (v_row.*);
+    ELSIF v_row.status = 'completed' THEN
+      RETURN false;
+    ELSE
+      -- Of two deliveries that both wait, the first is the one to run.
+      UPDATE {schema}.events SET
+        type = v_row.type, occurred_at = v_row.occurred_at, headers = v_row.headers, payload = v_row.payload,
+        subjects = v_row.subjects, handler = v_row.handler
+      WHERE ${IS_EVENT} AND status = 'pending' AND v_row.status IN ('pending', 'failed') AND received_at > v_row.received_at
+        AND p_from_id <> p_id;
+    END IF;
   END IF;
   DELETE FROM {schema}.events WHERE ${IS_MOVED_FROM};
   UPDATE {schema}.messages SET event_id = p_id
   WHERE source = p_source AND event_id = p_from_id AND ${OF_FROM_TENANT} AND p_from_id <> p_id;
+  -- An earlier move may have left its messages with the default tenant. If an old row is still there, they are that row's.
+  IF v_has_left_default AND p_from_id <> p_id THEN
+    PERFORM FROM {schema}.events WHERE source = p_source AND id = p_from_id AND ${IS_EARLIER};
+    IF NOT FOUND THEN
+      UPDATE {schema}.messages SET event_id = p_id WHERE source = p_source AND event_id = p_from_id AND ${IS_EARLIER};
+    END IF;
+  END IF;
   v_aliases := ARRAY(SELECT alias FROM {schema}.event_aliases WHERE ${IS_MOVED_FROM});
   DELETE FROM {schema}.event_aliases WHERE ${IS_MOVED_FROM} AND alias = ANY (v_aliases);
   FOR v_alias IN SELECT unnest(v_aliases) UNION ALL SELECT ${aliasHash('p_from_id')} WHERE p_from_id <> p_id LOOP
@@ -223,7 +238,7 @@ const moveEvent = keyedFunction(
   END LOOP;
   v_answer := true;`,
   `${shardOf('v_from_shard', 'p_from_tenant')}
-  v_row {schema}.events; v_is_finished boolean; v_aliases bytea[]; v_alias bytea;`,
+  v_row {schema}.events; v_is_finished boolean; v_has_left_default boolean; v_aliases bytea[]; v_alias bytea;`,
 );
 
 const moveOnceKey = keyedFunction(

@@ -1,5 +1,5 @@
 import { withAction } from './actions.ts';
-import { erasedKey, keyedFunction, OF_TENANT, OUT_OF_QUEUE, SHARD } from './fragments.ts';
+import { erasedKey, isBeforeTenants, keyedFunction, OF_TENANT, OUT_OF_QUEUE, SHARD } from './fragments.ts';
 import { messagesOf } from './records.ts';
 
 /*
@@ -43,7 +43,12 @@ const eraseEvents = keyedFunction(
   `r record; e record; v_count integer := 0; v_pending json[] := '{}';`,
 );
 
-// A message of `hooks.once` has no event, so it is the subject's if its key or a string in its payload is that id.
+/** Retention has deleted the event of the message `m`. One from before its source had tenants may only have moved. */
+const HAS_LOST_EVENT = `NOT EXISTS (SELECT FROM {schema}.events e WHERE e.source = m.source AND e.id = m.event_id AND ${OF_TENANT})
+        AND NOT (tenant = '' AND ${isBeforeTenants('m.')}
+          AND source = ANY (ARRAY(SELECT c.source FROM {schema}.cut_overs c WHERE 'tenants' = ANY (c.changes))))`;
+
+// A message with no event, such as one of `hooks.once`, is the subject's if its key or a string in its payload is that id.
 // The id of a keyed message is a hash, by which a repeat is still dropped.
 const eraseMessages = `
 CREATE FUNCTION {schema}.erase_messages(p_tenant text, p_events json, p_subject text, p_origin text, p_is_dry_run boolean)
@@ -59,8 +64,9 @@ DECLARE
 BEGIN
   v_ids := ARRAY(SELECT id FROM (${messagesOf(EVENTS)}) m WHERE tenant = p_tenant);
   IF p_subject IS NOT NULL THEN
-    v_ids := v_ids || ARRAY(SELECT id FROM {schema}.messages WHERE source IS NULL AND ${OF_TENANT}
-      AND (${folded('key')} = ${folded('p_subject')} OR ${holdsSubject('payload')}));
+    v_ids := v_ids || ARRAY(SELECT id FROM {schema}.messages m WHERE ${OF_TENANT}
+      AND (${folded('key')} = ${folded('p_subject')} OR ${holdsSubject('payload')})
+      AND (source IS NULL OR (${HAS_LOST_EVENT})));
   END IF;
   FOR v_id IN SELECT unnest(v_ids) ORDER BY 1 LOOP
     SELECT kind, status, ${WAS_ERASED} AS was_erased, ${erasedKey('key')} AS erased_key INTO v_row

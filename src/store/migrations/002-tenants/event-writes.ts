@@ -156,6 +156,8 @@ const deleteEvents = keyedFunction(
 const importEvents = keyedFunction(
   'import_events(p_tenant text, p_source text, p_rows json)',
   `
+  -- Otherwise a cut-over could settle without having seen these rows, and no claim would look for them.
+  PERFORM pg_advisory_xact_lock_shared({schema}.source_lock(p_source));
   UPDATE {schema}.cut_overs SET had_events = true WHERE source = p_source AND NOT had_events;
   FOR r IN SELECT DISTINCT ON (id) * FROM json_to_recordset(p_rows) AS given(id text, type text, at timestamptz) ORDER BY id LOOP
     INSERT INTO {schema}.events AS e (tenant, shard_key, source, id, type, status, received_at)
