@@ -1116,21 +1116,14 @@ DECLARE
   v_answer text;
   v_shard "hookonce_released".events.shard_key%TYPE := "hookonce_released".shard_key(p_tenant);
   v_from_shard "hookonce_released".events.shard_key%TYPE := "hookonce_released".shard_key(p_from_tenant);
-  v_row "hookonce_released".events; v_is_finished boolean; v_aliases bytea[]; v_alias bytea;
+  v_row "hookonce_released".events; v_is_finished boolean; v_has_left_default boolean; v_aliases bytea[]; v_alias bytea;
 BEGIN
   SELECT * INTO v_row FROM "hookonce_released".events WHERE source = p_source AND id = p_from_id AND tenant = p_from_tenant AND shard_key = v_from_shard
     AND coalesce(cut_overs, '{}') = p_from_changes AND received_at = p_received_at FOR UPDATE;
   IF NOT FOUND THEN
     RETURN true;
   END IF;
-  SELECT (status = 'completed' OR (status = 'skipped' AND reason <> 'unhandled')) INTO v_is_finished FROM (SELECT v_row.status, v_row.reason) moved;
-  DELETE FROM "hookonce_released".events WHERE source = p_source AND id = p_id AND tenant = p_tenant AND shard_key = v_shard AND status <> 'completed'
-    AND (v_row.status = 'completed' OR (NOT (status = 'completed' OR (status = 'skipped' AND reason <> 'unhandled')) AND (v_is_finished OR due_at IS NULL)));
-  -- Of two deliveries that both wait, the first is the one to run.
-  UPDATE "hookonce_released".events SET
-    type = v_row.type, occurred_at = v_row.occurred_at, headers = v_row.headers, payload = v_row.payload, handler = v_row.handler
-  WHERE source = p_source AND id = p_id AND tenant = p_tenant AND shard_key = v_shard AND status = 'pending' AND v_row.status IN ('pending', 'failed') AND received_at > v_row.received_at
-    AND p_from_id <> p_id;
+  v_has_left_default := v_row.is_moved AND p_from_tenant <> '';
   v_row.tenant := p_tenant;
   v_row.shard_key := v_shard;
   v_row.id := p_id;
@@ -1139,13 +1132,39 @@ BEGIN
   v_row.leased_until := NULL;
   v_row.waits_for := NULL;
   v_row.due_at := CASE WHEN v_row.due_at < v_now THEN v_now ELSE v_row.due_at END;
-  INSERT INTO "hookonce_released".events VALUES (v_row.*) ON CONFLICT DO NOTHING;
-  IF NOT FOUND AND v_row.status = 'completed' THEN
-    RETURN false;
+  -- Only an insert waits for a copy that is being stored under that key. On a conflict it locks the row, and changes nothing.
+  INSERT INTO "hookonce_released".events AS e VALUES (v_row.*) ON CONFLICT ON CONSTRAINT events_pkey DO UPDATE SET alerted = e.alerted WHERE false;
+  IF NOT FOUND THEN
+    SELECT (status = 'completed' OR (status = 'skipped' AND reason <> 'unhandled')) INTO v_is_finished FROM (SELECT v_row.status, v_row.reason) moved;
+    DELETE FROM "hookonce_released".events WHERE source = p_source AND id = p_id AND tenant = p_tenant AND shard_key = v_shard AND status <> 'completed'
+      AND (v_row.status = 'completed' OR (NOT (status = 'completed' OR (status = 'skipped' AND reason <> 'unhandled')) AND (v_is_finished OR due_at IS NULL)));
+    IF FOUND THEN
+      INSERT INTO "hookonce_released".events VALUES (v_row.*);
+    ELSIF v_row.status = 'completed' THEN
+      RETURN false;
+    ELSE
+      -- Of two deliveries that both wait, the first is the one to run.
+      UPDATE "hookonce_released".events SET
+        type = v_row.type, occurred_at = v_row.occurred_at, headers = v_row.headers, payload = v_row.payload,
+        subjects = v_row.subjects, handler = v_row.handler
+      WHERE source = p_source AND id = p_id AND tenant = p_tenant AND shard_key = v_shard AND status = 'pending' AND v_row.status IN ('pending', 'failed') AND received_at > v_row.received_at
+        AND p_from_id <> p_id;
+    END IF;
   END IF;
   DELETE FROM "hookonce_released".events WHERE source = p_source AND id = p_from_id AND tenant = p_from_tenant AND shard_key = v_from_shard;
   UPDATE "hookonce_released".messages SET event_id = p_id
   WHERE source = p_source AND event_id = p_from_id AND tenant = p_from_tenant AND shard_key = v_from_shard AND p_from_id <> p_id;
+  -- An earlier move may have left its messages with the default tenant. If an old row is still there, they are that row's.
+  IF v_has_left_default AND p_from_id <> p_id THEN
+    PERFORM FROM "hookonce_released".events WHERE source = p_source AND id = p_from_id AND tenant = '' AND shard_key = "hookonce_released".shard_key('') AND (('tenants' = ANY (cut_overs)) IS NOT TRUE
+    OR (NOT 'payload tenants' = ANY (cut_overs) AND source = ANY (ARRAY(
+      SELECT c.source FROM "hookonce_released".cut_overs c WHERE 'payload tenants' = ANY (c.changes) ORDER BY c.source))) IS TRUE);
+    IF NOT FOUND THEN
+      UPDATE "hookonce_released".messages SET event_id = p_id WHERE source = p_source AND event_id = p_from_id AND tenant = '' AND shard_key = "hookonce_released".shard_key('') AND (('tenants' = ANY (cut_overs)) IS NOT TRUE
+    OR (NOT 'payload tenants' = ANY (cut_overs) AND source = ANY (ARRAY(
+      SELECT c.source FROM "hookonce_released".cut_overs c WHERE 'payload tenants' = ANY (c.changes) ORDER BY c.source))) IS TRUE);
+    END IF;
+  END IF;
   v_aliases := ARRAY(SELECT alias FROM "hookonce_released".event_aliases WHERE source = p_source AND id = p_from_id AND tenant = p_from_tenant AND shard_key = v_from_shard);
   DELETE FROM "hookonce_released".event_aliases WHERE source = p_source AND id = p_from_id AND tenant = p_from_tenant AND shard_key = v_from_shard AND alias = ANY (v_aliases);
   FOR v_alias IN SELECT unnest(v_aliases) UNION ALL SELECT sha256(convert_to(p_from_id, 'UTF8')) WHERE p_from_id <> p_id LOOP
@@ -1410,6 +1429,14 @@ BEGIN
   END IF;
   -- Without that insert, FOUND may be from a PERFORM above.
   IF p_headers IS NULL OR NOT FOUND THEN
+    -- A caller in SQL lacks the provider's headers, so a delivery that has been stored since its claim stays.
+    IF starts_with(p_headers, '{":id" : ') THEN
+      p_subjects := "hookonce_released".with_stored_subjects(p_tenant, p_source, p_id, p_subjects);
+      IF EXISTS (SELECT FROM "hookonce_released".events WHERE source = p_source AND id = p_id AND tenant = p_tenant AND shard_key = v_shard AND payload IS NOT NULL) THEN
+        p_headers := NULL;
+        p_body := NULL;
+      END IF;
+    END IF;
     PERFORM "hookonce_released".finish_stored_event(p_tenant, p_source, p_id, p_type, p_occurred_at::timestamptz, p_headers, p_body,
                                          p_subjects::bigint[], p_status, p_reason, p_result);
     -- A row that was stored under a cut-over which this attempt predates may be another event's.
@@ -1643,8 +1670,8 @@ CREATE FUNCTION "hookonce_released".list_new_event_groups(p_since bigint, p_limi
 BEGIN
   RETURN (
     SELECT json_build_object(
-      'groups', coalesce(json_agg(json_build_object('source', source, 'type', type, 'tenant', tenant, 'handler', handler, 'waitsFor', waits_for, 'dueAt', round(extract(epoch FROM due_at) * 1000000))) FILTER (WHERE NOT false), '[]'),
-      'rows', coalesce(sum(rows), 0), 'last', NULL, 'now', round(extract(epoch FROM now()) * 1000000), 'tookMs', extract(epoch FROM clock_timestamp() - statement_timestamp()) * 1000)
+      'groups', coalesce(json_agg(json_build_object('source', source, 'type', type, 'tenant', tenant, 'handler', handler, 'waitsFor', waits_for, 'dueAt', round(extract(epoch FROM due_at) * 1000000)::bigint)) FILTER (WHERE NOT false), '[]'),
+      'rows', coalesce(sum(rows), 0), 'last', NULL, 'now', round(extract(epoch FROM now()) * 1000000)::bigint, 'tookMs', extract(epoch FROM clock_timestamp() - statement_timestamp()) * 1000)
     FROM (SELECT source, type, tenant, handler, waits_for, min(due_at) AS due_at, count(*) AS rows FROM (
       SELECT source, type, tenant, handler, waits_for, due_at FROM "hookonce_released".events
       WHERE status = 'pending' AND due_at BETWEEN timestamptz 'epoch' + p_since * interval '1 microsecond' AND now() AND (leased_until > now()) IS NOT TRUE
@@ -1664,14 +1691,14 @@ BEGIN
   END IF;
   FOR count IN 1..p_limit LOOP
     SELECT CASE WHEN false THEN ARRAY[source || chr(1), ''] ELSE ARRAY[source::text,type::text,tenant::text,hashtextextended(coalesce(handler, '') || chr(10) || coalesce(waits_for, ''), 0)::text] END,
-      CASE WHEN due_at <= now() AND NOT false THEN json_build_object('source', source, 'type', type, 'tenant', tenant, 'handler', handler, 'waitsFor', waits_for, 'dueAt', round(extract(epoch FROM due_at) * 1000000)) END
+      CASE WHEN due_at <= now() AND NOT false THEN json_build_object('source', source, 'type', type, 'tenant', tenant, 'handler', handler, 'waitsFor', waits_for, 'dueAt', round(extract(epoch FROM due_at) * 1000000)::bigint) END
     INTO v_last, v_group FROM "hookonce_released".events
     WHERE due_at IS NOT NULL AND (source,type,tenant,hashtextextended(coalesce(handler, '') || chr(10) || coalesce(waits_for, ''), 0)) > (v_last[1]::text,v_last[2]::text,v_last[3]::text,v_last[4]::bigint) ORDER BY source,type,tenant,hashtextextended(coalesce(handler, '') || chr(10) || coalesce(waits_for, ''), 0), due_at LIMIT 1;
     EXIT WHEN NOT FOUND;
     CONTINUE WHEN v_group IS NULL;
     v_groups := array_append(v_groups, v_group);
   END LOOP;
-  RETURN json_build_object('groups', v_groups, 'last', v_last, 'now', round(extract(epoch FROM now()) * 1000000), 'tookMs', extract(epoch FROM clock_timestamp() - statement_timestamp()) * 1000);
+  RETURN json_build_object('groups', v_groups, 'last', v_last, 'now', round(extract(epoch FROM now()) * 1000000)::bigint, 'tookMs', extract(epoch FROM clock_timestamp() - statement_timestamp()) * 1000);
 END $$;
 
 CREATE FUNCTION "hookonce_released".list_new_message_groups(p_since bigint, p_limit integer) RETURNS text LANGUAGE plpgsql SET enable_seqscan = off SET enable_bitmapscan = off SET enable_hashjoin = off SET enable_mergejoin = off SET jit = off
@@ -1679,8 +1706,8 @@ CREATE FUNCTION "hookonce_released".list_new_message_groups(p_since bigint, p_li
 BEGIN
   RETURN (
     SELECT json_build_object(
-      'groups', coalesce(json_agg(json_build_object('kind', kind, 'tenant', tenant, 'dueAt', round(extract(epoch FROM due_at) * 1000000))) FILTER (WHERE NOT (((SELECT at FROM "hookonce_released".marks WHERE name = 'paused ' || kind) > now()) IS TRUE OR ((SELECT at FROM "hookonce_released".marks WHERE name = 'paused ' || kind || chr(10) || tenant) > now()) IS TRUE)), '[]'),
-      'rows', coalesce(sum(rows), 0), 'last', NULL, 'now', round(extract(epoch FROM now()) * 1000000), 'tookMs', extract(epoch FROM clock_timestamp() - statement_timestamp()) * 1000)
+      'groups', coalesce(json_agg(json_build_object('kind', kind, 'tenant', tenant, 'dueAt', round(extract(epoch FROM due_at) * 1000000)::bigint)) FILTER (WHERE NOT (((SELECT at FROM "hookonce_released".marks WHERE name = 'paused ' || kind) > now()) IS TRUE OR ((SELECT at FROM "hookonce_released".marks WHERE name = 'paused ' || kind || chr(10) || tenant) > now()) IS TRUE)), '[]'),
+      'rows', coalesce(sum(rows), 0), 'last', NULL, 'now', round(extract(epoch FROM now()) * 1000000)::bigint, 'tookMs', extract(epoch FROM clock_timestamp() - statement_timestamp()) * 1000)
     FROM (SELECT kind, tenant, min(due_at) AS due_at, count(*) AS rows FROM (
       SELECT kind, tenant, due_at FROM "hookonce_released".messages
       WHERE status = 'pending' AND due_at BETWEEN timestamptz 'epoch' + p_since * interval '1 microsecond' AND now() AND (leased_until > now()) IS NOT TRUE
@@ -1700,14 +1727,14 @@ BEGIN
   END IF;
   FOR count IN 1..p_limit LOOP
     SELECT CASE WHEN ((SELECT at FROM "hookonce_released".marks WHERE name = 'paused ' || kind) > now()) IS TRUE THEN ARRAY[kind || chr(1), ''] ELSE ARRAY[kind::text,tenant::text] END,
-      CASE WHEN due_at <= now() AND NOT (((SELECT at FROM "hookonce_released".marks WHERE name = 'paused ' || kind) > now()) IS TRUE OR ((SELECT at FROM "hookonce_released".marks WHERE name = 'paused ' || kind || chr(10) || tenant) > now()) IS TRUE) THEN json_build_object('kind', kind, 'tenant', tenant, 'dueAt', round(extract(epoch FROM due_at) * 1000000)) END
+      CASE WHEN due_at <= now() AND NOT (((SELECT at FROM "hookonce_released".marks WHERE name = 'paused ' || kind) > now()) IS TRUE OR ((SELECT at FROM "hookonce_released".marks WHERE name = 'paused ' || kind || chr(10) || tenant) > now()) IS TRUE) THEN json_build_object('kind', kind, 'tenant', tenant, 'dueAt', round(extract(epoch FROM due_at) * 1000000)::bigint) END
     INTO v_last, v_group FROM "hookonce_released".messages
     WHERE due_at IS NOT NULL AND (kind,tenant) > (v_last[1]::text,v_last[2]::text) ORDER BY kind,tenant, due_at LIMIT 1;
     EXIT WHEN NOT FOUND;
     CONTINUE WHEN v_group IS NULL;
     v_groups := array_append(v_groups, v_group);
   END LOOP;
-  RETURN json_build_object('groups', v_groups, 'last', v_last, 'now', round(extract(epoch FROM now()) * 1000000), 'tookMs', extract(epoch FROM clock_timestamp() - statement_timestamp()) * 1000);
+  RETURN json_build_object('groups', v_groups, 'last', v_last, 'now', round(extract(epoch FROM now()) * 1000000)::bigint, 'tookMs', extract(epoch FROM clock_timestamp() - statement_timestamp()) * 1000);
 END $$;
 
 CREATE FUNCTION "hookonce_released".lease_events(
@@ -1740,12 +1767,12 @@ BEGIN
     WHERE source = p_source AND id = due.id AND tenant = p_tenant AND shard_key = v_shard AND (status = 'pending' AND (leased_until > v_now) IS NOT TRUE) IS TRUE RETURNING * INTO r;
     CONTINUE WHEN NOT FOUND;
     v_rows := array_append(v_rows, json_build_object('tenant', r.tenant, 'source', r.source, 'id', r.id, 'type', r.type, 'occurredAt', r.occurred_at, 'headers', r.headers,
-      'body', encode(r.payload, 'base64'), 'crashes', r.crashes, 'dueAt', round(extract(epoch FROM r.due_at) * 1000000)));
+      'body', encode(r.payload, 'base64'), 'crashes', r.crashes, 'dueAt', round(extract(epoch FROM r.due_at) * 1000000)::bigint));
     v_bytes := v_bytes + due.size;
     EXIT WHEN v_bytes >= greatest(p_free_bytes, 262144);
   END LOOP;
   RETURN json_build_object('rows', v_rows, 'dueAts', ARRAY(
-    SELECT round(extract(epoch FROM due_at) * 1000000) FROM "hookonce_released".events WHERE source = p_source AND type = p_type AND tenant = p_tenant AND shard_key = v_shard
+    SELECT round(extract(epoch FROM due_at) * 1000000)::bigint FROM "hookonce_released".events WHERE source = p_source AND type = p_type AND tenant = p_tenant AND shard_key = v_shard
       AND hashtextextended(coalesce(handler, '') || chr(10) || coalesce(waits_for, ''), 0) = hashtextextended(coalesce(p_handler, '') || chr(10) || coalesce(p_waits_for, ''), 0)
       AND handler IS NOT DISTINCT FROM p_handler AND "hookonce_released".nobody_has_event(tenant, source, id, leased_until) AND due_at BETWEEN v_from AND now()
       AND (postponements = 0 OR updated_at < coalesce(p_postponed_before, now() - interval '1 second')) ORDER BY due_at LIMIT 10));
@@ -1783,14 +1810,14 @@ BEGIN
     WHERE id = due.id AND tenant = p_tenant AND shard_key = v_shard AND (status = 'pending' AND (leased_until > v_now) IS NOT TRUE) IS TRUE RETURNING * INTO r;
     CONTINUE WHEN NOT FOUND;
     v_rows := array_append(v_rows, json_build_object('tenant', r.tenant, 'id', r.id, 'lease', r.lease, 'kind', r.kind, 'payload', r.payload, 'attempts', r.attempts, 'crashes', r.crashes,
-      'postponements', r.postponements, 'source', r.source, 'eventId', r.event_id, 'dueAt', round(extract(epoch FROM r.due_at) * 1000000),
+      'postponements', r.postponements, 'source', r.source, 'eventId', r.event_id, 'dueAt', round(extract(epoch FROM r.due_at) * 1000000)::bigint,
       'startsWindow', r.first_tried_at = v_now, 'dueForMs', round(extract(epoch FROM v_now - r.due_since) * 1000),
       'triedForMs', round(extract(epoch FROM v_now - r.first_tried_at) * 1000)));
     v_bytes := v_bytes + due.size;
     EXIT WHEN v_bytes >= greatest(p_free_bytes, 262144);
   END LOOP;
   RETURN json_build_object('rows', v_rows, 'dueAts', ARRAY(
-    SELECT round(extract(epoch FROM due_at) * 1000000) FROM "hookonce_released".messages WHERE kind = p_kind AND tenant = p_tenant AND shard_key = v_shard AND (leased_until > now()) IS NOT TRUE AND id <> ALL (p_except_ids) AND due_at BETWEEN v_from AND now()
+    SELECT round(extract(epoch FROM due_at) * 1000000)::bigint FROM "hookonce_released".messages WHERE kind = p_kind AND tenant = p_tenant AND shard_key = v_shard AND (leased_until > now()) IS NOT TRUE AND id <> ALL (p_except_ids) AND due_at BETWEEN v_from AND now()
       AND (postponements = 0 OR updated_at < coalesce(p_postponed_before, now() - interval '1 second')) ORDER BY due_at LIMIT 10));
 END $$;
 
@@ -1985,6 +2012,8 @@ DECLARE
   v_shard "hookonce_released".events.shard_key%TYPE := "hookonce_released".shard_key(p_tenant);
   r record; v_time timestamptz; v_times timestamptz[] := '{}';
 BEGIN
+  -- Otherwise a cut-over could settle without having seen these rows, and no claim would look for them.
+  PERFORM pg_advisory_xact_lock_shared("hookonce_released".source_lock(p_source));
   UPDATE "hookonce_released".cut_overs SET had_events = true WHERE source = p_source AND NOT had_events;
   FOR r IN SELECT DISTINCT ON (id) * FROM json_to_recordset(p_rows) AS given(id text, type text, at timestamptz) ORDER BY id LOOP
     INSERT INTO "hookonce_released".events AS e (tenant, shard_key, source, id, type, status, received_at)
@@ -2417,8 +2446,13 @@ BEGIN
   v_ids := ARRAY(SELECT id FROM (SELECT m.* FROM (SELECT array_agg(tenant) AS tenants, array_agg(source) AS sources, array_agg(id) AS ids FROM json_to_recordset(p_events) AS given(tenant text, source text, id text)) keys,
     "hookonce_released".find_messages_of(tenants, sources, ids) m) m WHERE tenant = p_tenant);
   IF p_subject IS NOT NULL THEN
-    v_ids := v_ids || ARRAY(SELECT id FROM "hookonce_released".messages WHERE source IS NULL AND tenant = p_tenant AND shard_key = v_shard
-      AND (CASE WHEN strpos(p_subject, '@') > 0 THEN lower(key COLLATE "default") ELSE key END COLLATE "C" = CASE WHEN strpos(p_subject, '@') > 0 THEN lower(p_subject COLLATE "default") ELSE p_subject END COLLATE "C" OR strpos(CASE WHEN strpos(p_subject, '@') > 0 THEN lower(payload COLLATE "default") ELSE payload END COLLATE "C", to_json(CASE WHEN strpos(p_subject, '@') > 0 THEN lower(p_subject COLLATE "default") ELSE p_subject END COLLATE "C")::text) > 0));
+    v_ids := v_ids || ARRAY(SELECT id FROM "hookonce_released".messages m WHERE tenant = p_tenant AND shard_key = v_shard
+      AND (CASE WHEN strpos(p_subject, '@') > 0 THEN lower(key COLLATE "default") ELSE key END COLLATE "C" = CASE WHEN strpos(p_subject, '@') > 0 THEN lower(p_subject COLLATE "default") ELSE p_subject END COLLATE "C" OR strpos(CASE WHEN strpos(p_subject, '@') > 0 THEN lower(payload COLLATE "default") ELSE payload END COLLATE "C", to_json(CASE WHEN strpos(p_subject, '@') > 0 THEN lower(p_subject COLLATE "default") ELSE p_subject END COLLATE "C")::text) > 0)
+      AND (source IS NULL OR (NOT EXISTS (SELECT FROM "hookonce_released".events e WHERE e.source = m.source AND e.id = m.event_id AND tenant = p_tenant AND shard_key = v_shard)
+        AND NOT (tenant = '' AND (('tenants' = ANY (m.cut_overs)) IS NOT TRUE
+    OR (NOT 'payload tenants' = ANY (m.cut_overs) AND m.source = ANY (ARRAY(
+      SELECT c.source FROM "hookonce_released".cut_overs c WHERE 'payload tenants' = ANY (c.changes) ORDER BY c.source))) IS TRUE)
+          AND source = ANY (ARRAY(SELECT c.source FROM "hookonce_released".cut_overs c WHERE 'tenants' = ANY (c.changes)))))));
   END IF;
   FOR v_id IN SELECT unnest(v_ids) ORDER BY 1 LOOP
     SELECT kind, status, (actions @> '[{"action":"erase"}]') IS TRUE AS was_erased, '#' || encode(sha256(convert_to(key, 'UTF8')), 'hex') AS erased_key INTO v_row
@@ -2763,14 +2797,23 @@ BEGIN
   ELSIF NOT FOUND AND (NEW.source, NEW.id) = ('check', '') AND NEW.tenant = (
     SELECT coalesce(sum(pg_stat_get_xact_tuples_inserted(relation) + pg_stat_get_xact_tuples_updated(relation)
       + pg_stat_get_xact_tuples_deleted(relation)), 0)::text
-    FROM pg_locks WHERE pid = pg_backend_pid() AND mode = 'RowExclusiveLock' AND relation::regclass::text !~ 'open_claims$') THEN
+    FROM pg_locks WHERE pid = pg_backend_pid() AND mode = 'RowExclusiveLock'
+      AND NOT EXISTS (SELECT FROM pg_trigger WHERE tgrelid = relation AND tgname = 'claim_is_completed')) THEN
+    IF NOT current_setting('track_counts')::boolean THEN
+      IF EXISTS (SELECT FROM pg_locks WHERE pid = pg_backend_pid() AND mode = 'RowExclusiveLock'
+      AND NOT EXISTS (SELECT FROM pg_trigger WHERE tgrelid = relation AND tgname = 'claim_is_completed')
+                 AND EXISTS (SELECT FROM pg_trigger WHERE tgrelid = relation AND tgdeferrable AND NOT tgisinternal)) THEN
+        RAISE 'The work wrote to a table with a deferrable trigger, whose writes cannot be checked.' USING ERRCODE = '55H04', HINT = 'Turn track_counts on.';
+      END IF;
+    END IF;
     PERFORM set_config('hookonce.checked_at_commit', '', true), "hookonce_released".check_commit(), "hookonce_released".make_commit_durable();
     RETURN NULL;
   ELSIF NOT FOUND THEN
     INSERT INTO "hookonce_released".open_claims VALUES (pg_current_xact_id(), (
     SELECT coalesce(sum(pg_stat_get_xact_tuples_inserted(relation) + pg_stat_get_xact_tuples_updated(relation)
       + pg_stat_get_xact_tuples_deleted(relation)), 0)::text
-    FROM pg_locks WHERE pid = pg_backend_pid() AND mode = 'RowExclusiveLock' AND relation::regclass::text !~ 'open_claims$'), 'check', '', NULL, false) ON CONFLICT DO NOTHING;
+    FROM pg_locks WHERE pid = pg_backend_pid() AND mode = 'RowExclusiveLock'
+      AND NOT EXISTS (SELECT FROM pg_trigger WHERE tgrelid = relation AND tgname = 'claim_is_completed')), 'check', '', NULL, false) ON CONFLICT DO NOTHING;
     DELETE FROM "hookonce_released".open_claims WHERE transaction_id = pg_current_xact_id_if_assigned() AND id = '';
     RETURN NULL;
   ELSIF EXISTS (SELECT FROM "hookonce_released".open_claims WHERE transaction_id = pg_current_xact_id_if_assigned() AND id = '') THEN
@@ -2893,6 +2936,13 @@ BEGIN
   RETURN ARRAY(SELECT DISTINCT unnest(p_subjects::bigint[] || v_stored));
 END $$;
 
+CREATE FUNCTION "hookonce_released".lacks_payload(p_tenant text, p_source text, p_id text) RETURNS boolean LANGUAGE plpgsql AS $$
+DECLARE
+  v_shard "hookonce_released".events.shard_key%TYPE := "hookonce_released".shard_key(p_tenant);
+BEGIN
+  RETURN EXISTS (SELECT FROM "hookonce_released".events WHERE source = p_source AND id = p_id AND tenant = p_tenant AND shard_key = v_shard AND payload IS NULL);
+END $$;
+
 CREATE FUNCTION "hookonce_released".claim(source text, id text, tenant text DEFAULT NULL, confirmed boolean DEFAULT false) RETURNS text
 LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET enable_seqscan = off AS $$
 #variable_conflict use_column
@@ -2946,7 +2996,7 @@ BEGIN
     IF p_result IS NOT NULL AND NOT "hookonce_released".is_json(convert_to(p_result, 'UTF8')) THEN
       p_result := to_json(p_result);
     END IF;
-    IF c.has_row THEN
+    IF c.has_row AND NOT "hookonce_released".lacks_payload(c.tenant, p_source, p_id) THEN
       v_facts := NULL;
       p_body := NULL;
       v_subjects := "hookonce_released".with_stored_subjects(c.tenant, p_source, p_id, v_subjects);
@@ -2974,19 +3024,19 @@ BEGIN
   p_tenant := v_writer[2];
   v_key := "hookonce_released".storable_name(array_to_json(p_key)::text);
   PERFORM "hookonce_released".lock_key(CASE p_tenant WHEN '' THEN '' ELSE p_tenant || chr(10) END || v_key);
-  IF v_writer[3] IS NOT NULL THEN
+  IF nullif(v_writer[3], 'NULL') IS NOT NULL THEN
     v_origin := "hookonce_released".find_earlier_once_key(p_tenant, v_key);
   END IF;
   IF v_origin ->> 'tenant' <> '' THEN
     PERFORM "hookonce_released".move_once_key(v_origin ->> 'tenant', v_key) WHERE p_tenant IN ('', v_origin ->> 'tenant');
-  ELSIF v_origin IS NOT NULL AND p_tenant <> '' AND v_writer[6]::boolean IS NOT TRUE THEN
+  ELSIF v_origin IS NOT NULL AND p_tenant <> '' AND (v_writer[6] = 'true') IS NOT TRUE THEN
     v_shard := "hookonce_released".shard_key(p_tenant);
     PERFORM FROM "hookonce_released".once_keys WHERE key = ANY (ARRAY[v_key, '#' || encode(sha256(convert_to(v_key, 'UTF8')), 'hex')]) AND tenant = p_tenant AND shard_key = v_shard;
     IF NOT FOUND THEN
       RAISE 'This key is on record from before there were tenants, and whose it is cannot be told.' USING ERRCODE = '55H03', HINT = 'Check by hand whether it has had its effect for this tenant. If not, claim its event with confirmed => true.';
     END IF;
   END IF;
-  RETURN "hookonce_released".take_once_key_if_free(p_tenant, v_key, v_writer[4], v_writer[5], v_writer[3]::text[]);
+  RETURN "hookonce_released".take_once_key_if_free(p_tenant, v_key, v_writer[4], v_writer[5], nullif(v_writer[3], 'NULL')::text[]);
 END $$;
 
 CREATE FUNCTION "hookonce_released".outbox_add(kind text, payload text, key text DEFAULT NULL, tenant text DEFAULT NULL) RETURNS uuid
@@ -3014,12 +3064,12 @@ BEGIN
   ELSE
     v_id := "hookonce_released".message_id(p_kind, p_key);
     -- The default tenant may have had this key since before there were others. Its id cannot change, so its repeat is left out.
-    IF v_writer[3] IS NOT NULL THEN
+    IF nullif(v_writer[3], 'NULL') IS NOT NULL THEN
       v_owner := "hookonce_released".find_earlier_message(v_id)::json ->> 'tenant';
     END IF;
     IF v_owner = p_tenant THEN
       RETURN v_id;
-    ELSIF v_owner = '' AND v_writer[6]::boolean IS NOT TRUE THEN
+    ELSIF v_owner = '' AND (v_writer[6] = 'true') IS NOT TRUE THEN
       RAISE 'The key of this message is on record from before there were tenants, and whose it is cannot be told.' USING ERRCODE = '55H03', HINT = 'Check by hand whether it has had its effect for this tenant. If not, claim its event with confirmed => true.';
     ELSIF p_tenant <> '' OR v_owner <> '' THEN
       v_id := "hookonce_released".message_id(p_kind, p_key, p_tenant);
@@ -3027,7 +3077,7 @@ BEGIN
     p_key := "hookonce_released".storable_name(p_key);
   END IF;
   v_unused := "hookonce_released".add_messages(p_tenant, v_writer[4], json_build_array(json_build_object('id', v_id, 'kind', p_kind,
-    'key', p_key, 'payload', p_payload, 'delayMs', 0, 'eventId', v_writer[5]))::text, v_writer[3]);
+    'key', p_key, 'payload', p_payload, 'delayMs', 0, 'eventId', v_writer[5]))::text, nullif(v_writer[3], 'NULL'));
   RETURN v_id;
 END $$;
 
@@ -3160,7 +3210,7 @@ BEGIN
       WHERE old.oid = '"hookonce_released".events'::regclass AND new.relname = ANY ('{cut_overs,event_aliases,workers,failure_causes,dashboard_sessions,open_claims}')
       UNION ALL SELECT 'FUNCTION ' || new.oid::regprocedure, old.proacl
       FROM pg_proc old JOIN pg_proc new USING (pronamespace)
-      WHERE old.oid = '"hookonce_released".begin_work(text)'::regprocedure AND new.proname = ANY ('{shard_key,append_entry,array_union,event_lock,key_lock,source_lock,try_lock_event,try_lock_key,lock_key,nobody_has_event,try_session_locks,move_locks_to_transaction,begin_shared,confirm_locks,refuse_stray_write,count_stray_writers,check_commit,write_cut_over,record_cut_over,check_snapshot,cut_overs_to_write,read_earlier_event,find_origin,find_earlier_events,find_earlier_once_key,find_earlier_latest_key,find_earlier_message,move_event,move_once_key,move_latest_key,check_transaction,read_latest_key,claim_keys,claim_event,claim_events,claim_once,add_messages,finish_stored_event,finish_event,finish_events,take_once_key_if_free,take_once_key,advance_latest_key,narrower_handler,store_again,insert_events,store_events,find_finished,list_new_event_groups,list_event_groups,list_new_message_groups,list_message_groups,lease_events,lease_messages,action_entry,store_and_lock_event,record_failure,mark_event_alone,put_events_back,add_duplicates,retry_events,skip_events,drop_event_payloads,delete_events,import_events,add_aliases,find_aliased_ids,find_aliased_events,resolve_event_id,read_rows_to_alias,renew_message_lease,mark_message_alone,record_send,retry_messages,skip_messages,drop_message_payloads,delete_messages,find_event,lock_event_row,lock_message_row,list_sources,find_events_by_id,find_events_by_alias,find_aliases,find_messages_of,find_writers,find_pause_end,add_subjects,note_skip,find_events_about,find_key_taker,erase_events,erase_messages,find_keys_to_erase,erase_key,has_replay_key,claim_replay,finish_replay,note_legacy_completion,count_hour_after,counts_since,storable_name,message_id,subject_hashes,is_json,is_cut_over_open,prepare_source,find_writer,make_commit_durable,refuse_open_claim,check_at_commit,prepare_claim,count_duplicate,read_claim,with_stored_subjects,claim,complete,once,outbox_add,store,moved_state,claim_events,finish_events,find_finished,claim_keys,add_messages,take_once_key,advance_latest_key,store_events,lease_events,lease_messages}')
+      WHERE old.oid = '"hookonce_released".begin_work(text)'::regprocedure AND new.proname = ANY ('{shard_key,append_entry,array_union,event_lock,key_lock,source_lock,try_lock_event,try_lock_key,lock_key,nobody_has_event,try_session_locks,move_locks_to_transaction,begin_shared,confirm_locks,refuse_stray_write,count_stray_writers,check_commit,write_cut_over,record_cut_over,check_snapshot,cut_overs_to_write,read_earlier_event,find_origin,find_earlier_events,find_earlier_once_key,find_earlier_latest_key,find_earlier_message,move_event,move_once_key,move_latest_key,check_transaction,read_latest_key,claim_keys,claim_event,claim_events,claim_once,add_messages,finish_stored_event,finish_event,finish_events,take_once_key_if_free,take_once_key,advance_latest_key,narrower_handler,store_again,insert_events,store_events,find_finished,list_new_event_groups,list_event_groups,list_new_message_groups,list_message_groups,lease_events,lease_messages,action_entry,store_and_lock_event,record_failure,mark_event_alone,put_events_back,add_duplicates,retry_events,skip_events,drop_event_payloads,delete_events,import_events,add_aliases,find_aliased_ids,find_aliased_events,resolve_event_id,read_rows_to_alias,renew_message_lease,mark_message_alone,record_send,retry_messages,skip_messages,drop_message_payloads,delete_messages,find_event,lock_event_row,lock_message_row,list_sources,find_events_by_id,find_events_by_alias,find_aliases,find_messages_of,find_writers,find_pause_end,add_subjects,note_skip,find_events_about,find_key_taker,erase_events,erase_messages,find_keys_to_erase,erase_key,has_replay_key,claim_replay,finish_replay,note_legacy_completion,count_hour_after,counts_since,storable_name,message_id,subject_hashes,is_json,is_cut_over_open,prepare_source,find_writer,make_commit_durable,refuse_open_claim,check_at_commit,prepare_claim,count_duplicate,read_claim,with_stored_subjects,lacks_payload,claim,complete,once,outbox_add,store,moved_state,claim_events,finish_events,find_finished,claim_keys,add_messages,take_once_key,advance_latest_key,store_events,lease_events,lease_messages}')
     ) AS wanted(target, acl), aclexplode(acl)
     WHERE grantee <> (SELECT oid FROM pg_roles WHERE rolname = current_user)
   LOOP
@@ -3189,73 +3239,73 @@ INSERT INTO "hookonce_released".hookonce_migrations (version, name, breaking) VA
 ALTER TABLE hookonce_released.events DISABLE TRIGGER USER;
 DELETE FROM hookonce_released.events;
 INSERT INTO hookonce_released.events (source, id, type, status, reason, unused, alerted, ran_alone, attempts, failures, duplicates, postponements, crashes, occurred_at, received_at, updated_at, due_at, backoff_until, leased_until, postponed_since, waits_for, errors, result, headers, payload, tenant, handler, cut_overs, is_moved, is_confirmed, differing_duplicates, subjects, skipped_for, replays, actions, shard_key) OVERRIDING SYSTEM VALUE VALUES
-('github', 'due_github', 'issues.opened', 'pending', NULL, NULL, 'false', 'false', '0', '0', '0', '0', '0', NULL, '2025-01-13 12:00:17.024495+00', '2025-01-13 12:00:17.024813+00', '2025-01-13 12:00:17.024609+00', NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json","x-github-delivery":"due_github","x-github-event":"issues"}', E'\\x7b22616374696f6e223a226f70656e6564227d', '', '*', NULL, 'false', 'false', NULL, '{}', NULL, NULL, NULL, ''),
-('gocardless', 'due_batch_1', 'payments.paid_out', 'pending', NULL, NULL, 'false', 'false', '0', '0', '0', '0', '0', '2025-01-10 00:00:00.123+00', '2025-01-13 12:00:17.027046+00', '2025-01-13 12:00:17.027364+00', '2025-01-13 12:00:17.027185+00', NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a226475655f62617463685f31222c227265736f757263655f74797065223a227061796d656e7473222c22616374696f6e223a22706169645f6f7574222c22637265617465645f6174223a22323032352d30312d31305430303a30303a30302e3132335a227d', '', '*', NULL, 'false', 'false', NULL, '{}', NULL, NULL, NULL, ''),
-('gocardless', 'due_batch_2', 'payments.paid_out', 'pending', NULL, NULL, 'false', 'false', '0', '0', '0', '0', '0', '2025-01-10 00:00:00.123+00', '2025-01-13 12:00:17.027046+00', '2025-01-13 12:00:17.027429+00', '2025-01-13 12:00:17.027185+00', NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a226475655f62617463685f32222c227265736f757263655f74797065223a227061796d656e7473222c22616374696f6e223a22706169645f6f7574222c22637265617465645f6174223a22323032352d30312d31305430303a30303a30302e3132335a227d', '', '*', NULL, 'false', 'false', NULL, '{}', NULL, NULL, NULL, ''),
-('stripe', 'awkward_bytes', 'inline', 'completed', NULL, NULL, 'false', 'false', '1', '0', '0', '0', '0', NULL, '2025-01-12 12:00:00.071995+00', '2025-01-12 12:00:00.072748+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, E'{"content-type":"application/json","x-note":"caf\U000000e9 \\\\ \\"''"}', E'\\x207b226964223a2261776b776172645f6279746573222c0d0a092274797065223a22696e6c696e65222c20226c6976656d6f6465223a66616c73652c2022626967223a31323334353637383930313233343536373839302c202265736361706564223a225c75303030305c75643833645c7530306539222c2022726177223a22c3a9f09f92b8222c20226e223a312e307d0a', '', NULL, NULL, 'false', 'false', NULL, '{}', NULL, NULL, NULL, ''),
-('stripe', 'backoff', 'inline', 'pending', NULL, NULL, 'false', 'false', '1', '1', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-12 12:00:00.087885+00', '2025-01-12 12:00:00.088916+00', '2113-01-04 11:21:05.451916+00', NULL, NULL, NULL, NULL, '[{"at": "2026-12-31T12:38:54.557916+00:00", "message": "the ledger is down"}]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a226261636b6f6666222c2274797065223a22696e6c696e65222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a226f626a5f31227d7d7d', '', 'inline', NULL, 'false', 'false', NULL, '{-5798854076198732102}', NULL, NULL, NULL, ''),
-('stripe', 'completed', 'inline', 'completed', NULL, NULL, 'false', 'false', '1', '0', '1', '0', '0', '2025-01-10 00:00:00+00', '2025-01-12 12:00:00.003926+00', '2025-01-12 12:00:00.005882+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a22636f6d706c65746564222c2274797065223a22696e6c696e65222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a226f626a5f31227d7d7d', '', NULL, NULL, 'false', 'false', NULL, '{-5798854076198732102}', NULL, NULL, NULL, ''),
-('stripe', 'completed_with_result', 'inline', 'completed', NULL, NULL, 'false', 'false', '1', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-12 12:00:00.009152+00', '2025-01-12 12:00:00.010328+00', NULL, NULL, NULL, NULL, NULL, '[]', E'{"credited":5000,"list":[null,1.5,"\U000000e9"]}', '{"content-type":"application/json"}', E'\\x7b226964223a22636f6d706c657465645f776974685f726573756c74222c2274797065223a22696e6c696e65222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a226f626a5f31227d7d7d', '', NULL, NULL, 'false', 'false', NULL, '{-5798854076198732102}', NULL, NULL, NULL, ''),
-('stripe', 'crashing', 'deferred', 'pending', NULL, NULL, 'false', 'true', '0', '0', '0', '0', '3', '2025-01-10 00:00:00+00', '2025-01-13 12:00:00.00179+00', '2025-01-13 12:00:00.003093+00', '2025-01-13 12:00:00.002159+00', NULL, '2025-01-13 12:10:12.886913+00', NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a226372617368696e67222c2274797065223a226465666572726564222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a226f626a5f31227d7d7d', '', 'deferred', NULL, 'false', 'false', NULL, '{-5798854076198732102}', NULL, NULL, NULL, ''),
-('stripe', 'due', 'deferred', 'pending', NULL, NULL, 'false', 'false', '0', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-13 12:00:17.020382+00', '2025-01-13 12:00:17.020744+00', '2025-01-13 12:00:17.020519+00', NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a22647565222c2274797065223a226465666572726564222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a226f626a5f31227d7d7d', '', 'deferred', NULL, 'false', 'false', NULL, '{-5798854076198732102}', NULL, NULL, NULL, ''),
-('stripe', 'early', 'deferred', 'pending', NULL, NULL, 'false', 'false', '1', '1', '1', '0', '0', '2025-01-10 00:00:00+00', '2025-01-13 12:00:12.900222+00', '2025-01-13 12:00:17.017538+00', '2025-01-13 12:00:17.017538+00', '2114-12-23 12:00:12.941262+00', NULL, NULL, NULL, '[{"at": "2026-12-31T12:39:07.578262+00:00", "message": "the ledger is down"}]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a226561726c79222c2274797065223a226465666572726564222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a226f626a5f31227d7d7d', '', 'deferred', NULL, 'false', 'false', NULL, '{-5798854076198732102}', NULL, NULL, NULL, ''),
-('stripe', 'failed', 'inline', 'failed', NULL, NULL, 'true', 'false', '1', '1', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-12 12:00:00.082399+00', '2025-01-12 12:00:00.083497+00', NULL, NULL, NULL, NULL, NULL, E'[{"at": "2026-12-31T12:38:54.552497+00:00", "code": "its_code", "message": "nul \U0000fffd half \U0000fffd whole \U0001f4b8 \U000000e9 '' \\" \\\\ \\\\x41 $$ $1 {schema} \\r\\n\\t\U00002028 -- ;"}]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a226661696c6564222c2274797065223a22696e6c696e65222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a226f626a5f31227d7d7d', '', 'inline', NULL, 'false', 'false', NULL, '{-5798854076198732102}', NULL, NULL, NULL, ''),
-('stripe', 'failed_unreported', 'inline', 'failed', NULL, NULL, 'true', 'false', '1', '1', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-13 12:00:12.954152+00', '2025-01-13 12:00:12.955802+00', NULL, NULL, NULL, NULL, NULL, '[{"at": "2026-12-31T12:39:07.592802+00:00", "message": "no such plan"}]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a226661696c65645f756e7265706f72746564222c2274797065223a22696e6c696e65222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a226f626a5f31227d7d7d', '', 'inline', NULL, 'false', 'false', NULL, '{-5798854076198732102}', NULL, NULL, NULL, ''),
-('stripe', 'imported', 'unknown', 'completed', NULL, NULL, 'false', 'false', '0', '0', '0', '0', '0', NULL, '2025-01-11 12:00:00.161856+00', '2025-01-11 12:00:00.163229+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, NULL, NULL, '', NULL, NULL, 'false', 'false', NULL, NULL, NULL, NULL, NULL, ''),
-('stripe', 'keyed', 'inline', 'completed', NULL, NULL, 'false', 'false', '1', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-12 12:00:00.013388+00', '2025-01-12 12:00:00.014343+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a226b65796564222c2274797065223a22696e6c696e65222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a226f626a5f31227d7d7d', '', NULL, NULL, 'false', 'false', NULL, '{-5798854076198732102}', NULL, NULL, NULL, ''),
-('stripe', 'latest', 'customer.subscription.updated', 'completed', NULL, NULL, 'false', 'false', '1', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-12 12:00:00.052637+00', '2025-01-12 12:00:00.054576+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a226c6174657374222c2274797065223a22637573746f6d65722e737562736372697074696f6e2e75706461746564222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a227375625f31222c22737461747573223a22706173745f647565227d2c2270726576696f75735f61747472696275746573223a7b22737461747573223a22616374697665227d7d7d', '', NULL, NULL, 'false', 'false', NULL, '{1414261111587435840,1414261111587435841}', NULL, NULL, NULL, ''),
-('stripe', 'leased', 'deferred', 'pending', NULL, NULL, 'false', 'false', '0', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-13 12:00:12.037462+00', '2025-01-13 12:00:12.038105+00', '2025-01-13 12:00:12.037706+00', NULL, '2025-01-13 12:10:12.886913+00', NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a226c6561736564222c2274797065223a226465666572726564222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a226f626a5f31227d7d7d', '', 'deferred', NULL, 'false', 'false', NULL, '{-5798854076198732102}', NULL, NULL, NULL, ''),
-('stripe', E'long long long long long long long long long long long long long long long long long long long long long long long long long long long long long long long long long long long long long long long long\U00002026#ffa229c8370dd4c5965a5e0032d4abca7e578fc9306ec8274f4be460c195e387', 'inline', 'completed', NULL, NULL, 'false', 'false', '1', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-12 12:00:00.069466+00', '2025-01-12 12:00:00.070152+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a226c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e6720222c2274797065223a22696e6c696e65222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a226f626a5f31227d7d7d', '', NULL, NULL, 'false', 'false', NULL, '{-5798854076198732102}', NULL, NULL, NULL, ''),
-('stripe', E'nul \U0000fffd half \U0000fffd whole \U0001f4b8 \U000000e9 '' " \\ \\x41 $$ $1 {schema} \U0000000d\U0000000a\U00000009\U00002028 -- ;#0f0a9990a1c2f431de440c06d0f4a54a79adcad69a90373797d25cafb4ba677b', 'inline', 'completed', NULL, NULL, 'false', 'false', '1', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-12 12:00:00.066776+00', '2025-01-12 12:00:00.067693+00', NULL, NULL, NULL, NULL, NULL, '[]', E'{"nul \\u0000 half \\ud83d whole \U0001f4b8 \U000000e9 '' \\" \\\\ \\\\x41 $$ $1 {schema} \\r\\n\\t\U00002028 -- ;":"nul \\u0000 half \\ud83d whole \U0001f4b8 \U000000e9 '' \\" \\\\ \\\\x41 $$ $1 {schema} \\r\\n\\t\U00002028 -- ;"}', '{"content-type":"application/json"}', E'\\x7b226964223a226e756c205c75303030302068616c66205c75643833642077686f6c6520f09f92b820c3a92027205c22205c5c205c5c783431202424202431207b736368656d617d205c725c6e5c74e280a8202d2d203b222c2274797065223a22696e6c696e65222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a226f626a5f31227d7d7d', '', NULL, NULL, 'false', 'false', NULL, '{-5798854076198732102}', NULL, NULL, NULL, ''),
-('stripe', 'postponed', 'inline', 'pending', NULL, NULL, 'false', 'false', '0', '0', '0', '1', '0', '2025-01-10 00:00:00+00', '2025-01-13 12:00:12.894057+00', '2025-01-13 12:00:12.895617+00', '2025-01-13 12:01:12.895617+00', NULL, NULL, '2025-01-13 12:00:12.895617+00', NULL, '[{"at": "2026-12-31T12:39:07.532617+00:00", "message": "no account yet"}]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a22706f7374706f6e6564222c2274797065223a22696e6c696e65222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a226f626a5f31227d7d7d', '', 'inline', NULL, 'false', 'false', NULL, '{-5798854076198732102}', NULL, NULL, NULL, ''),
-('stripe', 'pruned', 'inline', 'completed', NULL, NULL, 'false', 'false', '1', '0', '1', '0', '0', '2025-01-10 00:00:00+00', '2025-01-11 12:00:00.054184+00', '2025-01-11 12:00:00.056304+00', NULL, NULL, NULL, NULL, NULL, '[]', '{"kept":true}', NULL, NULL, '', NULL, NULL, 'false', 'false', NULL, '{-5798854076198732102}', NULL, NULL, NULL, ''),
-('stripe', 'skipped_handler', 'inline', 'skipped', 'handler', NULL, 'false', 'false', '1', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-12 12:00:00.018174+00', '2025-01-12 12:00:00.020367+00', NULL, NULL, NULL, NULL, NULL, '[{"at": "2026-12-31T12:38:54.489367+00:00", "message": "not paid"}]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a22736b69707065645f68616e646c6572222c2274797065223a22696e6c696e65222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a226f626a5f31227d7d7d', '', 'inline', NULL, 'false', 'false', NULL, '{-5798854076198732102}', NULL, NULL, NULL, ''),
-('stripe', 'skipped_manual', 'deferred', 'skipped', 'manual', NULL, 'false', 'false', '0', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-12 12:00:00.031866+00', '2025-01-12 12:00:00.036046+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a22736b69707065645f6d616e75616c222c2274797065223a226465666572726564222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a226f626a5f31227d7d7d', '', 'deferred', NULL, 'false', 'false', NULL, '{-5798854076198732102}', NULL, NULL, '[{"at": "2026-12-31T12:38:54.505046+00:00", "action": "skip", "origin": "api"}]', ''),
-('stripe', 'skipped_mode', 'inline', 'skipped', 'mode', NULL, 'false', 'false', '0', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-12 12:00:00.023302+00', '2025-01-12 12:00:00.023984+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a22736b69707065645f6d6f6465222c2274797065223a22696e6c696e65222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a747275652c2264617461223a7b226f626a656374223a7b226964223a226f626a5f31227d7d7d', '', NULL, NULL, 'false', 'false', NULL, '{-5798854076198732102}', NULL, NULL, NULL, ''),
-('stripe', 'skipped_once', 'invoice.paid', 'skipped', 'once', NULL, 'false', 'false', '0', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-12 12:00:00.043466+00', '2025-01-12 12:00:00.04424+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a22736b69707065645f6f6e6365222c2274797065223a22696e766f6963652e70616964222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a22696e5f31227d7d7d', '', NULL, NULL, 'false', 'false', NULL, '{9015561710329183642,9015561710329183643}', '["credit","in_1"]', NULL, NULL, ''),
-('stripe', 'skipped_stale', 'customer.subscription.updated', 'skipped', 'stale', NULL, 'false', 'false', '0', '0', '0', '0', '0', '2025-01-09 23:59:59+00', '2025-01-12 12:00:00.056895+00', '2025-01-12 12:00:00.057794+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a22736b69707065645f7374616c65222c2274797065223a22637573746f6d65722e737562736372697074696f6e2e75706461746564222c2263726561746564223a313733363436373139392c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a227375625f31227d7d7d', '', NULL, NULL, 'false', 'false', NULL, '{1414261111587435840,1414261111587435841}', 'latest', NULL, NULL, ''),
-('stripe', 'skipped_unhandled', 'unknown', 'skipped', 'unhandled', NULL, 'false', 'false', '0', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-12 12:00:00.026179+00', '2025-01-12 12:00:00.026979+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a22736b69707065645f756e68616e646c6564222c2274797065223a22756e6b6e6f776e222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a226f626a5f31227d7d7d', '', NULL, NULL, 'false', 'false', NULL, '{-5798854076198732102}', NULL, NULL, NULL, ''),
-('stripe', 'tie_1', 'customer.subscription.updated', 'completed', NULL, NULL, 'false', 'false', '1', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-12 12:00:00.059739+00', '2025-01-12 12:00:00.060716+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a227469655f31222c2274797065223a22637573746f6d65722e737562736372697074696f6e2e75706461746564222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a227375625f32222c227365617473223a317d7d7d', '', NULL, NULL, 'false', 'false', NULL, '{-6423597501884579244,-6423597501884579243}', NULL, NULL, NULL, ''),
-('stripe', 'tie_2', 'customer.subscription.updated', 'completed', NULL, NULL, 'false', 'false', '1', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-12 12:00:00.062631+00', '2025-01-12 12:00:00.06457+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a227469655f32222c2274797065223a22637573746f6d65722e737562736372697074696f6e2e75706461746564222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a227375625f32222c227365617473223a327d7d7d', '', NULL, NULL, 'false', 'false', NULL, '{-6423597501884579244,-6423597501884579243}', NULL, NULL, NULL, ''),
-('stripe', 'took_once_key', 'invoice.paid', 'completed', NULL, NULL, 'false', 'false', '1', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-12 12:00:00.038657+00', '2025-01-12 12:00:00.040958+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a22746f6f6b5f6f6e63655f6b6579222c2274797065223a22696e766f6963652e70616964222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a22696e5f31227d7d7d', '', NULL, NULL, 'false', 'false', NULL, '{9015561710329183642,9015561710329183643}', NULL, NULL, NULL, ''),
-('stripe', 'waiting', 'invoice.paid', 'pending', NULL, NULL, 'false', 'false', '0', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-13 12:00:14.966349+00', '2025-01-13 12:00:14.967044+00', '2025-01-13 12:00:17.007878+00', NULL, NULL, NULL, '["credit","in_held"]', '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a2277616974696e67222c2274797065223a22696e766f6963652e70616964222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a22696e5f68656c64227d7d7d', '', 'invoice.paid', NULL, 'false', 'false', NULL, '{-2026992745227001726,-2026992745227001725}', NULL, NULL, NULL, ''),
-('twilio', 'due_form', 'message.received', 'pending', NULL, NULL, 'false', 'false', '0', '0', '0', '0', '0', NULL, '2025-01-13 12:00:17.030944+00', '2025-01-13 12:00:17.031387+00', '2025-01-13 12:00:17.031175+00', NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/x-www-form-urlencoded","i-twilio-idempotency-token":"due_form"}', E'\\x4d6573736167655369643d534d3126536d735374617475733d726563656976656426426f64793d61253242622b2532362b254333254139', '', '*', NULL, 'false', 'false', NULL, '{-2268511029861090148}', NULL, NULL, NULL, '');
+('github', 'due_github', 'issues.opened', 'pending', NULL, NULL, 'false', 'false', '0', '0', '0', '0', '0', NULL, '2025-01-13 12:00:17.226769+00', '2025-01-13 12:00:17.22739+00', '2025-01-13 12:00:17.227025+00', NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json","x-github-delivery":"due_github","x-github-event":"issues"}', E'\\x7b22616374696f6e223a226f70656e6564227d', '', '*', NULL, 'false', 'false', NULL, '{}', NULL, NULL, NULL, ''),
+('gocardless', 'due_batch_1', 'payments.paid_out', 'pending', NULL, NULL, 'false', 'false', '0', '0', '0', '0', '0', '2025-01-10 00:00:00.123+00', '2025-01-13 12:00:17.230853+00', '2025-01-13 12:00:17.231448+00', '2025-01-13 12:00:17.231116+00', NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a226475655f62617463685f31222c227265736f757263655f74797065223a227061796d656e7473222c22616374696f6e223a22706169645f6f7574222c22637265617465645f6174223a22323032352d30312d31305430303a30303a30302e3132335a227d', '', '*', NULL, 'false', 'false', NULL, '{}', NULL, NULL, NULL, ''),
+('gocardless', 'due_batch_2', 'payments.paid_out', 'pending', NULL, NULL, 'false', 'false', '0', '0', '0', '0', '0', '2025-01-10 00:00:00.123+00', '2025-01-13 12:00:17.230853+00', '2025-01-13 12:00:17.231572+00', '2025-01-13 12:00:17.231116+00', NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a226475655f62617463685f32222c227265736f757263655f74797065223a227061796d656e7473222c22616374696f6e223a22706169645f6f7574222c22637265617465645f6174223a22323032352d30312d31305430303a30303a30302e3132335a227d', '', '*', NULL, 'false', 'false', NULL, '{}', NULL, NULL, NULL, ''),
+('stripe', 'awkward_bytes', 'inline', 'completed', NULL, NULL, 'false', 'false', '1', '0', '0', '0', '0', NULL, '2025-01-12 12:00:00.069395+00', '2025-01-12 12:00:00.070164+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, E'{"content-type":"application/json","x-note":"caf\U000000e9 \\\\ \\"''"}', E'\\x207b226964223a2261776b776172645f6279746573222c0d0a092274797065223a22696e6c696e65222c20226c6976656d6f6465223a66616c73652c2022626967223a31323334353637383930313233343536373839302c202265736361706564223a225c75303030305c75643833645c7530306539222c2022726177223a22c3a9f09f92b8222c20226e223a312e307d0a', '', NULL, NULL, 'false', 'false', NULL, '{}', NULL, NULL, NULL, ''),
+('stripe', 'backoff', 'inline', 'pending', NULL, NULL, 'false', 'false', '1', '1', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-12 12:00:00.08349+00', '2025-01-12 12:00:00.084383+00', '2113-01-04 11:06:41.548383+00', NULL, NULL, NULL, NULL, '[{"at": "2026-12-31T12:53:18.456383+00:00", "message": "the ledger is down"}]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a226261636b6f6666222c2274797065223a22696e6c696e65222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a226f626a5f31227d7d7d', '', 'inline', NULL, 'false', 'false', NULL, '{-5798854076198732102}', NULL, NULL, NULL, ''),
+('stripe', 'completed', 'inline', 'completed', NULL, NULL, 'false', 'false', '1', '0', '1', '0', '0', '2025-01-10 00:00:00+00', '2025-01-12 12:00:00.003957+00', '2025-01-12 12:00:00.005847+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a22636f6d706c65746564222c2274797065223a22696e6c696e65222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a226f626a5f31227d7d7d', '', NULL, NULL, 'false', 'false', NULL, '{-5798854076198732102}', NULL, NULL, NULL, ''),
+('stripe', 'completed_with_result', 'inline', 'completed', NULL, NULL, 'false', 'false', '1', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-12 12:00:00.008754+00', '2025-01-12 12:00:00.009847+00', NULL, NULL, NULL, NULL, NULL, '[]', E'{"credited":5000,"list":[null,1.5,"\U000000e9"]}', '{"content-type":"application/json"}', E'\\x7b226964223a22636f6d706c657465645f776974685f726573756c74222c2274797065223a22696e6c696e65222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a226f626a5f31227d7d7d', '', NULL, NULL, 'false', 'false', NULL, '{-5798854076198732102}', NULL, NULL, NULL, ''),
+('stripe', 'crashing', 'deferred', 'pending', NULL, NULL, 'false', 'true', '0', '0', '0', '0', '3', '2025-01-10 00:00:00+00', '2025-01-13 12:00:00.001544+00', '2025-01-13 12:00:00.002036+00', '2025-01-13 12:00:00.001695+00', NULL, '2025-01-13 12:10:13.041284+00', NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a226372617368696e67222c2274797065223a226465666572726564222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a226f626a5f31227d7d7d', '', 'deferred', NULL, 'false', 'false', NULL, '{-5798854076198732102}', NULL, NULL, NULL, ''),
+('stripe', 'due', 'deferred', 'pending', NULL, NULL, 'false', 'false', '0', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-13 12:00:17.21792+00', '2025-01-13 12:00:17.218562+00', '2025-01-13 12:00:17.218203+00', NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a22647565222c2274797065223a226465666572726564222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a226f626a5f31227d7d7d', '', 'deferred', NULL, 'false', 'false', NULL, '{-5798854076198732102}', NULL, NULL, NULL, ''),
+('stripe', 'early', 'deferred', 'pending', NULL, NULL, 'false', 'false', '1', '1', '1', '0', '0', '2025-01-10 00:00:00+00', '2025-01-13 12:00:13.056104+00', '2025-01-13 12:00:17.213408+00', '2025-01-13 12:00:17.213408+00', '2114-12-23 12:00:13.095916+00', NULL, NULL, NULL, '[{"at": "2026-12-31T12:53:31.631916+00:00", "message": "the ledger is down"}]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a226561726c79222c2274797065223a226465666572726564222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a226f626a5f31227d7d7d', '', 'deferred', NULL, 'false', 'false', NULL, '{-5798854076198732102}', NULL, NULL, NULL, ''),
+('stripe', 'failed', 'inline', 'failed', NULL, NULL, 'true', 'false', '1', '1', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-12 12:00:00.078983+00', '2025-01-12 12:00:00.079967+00', NULL, NULL, NULL, NULL, NULL, E'[{"at": "2026-12-31T12:53:18.451967+00:00", "code": "its_code", "message": "nul \U0000fffd half \U0000fffd whole \U0001f4b8 \U000000e9 '' \\" \\\\ \\\\x41 $$ $1 {schema} \\r\\n\\t\U00002028 -- ;"}]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a226661696c6564222c2274797065223a22696e6c696e65222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a226f626a5f31227d7d7d', '', 'inline', NULL, 'false', 'false', NULL, '{-5798854076198732102}', NULL, NULL, NULL, ''),
+('stripe', 'failed_unreported', 'inline', 'failed', NULL, NULL, 'true', 'false', '1', '1', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-13 12:00:13.113561+00', '2025-01-13 12:00:13.115408+00', NULL, NULL, NULL, NULL, NULL, '[{"at": "2026-12-31T12:53:31.651408+00:00", "message": "no such plan"}]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a226661696c65645f756e7265706f72746564222c2274797065223a22696e6c696e65222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a226f626a5f31227d7d7d', '', 'inline', NULL, 'false', 'false', NULL, '{-5798854076198732102}', NULL, NULL, NULL, ''),
+('stripe', 'imported', 'unknown', 'completed', NULL, NULL, 'false', 'false', '0', '0', '0', '0', '0', NULL, '2025-01-11 12:00:00.158495+00', '2025-01-11 12:00:00.159976+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, NULL, NULL, '', NULL, NULL, 'false', 'false', NULL, NULL, NULL, NULL, NULL, ''),
+('stripe', 'keyed', 'inline', 'completed', NULL, NULL, 'false', 'false', '1', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-12 12:00:00.012115+00', '2025-01-12 12:00:00.013202+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a226b65796564222c2274797065223a22696e6c696e65222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a226f626a5f31227d7d7d', '', NULL, NULL, 'false', 'false', NULL, '{-5798854076198732102}', NULL, NULL, NULL, ''),
+('stripe', 'latest', 'customer.subscription.updated', 'completed', NULL, NULL, 'false', 'false', '1', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-12 12:00:00.050224+00', '2025-01-12 12:00:00.052197+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a226c6174657374222c2274797065223a22637573746f6d65722e737562736372697074696f6e2e75706461746564222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a227375625f31222c22737461747573223a22706173745f647565227d2c2270726576696f75735f61747472696275746573223a7b22737461747573223a22616374697665227d7d7d', '', NULL, NULL, 'false', 'false', NULL, '{1414261111587435840,1414261111587435841}', NULL, NULL, NULL, ''),
+('stripe', 'leased', 'deferred', 'pending', NULL, NULL, 'false', 'false', '0', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-13 12:00:12.123934+00', '2025-01-13 12:00:12.124572+00', '2025-01-13 12:00:12.124307+00', NULL, '2025-01-13 12:10:13.041284+00', NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a226c6561736564222c2274797065223a226465666572726564222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a226f626a5f31227d7d7d', '', 'deferred', NULL, 'false', 'false', NULL, '{-5798854076198732102}', NULL, NULL, NULL, ''),
+('stripe', E'long long long long long long long long long long long long long long long long long long long long long long long long long long long long long long long long long long long long long long long long\U00002026#ffa229c8370dd4c5965a5e0032d4abca7e578fc9306ec8274f4be460c195e387', 'inline', 'completed', NULL, NULL, 'false', 'false', '1', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-12 12:00:00.066972+00', '2025-01-12 12:00:00.067605+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a226c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e6720222c2274797065223a22696e6c696e65222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a226f626a5f31227d7d7d', '', NULL, NULL, 'false', 'false', NULL, '{-5798854076198732102}', NULL, NULL, NULL, ''),
+('stripe', E'nul \U0000fffd half \U0000fffd whole \U0001f4b8 \U000000e9 '' " \\ \\x41 $$ $1 {schema} \U0000000d\U0000000a\U00000009\U00002028 -- ;#0f0a9990a1c2f431de440c06d0f4a54a79adcad69a90373797d25cafb4ba677b', 'inline', 'completed', NULL, NULL, 'false', 'false', '1', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-12 12:00:00.064393+00', '2025-01-12 12:00:00.065264+00', NULL, NULL, NULL, NULL, NULL, '[]', E'{"nul \\u0000 half \\ud83d whole \U0001f4b8 \U000000e9 '' \\" \\\\ \\\\x41 $$ $1 {schema} \\r\\n\\t\U00002028 -- ;":"nul \\u0000 half \\ud83d whole \U0001f4b8 \U000000e9 '' \\" \\\\ \\\\x41 $$ $1 {schema} \\r\\n\\t\U00002028 -- ;"}', '{"content-type":"application/json"}', E'\\x7b226964223a226e756c205c75303030302068616c66205c75643833642077686f6c6520f09f92b820c3a92027205c22205c5c205c5c783431202424202431207b736368656d617d205c725c6e5c74e280a8202d2d203b222c2274797065223a22696e6c696e65222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a226f626a5f31227d7d7d', '', NULL, NULL, 'false', 'false', NULL, '{-5798854076198732102}', NULL, NULL, NULL, ''),
+('stripe', 'postponed', 'inline', 'pending', NULL, NULL, 'false', 'false', '0', '0', '0', '1', '0', '2025-01-10 00:00:00+00', '2025-01-13 12:00:13.049318+00', '2025-01-13 12:00:13.050569+00', '2025-01-13 12:01:13.050569+00', NULL, NULL, '2025-01-13 12:00:13.050569+00', NULL, '[{"at": "2026-12-31T12:53:31.586569+00:00", "message": "no account yet"}]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a22706f7374706f6e6564222c2274797065223a22696e6c696e65222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a226f626a5f31227d7d7d', '', 'inline', NULL, 'false', 'false', NULL, '{-5798854076198732102}', NULL, NULL, NULL, ''),
+('stripe', 'pruned', 'inline', 'completed', NULL, NULL, 'false', 'false', '1', '0', '1', '0', '0', '2025-01-10 00:00:00+00', '2025-01-11 12:00:00.052038+00', '2025-01-11 12:00:00.054064+00', NULL, NULL, NULL, NULL, NULL, '[]', '{"kept":true}', NULL, NULL, '', NULL, NULL, 'false', 'false', NULL, '{-5798854076198732102}', NULL, NULL, NULL, ''),
+('stripe', 'skipped_handler', 'inline', 'skipped', 'handler', NULL, 'false', 'false', '1', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-12 12:00:00.017076+00', '2025-01-12 12:00:00.018995+00', NULL, NULL, NULL, NULL, NULL, '[{"at": "2026-12-31T12:53:18.390995+00:00", "message": "not paid"}]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a22736b69707065645f68616e646c6572222c2274797065223a22696e6c696e65222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a226f626a5f31227d7d7d', '', 'inline', NULL, 'false', 'false', NULL, '{-5798854076198732102}', NULL, NULL, NULL, ''),
+('stripe', 'skipped_manual', 'deferred', 'skipped', 'manual', NULL, 'false', 'false', '0', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-12 12:00:00.028519+00', '2025-01-12 12:00:00.03271+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a22736b69707065645f6d616e75616c222c2274797065223a226465666572726564222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a226f626a5f31227d7d7d', '', 'deferred', NULL, 'false', 'false', NULL, '{-5798854076198732102}', NULL, NULL, '[{"at": "2026-12-31T12:53:18.40471+00:00", "action": "skip", "origin": "api"}]', ''),
+('stripe', 'skipped_mode', 'inline', 'skipped', 'mode', NULL, 'false', 'false', '0', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-12 12:00:00.021765+00', '2025-01-12 12:00:00.022434+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a22736b69707065645f6d6f6465222c2274797065223a22696e6c696e65222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a747275652c2264617461223a7b226f626a656374223a7b226964223a226f626a5f31227d7d7d', '', NULL, NULL, 'false', 'false', NULL, '{-5798854076198732102}', NULL, NULL, NULL, ''),
+('stripe', 'skipped_once', 'invoice.paid', 'skipped', 'once', NULL, 'false', 'false', '0', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-12 12:00:00.040595+00', '2025-01-12 12:00:00.041446+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a22736b69707065645f6f6e6365222c2274797065223a22696e766f6963652e70616964222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a22696e5f31227d7d7d', '', NULL, NULL, 'false', 'false', NULL, '{9015561710329183642,9015561710329183643}', '["credit","in_1"]', NULL, NULL, ''),
+('stripe', 'skipped_stale', 'customer.subscription.updated', 'skipped', 'stale', NULL, 'false', 'false', '0', '0', '0', '0', '0', '2025-01-09 23:59:59+00', '2025-01-12 12:00:00.054454+00', '2025-01-12 12:00:00.055402+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a22736b69707065645f7374616c65222c2274797065223a22637573746f6d65722e737562736372697074696f6e2e75706461746564222c2263726561746564223a313733363436373139392c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a227375625f31227d7d7d', '', NULL, NULL, 'false', 'false', NULL, '{1414261111587435840,1414261111587435841}', 'latest', NULL, NULL, ''),
+('stripe', 'skipped_unhandled', 'unknown', 'skipped', 'unhandled', NULL, 'false', 'false', '0', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-12 12:00:00.024623+00', '2025-01-12 12:00:00.02544+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a22736b69707065645f756e68616e646c6564222c2274797065223a22756e6b6e6f776e222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a226f626a5f31227d7d7d', '', NULL, NULL, 'false', 'false', NULL, '{-5798854076198732102}', NULL, NULL, NULL, ''),
+('stripe', 'tie_1', 'customer.subscription.updated', 'completed', NULL, NULL, 'false', 'false', '1', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-12 12:00:00.057466+00', '2025-01-12 12:00:00.058518+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a227469655f31222c2274797065223a22637573746f6d65722e737562736372697074696f6e2e75706461746564222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a227375625f32222c227365617473223a317d7d7d', '', NULL, NULL, 'false', 'false', NULL, '{-6423597501884579244,-6423597501884579243}', NULL, NULL, NULL, ''),
+('stripe', 'tie_2', 'customer.subscription.updated', 'completed', NULL, NULL, 'false', 'false', '1', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-12 12:00:00.060457+00', '2025-01-12 12:00:00.062281+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a227469655f32222c2274797065223a22637573746f6d65722e737562736372697074696f6e2e75706461746564222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a227375625f32222c227365617473223a327d7d7d', '', NULL, NULL, 'false', 'false', NULL, '{-6423597501884579244,-6423597501884579243}', NULL, NULL, NULL, ''),
+('stripe', 'took_once_key', 'invoice.paid', 'completed', NULL, NULL, 'false', 'false', '1', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-12 12:00:00.035412+00', '2025-01-12 12:00:00.037751+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a22746f6f6b5f6f6e63655f6b6579222c2274797065223a22696e766f6963652e70616964222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a22696e5f31227d7d7d', '', NULL, NULL, 'false', 'false', NULL, '{9015561710329183642,9015561710329183643}', NULL, NULL, NULL, ''),
+('stripe', 'waiting', 'invoice.paid', 'pending', NULL, NULL, 'false', 'false', '0', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-13 12:00:15.123934+00', '2025-01-13 12:00:15.126716+00', '2025-01-13 12:00:17.200536+00', NULL, NULL, NULL, '["credit","in_held"]', '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a2277616974696e67222c2274797065223a22696e766f6963652e70616964222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a22696e5f68656c64227d7d7d', '', 'invoice.paid', NULL, 'false', 'false', NULL, '{-2026992745227001726,-2026992745227001725}', NULL, NULL, NULL, ''),
+('twilio', 'due_form', 'message.received', 'pending', NULL, NULL, 'false', 'false', '0', '0', '0', '0', '0', NULL, '2025-01-13 12:00:17.237299+00', '2025-01-13 12:00:17.237841+00', '2025-01-13 12:00:17.237599+00', NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/x-www-form-urlencoded","i-twilio-idempotency-token":"due_form"}', E'\\x4d6573736167655369643d534d3126536d735374617475733d726563656976656426426f64793d61253242622b2532362b254333254139', '', '*', NULL, 'false', 'false', NULL, '{-2268511029861090148}', NULL, NULL, NULL, '');
 ALTER TABLE hookonce_released.events ENABLE TRIGGER USER;
 
 ALTER TABLE hookonce_released.messages DISABLE TRIGGER USER;
 DELETE FROM hookonce_released.messages;
 INSERT INTO hookonce_released.messages (id, kind, key, source, event_id, status, ran_alone, attempts, postponements, crashes, created_at, updated_at, first_tried_at, due_at, lease, leased_until, errors, payload, tenant, cut_overs, due_since, actions, shard_key) OVERRIDING SYSTEM VALUE VALUES
-('13b3b7ec-139a-4c49-a6b3-17744c3860e3', 'receipt', NULL, NULL, NULL, 'sent', 'false', '1', '0', '0', '2025-01-12 12:00:00.046639+00', '2025-01-12 12:00:00.111444+00', '2025-01-12 12:00:00.102775+00', NULL, NULL, NULL, '[]', '{"name":"from hooks.once"}', '', NULL, '2025-01-12 12:00:00.04843+00', NULL, ''),
-('2d0495a2-f810-435f-9cec-c9e49850b257', 'receipt', NULL, NULL, NULL, 'pending', 'false', '1', '0', '0', '2025-01-12 12:00:00.077043+00', '2025-01-12 12:00:00.115455+00', '2025-01-12 12:00:00.102775+00', '2113-01-04 11:21:05.478455+00', NULL, NULL, '[{"at": "2026-12-31T12:38:54.584455+00:00", "message": "the mail service is down"}]', '{"name":"backoff"}', '', NULL, '2025-01-12 12:00:00.077987+00', NULL, ''),
-('341dc9ce-fabf-83ce-8e3d-8cfaaebe5176', 'receipt', E'nul \U0000fffd half \U0000fffd whole \U0001f4b8 \U000000e9 '' " \\ \\x41 $$ $1 {schema} \U0000000d\U0000000a\U00000009\U00002028 -- ;#0f0a9990a1c2f431de440c06d0f4a54a79adcad69a90373797d25cafb4ba677b', 'stripe', E'nul \U0000fffd half \U0000fffd whole \U0001f4b8 \U000000e9 '' " \\ \\x41 $$ $1 {schema} \U0000000d\U0000000a\U00000009\U00002028 -- ;#0f0a9990a1c2f431de440c06d0f4a54a79adcad69a90373797d25cafb4ba677b', 'sent', 'false', '1', '0', '0', '2025-01-12 12:00:00.066776+00', '2025-01-12 12:00:00.111513+00', '2025-01-12 12:00:00.102775+00', NULL, NULL, NULL, '[]', E'{"name":"awkward","nul \\u0000 half \\ud83d whole \U0001f4b8 \U000000e9 '' \\" \\\\ \\\\x41 $$ $1 {schema} \\r\\n\\t\U00002028 -- ;":"nul \\u0000 half \\ud83d whole \U0001f4b8 \U000000e9 '' \\" \\\\ \\\\x41 $$ $1 {schema} \\r\\n\\t\U00002028 -- ;"}', '', NULL, '2025-01-12 12:00:00.067871+00', NULL, ''),
-('4922a934-ecd5-4c66-a4a0-1c9864216969', 'receipt', NULL, NULL, NULL, 'skipped', 'false', '1', '0', '0', '2025-01-12 12:00:00.073632+00', '2025-01-12 12:00:00.115369+00', '2025-01-12 12:00:00.102775+00', NULL, NULL, NULL, '[{"at": "2026-12-31T12:38:54.584369+00:00", "message": "unsubscribed"}]', '{"name":"skipped"}', '', NULL, '2025-01-12 12:00:00.074741+00', NULL, ''),
-('52741d29-faac-813c-8ce3-fa6059d55454', 'receipt', 'pruned', 'stripe', 'pruned', 'sent', 'false', '1', '0', '0', '2025-01-11 12:00:00.054184+00', '2025-01-11 12:00:00.111416+00', '2025-01-11 12:00:00.099384+00', NULL, NULL, NULL, '[]', NULL, '', NULL, '2025-01-11 12:00:00.056939+00', NULL, ''),
-('73ff9f0b-4dc4-47bc-9d9a-e93b3c5fee23', 'receipt', NULL, NULL, NULL, 'pending', 'false', '1', '0', '0', '2025-01-13 12:00:12.03937+00', '2025-01-13 12:00:12.040663+00', '2025-01-13 12:00:12.867281+00', '2025-01-13 12:00:12.040661+00', '87d70d91-9812-4c2f-a0d2-69b3b9c78b20', '2025-01-13 12:10:12.889561+00', '[]', '{"name":"leased"}', '', NULL, '2025-01-13 12:00:12.040661+00', NULL, ''),
-('a5999ed7-ffa5-4fc9-a318-df27b33da588', 'receipt', NULL, NULL, NULL, 'failed', 'false', '1', '0', '0', '2025-01-12 12:00:00.075421+00', '2025-01-12 12:00:00.114571+00', '2025-01-12 12:00:00.102775+00', NULL, NULL, NULL, '[{"at": "2026-12-31T12:38:54.583571+00:00", "message": "no such mailbox"}]', '{"name":"failed"}', '', NULL, '2025-01-12 12:00:00.076422+00', NULL, ''),
-('b0d925a1-c1db-4cf0-8fad-05d3c33faabd', 'receipt', NULL, 'stripe', 'pruned', 'sent', 'false', '1', '0', '0', '2025-01-11 12:00:00.054184+00', '2025-01-11 12:00:00.111246+00', '2025-01-11 12:00:00.099384+00', NULL, NULL, NULL, '[]', NULL, '', NULL, '2025-01-11 12:00:00.056615+00', NULL, ''),
-('bce750ff-fa1c-43be-8b4d-e1a43d2bbe37', 'receipt', NULL, NULL, NULL, 'pending', 'false', '0', '1', '0', '2025-01-13 12:00:12.89727+00', '2025-01-13 12:00:12.930054+00', '2025-01-13 12:00:12.922989+00', '2025-01-13 12:01:12.930054+00', NULL, NULL, '[{"at": "2026-12-31T12:39:07.567054+00:00", "message": "rate limited"}]', '{"name":"postponed"}', '', NULL, '2025-01-13 12:00:12.898684+00', NULL, ''),
-('bda8324a-8015-4f7c-89cb-c126d5b67613', 'receipt', NULL, NULL, NULL, 'pending', 'true', '4', '0', '3', '2025-01-13 12:00:07.950872+00', '2025-01-13 12:00:07.956132+00', '2025-01-13 12:00:09.044615+00', '2025-01-13 12:00:07.956131+00', 'f241e463-5522-4a65-ae8c-4029e71b3da1', '2025-01-13 12:10:12.889561+00', '[]', '{"name":"crashing"}', '', NULL, '2025-01-13 12:00:07.956131+00', NULL, ''),
-('cd73ebee-fdb6-472d-ae90-00d14e6509b0', 'receipt', NULL, NULL, NULL, 'pending', 'false', '0', '0', '0', '2025-01-12 12:00:00.078602+00', '2025-01-12 12:00:00.079419+00', NULL, '2113-01-04 11:21:05.442418+00', NULL, NULL, '[]', '{"name":"delayed"}', '', NULL, NULL, NULL, ''),
-('d093b7ec-3608-8102-84c3-ee5a65391b8a', 'receipt', 'in_1', 'stripe', 'keyed', 'sent', 'false', '1', '0', '0', '2025-01-12 12:00:00.013388+00', '2025-01-12 12:00:00.112887+00', '2025-01-12 12:00:00.102775+00', NULL, NULL, NULL, '[]', '{"name":"keyed"}', '', NULL, '2025-01-12 12:00:00.014471+00', NULL, ''),
-('e8039a8a-aa25-4d58-9a97-708826c788d6', 'receipt', NULL, NULL, NULL, 'pending', 'false', '0', '0', '0', '2025-01-13 12:00:17.021657+00', '2025-01-13 12:00:17.022834+00', NULL, '2025-01-13 12:00:17.022833+00', NULL, NULL, '[]', '{"name":"due"}', '', NULL, NULL, NULL, ''),
-('f632930c-7f48-45de-bfb2-3bf2d36ac080', 'receipt', NULL, 'stripe', 'completed', 'sent', 'false', '1', '0', '0', '2025-01-12 12:00:00.003926+00', '2025-01-12 12:00:00.112188+00', '2025-01-12 12:00:00.102775+00', NULL, NULL, NULL, '[]', '{"name":"sent"}', '', NULL, '2025-01-12 12:00:00.006389+00', NULL, '');
+('0b728c4e-3432-446d-82b5-dfe3130eaf91', 'receipt', NULL, 'stripe', 'pruned', 'sent', 'false', '1', '0', '0', '2025-01-11 12:00:00.052038+00', '2025-01-11 12:00:00.108542+00', '2025-01-11 12:00:00.093382+00', NULL, NULL, NULL, '[]', NULL, '', NULL, '2025-01-11 12:00:00.054384+00', NULL, ''),
+('1ab2d8b9-b9b3-4069-99cd-c7e37804f653', 'receipt', NULL, NULL, NULL, 'sent', 'false', '1', '0', '0', '2025-01-12 12:00:00.043961+00', '2025-01-12 12:00:00.10772+00', '2025-01-12 12:00:00.100762+00', NULL, NULL, NULL, '[]', '{"name":"from hooks.once"}', '', NULL, '2025-01-12 12:00:00.04601+00', NULL, ''),
+('2ab90421-990d-4412-b116-a133b4ad22ca', 'receipt', NULL, NULL, NULL, 'pending', 'false', '0', '1', '0', '2025-01-13 12:00:13.051957+00', '2025-01-13 12:00:13.089963+00', '2025-01-13 12:00:13.077041+00', '2025-01-13 12:01:13.089963+00', NULL, NULL, '[{"at": "2026-12-31T12:53:31.625963+00:00", "message": "rate limited"}]', '{"name":"postponed"}', '', NULL, '2025-01-13 12:00:13.053278+00', NULL, ''),
+('341dc9ce-fabf-83ce-8e3d-8cfaaebe5176', 'receipt', E'nul \U0000fffd half \U0000fffd whole \U0001f4b8 \U000000e9 '' " \\ \\x41 $$ $1 {schema} \U0000000d\U0000000a\U00000009\U00002028 -- ;#0f0a9990a1c2f431de440c06d0f4a54a79adcad69a90373797d25cafb4ba677b', 'stripe', E'nul \U0000fffd half \U0000fffd whole \U0001f4b8 \U000000e9 '' " \\ \\x41 $$ $1 {schema} \U0000000d\U0000000a\U00000009\U00002028 -- ;#0f0a9990a1c2f431de440c06d0f4a54a79adcad69a90373797d25cafb4ba677b', 'sent', 'false', '1', '0', '0', '2025-01-12 12:00:00.064393+00', '2025-01-12 12:00:00.106831+00', '2025-01-12 12:00:00.100762+00', NULL, NULL, NULL, '[]', E'{"name":"awkward","nul \\u0000 half \\ud83d whole \U0001f4b8 \U000000e9 '' \\" \\\\ \\\\x41 $$ $1 {schema} \\r\\n\\t\U00002028 -- ;":"nul \\u0000 half \\ud83d whole \U0001f4b8 \U000000e9 '' \\" \\\\ \\\\x41 $$ $1 {schema} \\r\\n\\t\U00002028 -- ;"}', '', NULL, '2025-01-12 12:00:00.065406+00', NULL, ''),
+('457bcf2e-4daa-4bcc-ae7b-d9ad482646a1', 'receipt', NULL, NULL, NULL, 'pending', 'false', '1', '0', '0', '2025-01-13 12:00:12.125919+00', '2025-01-13 12:00:12.127227+00', '2025-01-13 12:00:13.015151+00', '2025-01-13 12:00:12.127225+00', 'e90ada01-5fa4-42d8-86f2-b7a8c38ea1c5', '2025-01-13 12:10:13.04432+00', '[]', '{"name":"leased"}', '', NULL, '2025-01-13 12:00:12.127225+00', NULL, ''),
+('523e8236-cfc7-4adf-95fe-0c5b4de65da1', 'receipt', NULL, NULL, NULL, 'pending', 'false', '0', '0', '0', '2025-01-13 12:00:17.220336+00', '2025-01-13 12:00:17.222369+00', NULL, '2025-01-13 12:00:17.222367+00', NULL, NULL, '[]', '{"name":"due"}', '', NULL, NULL, NULL, ''),
+('52741d29-faac-813c-8ce3-fa6059d55454', 'receipt', 'pruned', 'stripe', 'pruned', 'sent', 'false', '1', '0', '0', '2025-01-11 12:00:00.052038+00', '2025-01-11 12:00:00.109862+00', '2025-01-11 12:00:00.093382+00', NULL, NULL, NULL, '[]', NULL, '', NULL, '2025-01-11 12:00:00.054636+00', NULL, ''),
+('5426ad85-8373-4bfb-85e8-f2998cd6ee92', 'receipt', NULL, NULL, NULL, 'failed', 'false', '1', '0', '0', '2025-01-12 12:00:00.072655+00', '2025-01-12 12:00:00.1099+00', '2025-01-12 12:00:00.100762+00', NULL, NULL, NULL, '[{"at": "2026-12-31T12:53:18.4819+00:00", "message": "no such mailbox"}]', '{"name":"failed"}', '', NULL, '2025-01-12 12:00:00.073615+00', NULL, ''),
+('8a7ccf35-0e7d-48db-b4d4-3d8728ca6a04', 'receipt', NULL, NULL, NULL, 'pending', 'false', '0', '0', '0', '2025-01-12 12:00:00.075695+00', '2025-01-12 12:00:00.076502+00', NULL, '2113-01-04 11:06:41.540501+00', NULL, NULL, '[]', '{"name":"delayed"}', '', NULL, NULL, NULL, ''),
+('9a7cd70a-bf4c-48fc-a65f-86467e8f787f', 'receipt', NULL, NULL, NULL, 'pending', 'true', '4', '0', '3', '2025-01-13 12:00:08.316322+00', '2025-01-13 12:00:08.317778+00', '2025-01-13 12:00:09.308522+00', '2025-01-13 12:00:08.317776+00', '1b8c170c-bf2c-4195-b177-fc5801736029', '2025-01-13 12:10:13.04432+00', '[]', '{"name":"crashing"}', '', NULL, '2025-01-13 12:00:08.317776+00', NULL, ''),
+('b682562c-3686-4825-aadd-593daf0cf69e', 'receipt', NULL, NULL, NULL, 'pending', 'false', '1', '0', '0', '2025-01-12 12:00:00.074192+00', '2025-01-12 12:00:00.108911+00', '2025-01-12 12:00:00.100762+00', '2113-01-04 11:06:41.572911+00', NULL, NULL, '[{"at": "2026-12-31T12:53:18.480911+00:00", "message": "the mail service is down"}]', '{"name":"backoff"}', '', NULL, '2025-01-12 12:00:00.075091+00', NULL, ''),
+('cac02907-6a90-4e8d-bc91-48807c35cbe2', 'receipt', NULL, NULL, NULL, 'skipped', 'false', '1', '0', '0', '2025-01-12 12:00:00.071035+00', '2025-01-12 12:00:00.108353+00', '2025-01-12 12:00:00.100762+00', NULL, NULL, NULL, '[{"at": "2026-12-31T12:53:18.480353+00:00", "message": "unsubscribed"}]', '{"name":"skipped"}', '', NULL, '2025-01-12 12:00:00.072024+00', NULL, ''),
+('d093b7ec-3608-8102-84c3-ee5a65391b8a', 'receipt', 'in_1', 'stripe', 'keyed', 'sent', 'false', '1', '0', '0', '2025-01-12 12:00:00.012115+00', '2025-01-12 12:00:00.107318+00', '2025-01-12 12:00:00.100762+00', NULL, NULL, NULL, '[]', '{"name":"keyed"}', '', NULL, '2025-01-12 12:00:00.013344+00', NULL, ''),
+('f5cac620-4b74-4e7d-a66a-675fc2a32e72', 'receipt', NULL, 'stripe', 'completed', 'sent', 'false', '1', '0', '0', '2025-01-12 12:00:00.003957+00', '2025-01-12 12:00:00.106546+00', '2025-01-12 12:00:00.100762+00', NULL, NULL, NULL, '[]', '{"name":"sent"}', '', NULL, '2025-01-12 12:00:00.006306+00', NULL, '');
 ALTER TABLE hookonce_released.messages ENABLE TRIGGER USER;
 
 ALTER TABLE hookonce_released.once_keys DISABLE TRIGGER USER;
 DELETE FROM hookonce_released.once_keys;
 INSERT INTO hookonce_released.once_keys (key, source, event_id, taken_at, tenant, cut_overs, shard_key) OVERRIDING SYSTEM VALUE VALUES
-('["backoff"]', NULL, NULL, '2025-01-12 12:00:00.077043+00', '', NULL, ''),
-('["crashing"]', NULL, NULL, '2025-01-13 12:00:07.950872+00', '', NULL, ''),
-('["credit","42"]', NULL, NULL, '2025-01-12 12:00:00.046639+00', '', NULL, ''),
-('["credit","in_1"]', 'stripe', 'took_once_key', '2025-01-12 12:00:00.038657+00', '', NULL, ''),
-('["credit","in_held"]', NULL, NULL, '2025-01-13 12:00:12.958881+00', '', NULL, ''),
-(E'["credit","nul \\u0000 half \\ud83d whole \U0001f4b8 \U000000e9 '' \\" \\\\ \\\\x41 $$ $1 {schema} \\r\\n\\t\U00002028 -- ;","long long long long long long long long long long long long long long long long long long long long long long \U00002026#979c13ea72accc5fb5a3722e29cf847084be27399c65ada5f156e1413880d1af', NULL, NULL, '2025-01-12 12:00:00.04972+00', '', NULL, ''),
-('["delayed"]', NULL, NULL, '2025-01-12 12:00:00.078602+00', '', NULL, ''),
-('["due"]', NULL, NULL, '2025-01-13 12:00:17.021657+00', '', NULL, ''),
-('["failed"]', NULL, NULL, '2025-01-12 12:00:00.075421+00', '', NULL, ''),
-('["leased"]', NULL, NULL, '2025-01-13 12:00:12.03937+00', '', NULL, ''),
-('["postponed"]', NULL, NULL, '2025-01-13 12:00:12.89727+00', '', NULL, ''),
-('["skipped"]', NULL, NULL, '2025-01-12 12:00:00.073632+00', '', NULL, '');
+('["backoff"]', NULL, NULL, '2025-01-12 12:00:00.074192+00', '', NULL, ''),
+('["crashing"]', NULL, NULL, '2025-01-13 12:00:08.316322+00', '', NULL, ''),
+('["credit","42"]', NULL, NULL, '2025-01-12 12:00:00.043961+00', '', NULL, ''),
+('["credit","in_1"]', 'stripe', 'took_once_key', '2025-01-12 12:00:00.035412+00', '', NULL, ''),
+('["credit","in_held"]', NULL, NULL, '2025-01-13 12:00:13.118848+00', '', NULL, ''),
+(E'["credit","nul \\u0000 half \\ud83d whole \U0001f4b8 \U000000e9 '' \\" \\\\ \\\\x41 $$ $1 {schema} \\r\\n\\t\U00002028 -- ;","long long long long long long long long long long long long long long long long long long long long long long \U00002026#979c13ea72accc5fb5a3722e29cf847084be27399c65ada5f156e1413880d1af', NULL, NULL, '2025-01-12 12:00:00.047313+00', '', NULL, ''),
+('["delayed"]', NULL, NULL, '2025-01-12 12:00:00.075695+00', '', NULL, ''),
+('["due"]', NULL, NULL, '2025-01-13 12:00:17.220336+00', '', NULL, ''),
+('["failed"]', NULL, NULL, '2025-01-12 12:00:00.072655+00', '', NULL, ''),
+('["leased"]', NULL, NULL, '2025-01-13 12:00:12.125919+00', '', NULL, ''),
+('["postponed"]', NULL, NULL, '2025-01-13 12:00:13.051957+00', '', NULL, ''),
+('["skipped"]', NULL, NULL, '2025-01-12 12:00:00.071035+00', '', NULL, '');
 ALTER TABLE hookonce_released.once_keys ENABLE TRIGGER USER;
 
 ALTER TABLE hookonce_released.latest_keys DISABLE TRIGGER USER;
@@ -3268,18 +3318,18 @@ ALTER TABLE hookonce_released.latest_keys ENABLE TRIGGER USER;
 ALTER TABLE hookonce_released.alerts DISABLE TRIGGER USER;
 DELETE FROM hookonce_released.alerts;
 INSERT INTO hookonce_released.alerts (id, attempts, due_at, alert, grouped_as, logged_at) OVERRIDING SYSTEM VALUE VALUES
-('4', '1', '2025-01-13 12:00:59.972152+00', E'{"kind":"event_failed","message":"The stripe event \\"failed_unreported\\" has failed and will not be retried by itself.","source":"stripe","eventId":"failed_unreported","type":"inline","error":"no such plan"}', 'single', '2025-01-13 12:00:14.972152+00');
+('4', '1', '2025-01-13 12:01:00.132265+00', E'{"kind":"event_failed","message":"The stripe event \\"failed_unreported\\" has failed and will not be retried by itself.","source":"stripe","eventId":"failed_unreported","type":"inline","error":"no such plan"}', 'single', '2025-01-13 12:00:15.132265+00');
 ALTER TABLE hookonce_released.alerts ENABLE TRIGGER USER;
 
 ALTER TABLE hookonce_released.marks DISABLE TRIGGER USER;
 DELETE FROM hookonce_released.marks;
 INSERT INTO hookonce_released.marks (name, at) OVERRIDING SYSTEM VALUE VALUES
 ('archive', '1970-01-01 00:00:00+00'),
-('cut-over', '2026-12-31 12:38:54.13592+00'),
+('cut-over', '2026-12-31 12:53:18.053637+00'),
 ('forgotten stripe', '2025-01-10 00:00:00+00'),
-('imported stripe', '2025-01-11 12:00:00.165144+00'),
-(E'paused receipt\U0000000a', '2025-01-13 12:01:12.930704+00'),
-('unhandled stripe unknown', '2025-01-12 12:00:00.026179+00');
+('imported stripe', '2025-01-11 12:00:00.161923+00'),
+(E'paused receipt\U0000000a', '2025-01-13 12:01:13.090654+00'),
+('unhandled stripe unknown', '2025-01-12 12:00:00.024623+00');
 ALTER TABLE hookonce_released.marks ENABLE TRIGGER USER;
 
 ALTER TABLE hookonce_released.hourly_counts DISABLE TRIGGER USER;
@@ -3299,13 +3349,13 @@ ALTER TABLE hookonce_released.stale_hours ENABLE TRIGGER USER;
 ALTER TABLE hookonce_released.workers DISABLE TRIGGER USER;
 DELETE FROM hookonce_released.workers;
 INSERT INTO hookonce_released.workers (id, seen_until, abilities) OVERRIDING SYSTEM VALUE VALUES
-('30306791ba9b200e4ece6ccaf2ce227215539925ddbcb6926e731f8f1c6e73d4', '2025-01-13 12:06:14.973304+00', '{"handlers":[{"source":"stripe","pattern":"invoice.paid"},{"source":"stripe","pattern":"deferred"},{"source":"stripe","pattern":"inline"},{"source":"stripe","pattern":"customer.subscription.*"},{"source":"github","pattern":"*"},{"source":"gocardless","pattern":"*"},{"source":"twilio","pattern":"*"}],"kinds":["receipt"]}');
+('30306791ba9b200e4ece6ccaf2ce227215539925ddbcb6926e731f8f1c6e73d4', '2025-01-13 12:06:15.132792+00', '{"handlers":[{"source":"stripe","pattern":"invoice.paid"},{"source":"stripe","pattern":"deferred"},{"source":"stripe","pattern":"inline"},{"source":"stripe","pattern":"customer.subscription.*"},{"source":"github","pattern":"*"},{"source":"gocardless","pattern":"*"},{"source":"twilio","pattern":"*"}],"kinds":["receipt"]}');
 ALTER TABLE hookonce_released.workers ENABLE TRIGGER USER;
 
 ALTER TABLE hookonce_released.failure_causes DISABLE TRIGGER USER;
 DELETE FROM hookonce_released.failure_causes;
 INSERT INTO hookonce_released.failure_causes (id, subject, pattern, alerted, first_seen, last_seen) OVERRIDING SYSTEM VALUE VALUES
-('dc584299d86377b538fdfaf1ecad80630248d76838067f44fdafb7a15e40d0e5', '["stripe","inline"]', '9390298f a5c935d1 64879f7d', '1', '2025-01-13 12:00:14.988653+00', '2025-01-13 12:00:14.988653+00');
+('dc584299d86377b538fdfaf1ecad80630248d76838067f44fdafb7a15e40d0e5', '["stripe","inline"]', '9390298f a5c935d1 64879f7d', '1', '2025-01-13 12:00:15.14893+00', '2025-01-13 12:00:15.14893+00');
 ALTER TABLE hookonce_released.failure_causes ENABLE TRIGGER USER;
 
 SELECT setval('hookonce_released.alerts_id_seq', 4);
@@ -4430,21 +4480,14 @@ DECLARE
   v_answer text;
   v_shard "hookonce_released_platform".events.shard_key%TYPE := "hookonce_released_platform".shard_key(p_tenant);
   v_from_shard "hookonce_released_platform".events.shard_key%TYPE := "hookonce_released_platform".shard_key(p_from_tenant);
-  v_row "hookonce_released_platform".events; v_is_finished boolean; v_aliases bytea[]; v_alias bytea;
+  v_row "hookonce_released_platform".events; v_is_finished boolean; v_has_left_default boolean; v_aliases bytea[]; v_alias bytea;
 BEGIN
   SELECT * INTO v_row FROM "hookonce_released_platform".events WHERE source = p_source AND id = p_from_id AND tenant = p_from_tenant AND shard_key = v_from_shard
     AND coalesce(cut_overs, '{}') = p_from_changes AND received_at = p_received_at FOR UPDATE;
   IF NOT FOUND THEN
     RETURN true;
   END IF;
-  SELECT (status = 'completed' OR (status = 'skipped' AND reason <> 'unhandled')) INTO v_is_finished FROM (SELECT v_row.status, v_row.reason) moved;
-  DELETE FROM "hookonce_released_platform".events WHERE source = p_source AND id = p_id AND tenant = p_tenant AND shard_key = v_shard AND status <> 'completed'
-    AND (v_row.status = 'completed' OR (NOT (status = 'completed' OR (status = 'skipped' AND reason <> 'unhandled')) AND (v_is_finished OR due_at IS NULL)));
-  -- Of two deliveries that both wait, the first is the one to run.
-  UPDATE "hookonce_released_platform".events SET
-    type = v_row.type, occurred_at = v_row.occurred_at, headers = v_row.headers, payload = v_row.payload, handler = v_row.handler
-  WHERE source = p_source AND id = p_id AND tenant = p_tenant AND shard_key = v_shard AND status = 'pending' AND v_row.status IN ('pending', 'failed') AND received_at > v_row.received_at
-    AND p_from_id <> p_id;
+  v_has_left_default := v_row.is_moved AND p_from_tenant <> '';
   v_row.tenant := p_tenant;
   v_row.shard_key := v_shard;
   v_row.id := p_id;
@@ -4453,13 +4496,39 @@ BEGIN
   v_row.leased_until := NULL;
   v_row.waits_for := NULL;
   v_row.due_at := CASE WHEN v_row.due_at < v_now THEN v_now ELSE v_row.due_at END;
-  INSERT INTO "hookonce_released_platform".events VALUES (v_row.*) ON CONFLICT DO NOTHING;
-  IF NOT FOUND AND v_row.status = 'completed' THEN
-    RETURN false;
+  -- Only an insert waits for a copy that is being stored under that key. On a conflict it locks the row, and changes nothing.
+  INSERT INTO "hookonce_released_platform".events AS e VALUES (v_row.*) ON CONFLICT ON CONSTRAINT events_pkey DO UPDATE SET alerted = e.alerted WHERE false;
+  IF NOT FOUND THEN
+    SELECT (status = 'completed' OR (status = 'skipped' AND reason <> 'unhandled')) INTO v_is_finished FROM (SELECT v_row.status, v_row.reason) moved;
+    DELETE FROM "hookonce_released_platform".events WHERE source = p_source AND id = p_id AND tenant = p_tenant AND shard_key = v_shard AND status <> 'completed'
+      AND (v_row.status = 'completed' OR (NOT (status = 'completed' OR (status = 'skipped' AND reason <> 'unhandled')) AND (v_is_finished OR due_at IS NULL)));
+    IF FOUND THEN
+      INSERT INTO "hookonce_released_platform".events VALUES (v_row.*);
+    ELSIF v_row.status = 'completed' THEN
+      RETURN false;
+    ELSE
+      -- Of two deliveries that both wait, the first is the one to run.
+      UPDATE "hookonce_released_platform".events SET
+        type = v_row.type, occurred_at = v_row.occurred_at, headers = v_row.headers, payload = v_row.payload,
+        subjects = v_row.subjects, handler = v_row.handler
+      WHERE source = p_source AND id = p_id AND tenant = p_tenant AND shard_key = v_shard AND status = 'pending' AND v_row.status IN ('pending', 'failed') AND received_at > v_row.received_at
+        AND p_from_id <> p_id;
+    END IF;
   END IF;
   DELETE FROM "hookonce_released_platform".events WHERE source = p_source AND id = p_from_id AND tenant = p_from_tenant AND shard_key = v_from_shard;
   UPDATE "hookonce_released_platform".messages SET event_id = p_id
   WHERE source = p_source AND event_id = p_from_id AND tenant = p_from_tenant AND shard_key = v_from_shard AND p_from_id <> p_id;
+  -- An earlier move may have left its messages with the default tenant. If an old row is still there, they are that row's.
+  IF v_has_left_default AND p_from_id <> p_id THEN
+    PERFORM FROM "hookonce_released_platform".events WHERE source = p_source AND id = p_from_id AND tenant = '' AND shard_key = "hookonce_released_platform".shard_key('') AND (('tenants' = ANY (cut_overs)) IS NOT TRUE
+    OR (NOT 'payload tenants' = ANY (cut_overs) AND source = ANY (ARRAY(
+      SELECT c.source FROM "hookonce_released_platform".cut_overs c WHERE 'payload tenants' = ANY (c.changes) ORDER BY c.source))) IS TRUE);
+    IF NOT FOUND THEN
+      UPDATE "hookonce_released_platform".messages SET event_id = p_id WHERE source = p_source AND event_id = p_from_id AND tenant = '' AND shard_key = "hookonce_released_platform".shard_key('') AND (('tenants' = ANY (cut_overs)) IS NOT TRUE
+    OR (NOT 'payload tenants' = ANY (cut_overs) AND source = ANY (ARRAY(
+      SELECT c.source FROM "hookonce_released_platform".cut_overs c WHERE 'payload tenants' = ANY (c.changes) ORDER BY c.source))) IS TRUE);
+    END IF;
+  END IF;
   v_aliases := ARRAY(SELECT alias FROM "hookonce_released_platform".event_aliases WHERE source = p_source AND id = p_from_id AND tenant = p_from_tenant AND shard_key = v_from_shard);
   DELETE FROM "hookonce_released_platform".event_aliases WHERE source = p_source AND id = p_from_id AND tenant = p_from_tenant AND shard_key = v_from_shard AND alias = ANY (v_aliases);
   FOR v_alias IN SELECT unnest(v_aliases) UNION ALL SELECT sha256(convert_to(p_from_id, 'UTF8')) WHERE p_from_id <> p_id LOOP
@@ -4724,6 +4793,14 @@ BEGIN
   END IF;
   -- Without that insert, FOUND may be from a PERFORM above.
   IF p_headers IS NULL OR NOT FOUND THEN
+    -- A caller in SQL lacks the provider's headers, so a delivery that has been stored since its claim stays.
+    IF starts_with(p_headers, '{":id" : ') THEN
+      p_subjects := "hookonce_released_platform".with_stored_subjects(p_tenant, p_source, p_id, p_subjects);
+      IF EXISTS (SELECT FROM "hookonce_released_platform".events WHERE source = p_source AND id = p_id AND tenant = p_tenant AND shard_key = v_shard AND payload IS NOT NULL) THEN
+        p_headers := NULL;
+        p_body := NULL;
+      END IF;
+    END IF;
     PERFORM "hookonce_released_platform".finish_stored_event(p_tenant, p_source, p_id, p_type, p_occurred_at::timestamptz, p_headers, p_body,
                                          p_subjects::bigint[], p_status, p_reason, p_result);
     -- A row that was stored under a cut-over which this attempt predates may be another event's.
@@ -4957,8 +5034,8 @@ CREATE FUNCTION "hookonce_released_platform".list_new_event_groups(p_since bigin
 BEGIN
   RETURN (
     SELECT json_build_object(
-      'groups', coalesce(json_agg(json_build_object('source', source, 'type', type, 'tenant', tenant, 'handler', handler, 'waitsFor', waits_for, 'dueAt', round(extract(epoch FROM due_at) * 1000000))) FILTER (WHERE NOT false), '[]'),
-      'rows', coalesce(sum(rows), 0), 'last', NULL, 'now', round(extract(epoch FROM now()) * 1000000), 'tookMs', extract(epoch FROM clock_timestamp() - statement_timestamp()) * 1000)
+      'groups', coalesce(json_agg(json_build_object('source', source, 'type', type, 'tenant', tenant, 'handler', handler, 'waitsFor', waits_for, 'dueAt', round(extract(epoch FROM due_at) * 1000000)::bigint)) FILTER (WHERE NOT false), '[]'),
+      'rows', coalesce(sum(rows), 0), 'last', NULL, 'now', round(extract(epoch FROM now()) * 1000000)::bigint, 'tookMs', extract(epoch FROM clock_timestamp() - statement_timestamp()) * 1000)
     FROM (SELECT source, type, tenant, handler, waits_for, min(due_at) AS due_at, count(*) AS rows FROM (
       SELECT source, type, tenant, handler, waits_for, due_at FROM "hookonce_released_platform".events
       WHERE status = 'pending' AND due_at BETWEEN timestamptz 'epoch' + p_since * interval '1 microsecond' AND now() AND (leased_until > now()) IS NOT TRUE
@@ -4978,14 +5055,14 @@ BEGIN
   END IF;
   FOR count IN 1..p_limit LOOP
     SELECT CASE WHEN false THEN ARRAY[source || chr(1), ''] ELSE ARRAY[source::text,type::text,tenant::text,hashtextextended(coalesce(handler, '') || chr(10) || coalesce(waits_for, ''), 0)::text] END,
-      CASE WHEN due_at <= now() AND NOT false THEN json_build_object('source', source, 'type', type, 'tenant', tenant, 'handler', handler, 'waitsFor', waits_for, 'dueAt', round(extract(epoch FROM due_at) * 1000000)) END
+      CASE WHEN due_at <= now() AND NOT false THEN json_build_object('source', source, 'type', type, 'tenant', tenant, 'handler', handler, 'waitsFor', waits_for, 'dueAt', round(extract(epoch FROM due_at) * 1000000)::bigint) END
     INTO v_last, v_group FROM "hookonce_released_platform".events
     WHERE due_at IS NOT NULL AND (source,type,tenant,hashtextextended(coalesce(handler, '') || chr(10) || coalesce(waits_for, ''), 0)) > (v_last[1]::text,v_last[2]::text,v_last[3]::text,v_last[4]::bigint) ORDER BY source,type,tenant,hashtextextended(coalesce(handler, '') || chr(10) || coalesce(waits_for, ''), 0), due_at LIMIT 1;
     EXIT WHEN NOT FOUND;
     CONTINUE WHEN v_group IS NULL;
     v_groups := array_append(v_groups, v_group);
   END LOOP;
-  RETURN json_build_object('groups', v_groups, 'last', v_last, 'now', round(extract(epoch FROM now()) * 1000000), 'tookMs', extract(epoch FROM clock_timestamp() - statement_timestamp()) * 1000);
+  RETURN json_build_object('groups', v_groups, 'last', v_last, 'now', round(extract(epoch FROM now()) * 1000000)::bigint, 'tookMs', extract(epoch FROM clock_timestamp() - statement_timestamp()) * 1000);
 END $$;
 
 CREATE FUNCTION "hookonce_released_platform".list_new_message_groups(p_since bigint, p_limit integer) RETURNS text LANGUAGE plpgsql SET enable_seqscan = off SET enable_bitmapscan = off SET enable_hashjoin = off SET enable_mergejoin = off SET jit = off
@@ -4993,8 +5070,8 @@ CREATE FUNCTION "hookonce_released_platform".list_new_message_groups(p_since big
 BEGIN
   RETURN (
     SELECT json_build_object(
-      'groups', coalesce(json_agg(json_build_object('kind', kind, 'tenant', tenant, 'dueAt', round(extract(epoch FROM due_at) * 1000000))) FILTER (WHERE NOT (((SELECT at FROM "hookonce_released_platform".marks WHERE name = 'paused ' || kind) > now()) IS TRUE OR ((SELECT at FROM "hookonce_released_platform".marks WHERE name = 'paused ' || kind || chr(10) || tenant) > now()) IS TRUE)), '[]'),
-      'rows', coalesce(sum(rows), 0), 'last', NULL, 'now', round(extract(epoch FROM now()) * 1000000), 'tookMs', extract(epoch FROM clock_timestamp() - statement_timestamp()) * 1000)
+      'groups', coalesce(json_agg(json_build_object('kind', kind, 'tenant', tenant, 'dueAt', round(extract(epoch FROM due_at) * 1000000)::bigint)) FILTER (WHERE NOT (((SELECT at FROM "hookonce_released_platform".marks WHERE name = 'paused ' || kind) > now()) IS TRUE OR ((SELECT at FROM "hookonce_released_platform".marks WHERE name = 'paused ' || kind || chr(10) || tenant) > now()) IS TRUE)), '[]'),
+      'rows', coalesce(sum(rows), 0), 'last', NULL, 'now', round(extract(epoch FROM now()) * 1000000)::bigint, 'tookMs', extract(epoch FROM clock_timestamp() - statement_timestamp()) * 1000)
     FROM (SELECT kind, tenant, min(due_at) AS due_at, count(*) AS rows FROM (
       SELECT kind, tenant, due_at FROM "hookonce_released_platform".messages
       WHERE status = 'pending' AND due_at BETWEEN timestamptz 'epoch' + p_since * interval '1 microsecond' AND now() AND (leased_until > now()) IS NOT TRUE
@@ -5014,14 +5091,14 @@ BEGIN
   END IF;
   FOR count IN 1..p_limit LOOP
     SELECT CASE WHEN ((SELECT at FROM "hookonce_released_platform".marks WHERE name = 'paused ' || kind) > now()) IS TRUE THEN ARRAY[kind || chr(1), ''] ELSE ARRAY[kind::text,tenant::text] END,
-      CASE WHEN due_at <= now() AND NOT (((SELECT at FROM "hookonce_released_platform".marks WHERE name = 'paused ' || kind) > now()) IS TRUE OR ((SELECT at FROM "hookonce_released_platform".marks WHERE name = 'paused ' || kind || chr(10) || tenant) > now()) IS TRUE) THEN json_build_object('kind', kind, 'tenant', tenant, 'dueAt', round(extract(epoch FROM due_at) * 1000000)) END
+      CASE WHEN due_at <= now() AND NOT (((SELECT at FROM "hookonce_released_platform".marks WHERE name = 'paused ' || kind) > now()) IS TRUE OR ((SELECT at FROM "hookonce_released_platform".marks WHERE name = 'paused ' || kind || chr(10) || tenant) > now()) IS TRUE) THEN json_build_object('kind', kind, 'tenant', tenant, 'dueAt', round(extract(epoch FROM due_at) * 1000000)::bigint) END
     INTO v_last, v_group FROM "hookonce_released_platform".messages
     WHERE due_at IS NOT NULL AND (kind,tenant) > (v_last[1]::text,v_last[2]::text) ORDER BY kind,tenant, due_at LIMIT 1;
     EXIT WHEN NOT FOUND;
     CONTINUE WHEN v_group IS NULL;
     v_groups := array_append(v_groups, v_group);
   END LOOP;
-  RETURN json_build_object('groups', v_groups, 'last', v_last, 'now', round(extract(epoch FROM now()) * 1000000), 'tookMs', extract(epoch FROM clock_timestamp() - statement_timestamp()) * 1000);
+  RETURN json_build_object('groups', v_groups, 'last', v_last, 'now', round(extract(epoch FROM now()) * 1000000)::bigint, 'tookMs', extract(epoch FROM clock_timestamp() - statement_timestamp()) * 1000);
 END $$;
 
 CREATE FUNCTION "hookonce_released_platform".lease_events(
@@ -5054,12 +5131,12 @@ BEGIN
     WHERE source = p_source AND id = due.id AND tenant = p_tenant AND shard_key = v_shard AND (status = 'pending' AND (leased_until > v_now) IS NOT TRUE) IS TRUE RETURNING * INTO r;
     CONTINUE WHEN NOT FOUND;
     v_rows := array_append(v_rows, json_build_object('tenant', r.tenant, 'source', r.source, 'id', r.id, 'type', r.type, 'occurredAt', r.occurred_at, 'headers', r.headers,
-      'body', encode(r.payload, 'base64'), 'crashes', r.crashes, 'dueAt', round(extract(epoch FROM r.due_at) * 1000000)));
+      'body', encode(r.payload, 'base64'), 'crashes', r.crashes, 'dueAt', round(extract(epoch FROM r.due_at) * 1000000)::bigint));
     v_bytes := v_bytes + due.size;
     EXIT WHEN v_bytes >= greatest(p_free_bytes, 262144);
   END LOOP;
   RETURN json_build_object('rows', v_rows, 'dueAts', ARRAY(
-    SELECT round(extract(epoch FROM due_at) * 1000000) FROM "hookonce_released_platform".events WHERE source = p_source AND type = p_type AND tenant = p_tenant AND shard_key = v_shard
+    SELECT round(extract(epoch FROM due_at) * 1000000)::bigint FROM "hookonce_released_platform".events WHERE source = p_source AND type = p_type AND tenant = p_tenant AND shard_key = v_shard
       AND hashtextextended(coalesce(handler, '') || chr(10) || coalesce(waits_for, ''), 0) = hashtextextended(coalesce(p_handler, '') || chr(10) || coalesce(p_waits_for, ''), 0)
       AND handler IS NOT DISTINCT FROM p_handler AND "hookonce_released_platform".nobody_has_event(tenant, source, id, leased_until) AND due_at BETWEEN v_from AND now()
       AND (postponements = 0 OR updated_at < coalesce(p_postponed_before, now() - interval '1 second')) ORDER BY due_at LIMIT 10));
@@ -5097,14 +5174,14 @@ BEGIN
     WHERE id = due.id AND tenant = p_tenant AND shard_key = v_shard AND (status = 'pending' AND (leased_until > v_now) IS NOT TRUE) IS TRUE RETURNING * INTO r;
     CONTINUE WHEN NOT FOUND;
     v_rows := array_append(v_rows, json_build_object('tenant', r.tenant, 'id', r.id, 'lease', r.lease, 'kind', r.kind, 'payload', r.payload, 'attempts', r.attempts, 'crashes', r.crashes,
-      'postponements', r.postponements, 'source', r.source, 'eventId', r.event_id, 'dueAt', round(extract(epoch FROM r.due_at) * 1000000),
+      'postponements', r.postponements, 'source', r.source, 'eventId', r.event_id, 'dueAt', round(extract(epoch FROM r.due_at) * 1000000)::bigint,
       'startsWindow', r.first_tried_at = v_now, 'dueForMs', round(extract(epoch FROM v_now - r.due_since) * 1000),
       'triedForMs', round(extract(epoch FROM v_now - r.first_tried_at) * 1000)));
     v_bytes := v_bytes + due.size;
     EXIT WHEN v_bytes >= greatest(p_free_bytes, 262144);
   END LOOP;
   RETURN json_build_object('rows', v_rows, 'dueAts', ARRAY(
-    SELECT round(extract(epoch FROM due_at) * 1000000) FROM "hookonce_released_platform".messages WHERE kind = p_kind AND tenant = p_tenant AND shard_key = v_shard AND (leased_until > now()) IS NOT TRUE AND id <> ALL (p_except_ids) AND due_at BETWEEN v_from AND now()
+    SELECT round(extract(epoch FROM due_at) * 1000000)::bigint FROM "hookonce_released_platform".messages WHERE kind = p_kind AND tenant = p_tenant AND shard_key = v_shard AND (leased_until > now()) IS NOT TRUE AND id <> ALL (p_except_ids) AND due_at BETWEEN v_from AND now()
       AND (postponements = 0 OR updated_at < coalesce(p_postponed_before, now() - interval '1 second')) ORDER BY due_at LIMIT 10));
 END $$;
 
@@ -5299,6 +5376,8 @@ DECLARE
   v_shard "hookonce_released_platform".events.shard_key%TYPE := "hookonce_released_platform".shard_key(p_tenant);
   r record; v_time timestamptz; v_times timestamptz[] := '{}';
 BEGIN
+  -- Otherwise a cut-over could settle without having seen these rows, and no claim would look for them.
+  PERFORM pg_advisory_xact_lock_shared("hookonce_released_platform".source_lock(p_source));
   UPDATE "hookonce_released_platform".cut_overs SET had_events = true WHERE source = p_source AND NOT had_events;
   FOR r IN SELECT DISTINCT ON (id) * FROM json_to_recordset(p_rows) AS given(id text, type text, at timestamptz) ORDER BY id LOOP
     INSERT INTO "hookonce_released_platform".events AS e (tenant, shard_key, source, id, type, status, received_at)
@@ -5731,8 +5810,13 @@ BEGIN
   v_ids := ARRAY(SELECT id FROM (SELECT m.* FROM (SELECT array_agg(tenant) AS tenants, array_agg(source) AS sources, array_agg(id) AS ids FROM json_to_recordset(p_events) AS given(tenant text, source text, id text)) keys,
     "hookonce_released_platform".find_messages_of(tenants, sources, ids) m) m WHERE tenant = p_tenant);
   IF p_subject IS NOT NULL THEN
-    v_ids := v_ids || ARRAY(SELECT id FROM "hookonce_released_platform".messages WHERE source IS NULL AND tenant = p_tenant AND shard_key = v_shard
-      AND (CASE WHEN strpos(p_subject, '@') > 0 THEN lower(key COLLATE "default") ELSE key END COLLATE "C" = CASE WHEN strpos(p_subject, '@') > 0 THEN lower(p_subject COLLATE "default") ELSE p_subject END COLLATE "C" OR strpos(CASE WHEN strpos(p_subject, '@') > 0 THEN lower(payload COLLATE "default") ELSE payload END COLLATE "C", to_json(CASE WHEN strpos(p_subject, '@') > 0 THEN lower(p_subject COLLATE "default") ELSE p_subject END COLLATE "C")::text) > 0));
+    v_ids := v_ids || ARRAY(SELECT id FROM "hookonce_released_platform".messages m WHERE tenant = p_tenant AND shard_key = v_shard
+      AND (CASE WHEN strpos(p_subject, '@') > 0 THEN lower(key COLLATE "default") ELSE key END COLLATE "C" = CASE WHEN strpos(p_subject, '@') > 0 THEN lower(p_subject COLLATE "default") ELSE p_subject END COLLATE "C" OR strpos(CASE WHEN strpos(p_subject, '@') > 0 THEN lower(payload COLLATE "default") ELSE payload END COLLATE "C", to_json(CASE WHEN strpos(p_subject, '@') > 0 THEN lower(p_subject COLLATE "default") ELSE p_subject END COLLATE "C")::text) > 0)
+      AND (source IS NULL OR (NOT EXISTS (SELECT FROM "hookonce_released_platform".events e WHERE e.source = m.source AND e.id = m.event_id AND tenant = p_tenant AND shard_key = v_shard)
+        AND NOT (tenant = '' AND (('tenants' = ANY (m.cut_overs)) IS NOT TRUE
+    OR (NOT 'payload tenants' = ANY (m.cut_overs) AND m.source = ANY (ARRAY(
+      SELECT c.source FROM "hookonce_released_platform".cut_overs c WHERE 'payload tenants' = ANY (c.changes) ORDER BY c.source))) IS TRUE)
+          AND source = ANY (ARRAY(SELECT c.source FROM "hookonce_released_platform".cut_overs c WHERE 'tenants' = ANY (c.changes)))))));
   END IF;
   FOR v_id IN SELECT unnest(v_ids) ORDER BY 1 LOOP
     SELECT kind, status, (actions @> '[{"action":"erase"}]') IS TRUE AS was_erased, '#' || encode(sha256(convert_to(key, 'UTF8')), 'hex') AS erased_key INTO v_row
@@ -6077,14 +6161,23 @@ BEGIN
   ELSIF NOT FOUND AND (NEW.source, NEW.id) = ('check', '') AND NEW.tenant = (
     SELECT coalesce(sum(pg_stat_get_xact_tuples_inserted(relation) + pg_stat_get_xact_tuples_updated(relation)
       + pg_stat_get_xact_tuples_deleted(relation)), 0)::text
-    FROM pg_locks WHERE pid = pg_backend_pid() AND mode = 'RowExclusiveLock' AND relation::regclass::text !~ 'open_claims$') THEN
+    FROM pg_locks WHERE pid = pg_backend_pid() AND mode = 'RowExclusiveLock'
+      AND NOT EXISTS (SELECT FROM pg_trigger WHERE tgrelid = relation AND tgname = 'claim_is_completed')) THEN
+    IF NOT current_setting('track_counts')::boolean THEN
+      IF EXISTS (SELECT FROM pg_locks WHERE pid = pg_backend_pid() AND mode = 'RowExclusiveLock'
+      AND NOT EXISTS (SELECT FROM pg_trigger WHERE tgrelid = relation AND tgname = 'claim_is_completed')
+                 AND EXISTS (SELECT FROM pg_trigger WHERE tgrelid = relation AND tgdeferrable AND NOT tgisinternal)) THEN
+        RAISE 'The work wrote to a table with a deferrable trigger, whose writes cannot be checked.' USING ERRCODE = '55H04', HINT = 'Turn track_counts on.';
+      END IF;
+    END IF;
     PERFORM set_config('hookonce.checked_at_commit', '', true), "hookonce_released_platform".check_commit(), "hookonce_released_platform".make_commit_durable();
     RETURN NULL;
   ELSIF NOT FOUND THEN
     INSERT INTO "hookonce_released_platform".open_claims VALUES (pg_current_xact_id(), (
     SELECT coalesce(sum(pg_stat_get_xact_tuples_inserted(relation) + pg_stat_get_xact_tuples_updated(relation)
       + pg_stat_get_xact_tuples_deleted(relation)), 0)::text
-    FROM pg_locks WHERE pid = pg_backend_pid() AND mode = 'RowExclusiveLock' AND relation::regclass::text !~ 'open_claims$'), 'check', '', NULL, false) ON CONFLICT DO NOTHING;
+    FROM pg_locks WHERE pid = pg_backend_pid() AND mode = 'RowExclusiveLock'
+      AND NOT EXISTS (SELECT FROM pg_trigger WHERE tgrelid = relation AND tgname = 'claim_is_completed')), 'check', '', NULL, false) ON CONFLICT DO NOTHING;
     DELETE FROM "hookonce_released_platform".open_claims WHERE transaction_id = pg_current_xact_id_if_assigned() AND id = '';
     RETURN NULL;
   ELSIF EXISTS (SELECT FROM "hookonce_released_platform".open_claims WHERE transaction_id = pg_current_xact_id_if_assigned() AND id = '') THEN
@@ -6207,6 +6300,13 @@ BEGIN
   RETURN ARRAY(SELECT DISTINCT unnest(p_subjects::bigint[] || v_stored));
 END $$;
 
+CREATE FUNCTION "hookonce_released_platform".lacks_payload(p_tenant text, p_source text, p_id text) RETURNS boolean LANGUAGE plpgsql AS $$
+DECLARE
+  v_shard "hookonce_released_platform".events.shard_key%TYPE := "hookonce_released_platform".shard_key(p_tenant);
+BEGIN
+  RETURN EXISTS (SELECT FROM "hookonce_released_platform".events WHERE source = p_source AND id = p_id AND tenant = p_tenant AND shard_key = v_shard AND payload IS NULL);
+END $$;
+
 CREATE FUNCTION "hookonce_released_platform".claim(source text, id text, tenant text DEFAULT NULL, confirmed boolean DEFAULT false) RETURNS text
 LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET enable_seqscan = off AS $$
 #variable_conflict use_column
@@ -6260,7 +6360,7 @@ BEGIN
     IF p_result IS NOT NULL AND NOT "hookonce_released_platform".is_json(convert_to(p_result, 'UTF8')) THEN
       p_result := to_json(p_result);
     END IF;
-    IF c.has_row THEN
+    IF c.has_row AND NOT "hookonce_released_platform".lacks_payload(c.tenant, p_source, p_id) THEN
       v_facts := NULL;
       p_body := NULL;
       v_subjects := "hookonce_released_platform".with_stored_subjects(c.tenant, p_source, p_id, v_subjects);
@@ -6288,19 +6388,19 @@ BEGIN
   p_tenant := v_writer[2];
   v_key := "hookonce_released_platform".storable_name(array_to_json(p_key)::text);
   PERFORM "hookonce_released_platform".lock_key(CASE p_tenant WHEN '' THEN '' ELSE p_tenant || chr(10) END || v_key);
-  IF v_writer[3] IS NOT NULL THEN
+  IF nullif(v_writer[3], 'NULL') IS NOT NULL THEN
     v_origin := "hookonce_released_platform".find_earlier_once_key(p_tenant, v_key);
   END IF;
   IF v_origin ->> 'tenant' <> '' THEN
     PERFORM "hookonce_released_platform".move_once_key(v_origin ->> 'tenant', v_key) WHERE p_tenant IN ('', v_origin ->> 'tenant');
-  ELSIF v_origin IS NOT NULL AND p_tenant <> '' AND v_writer[6]::boolean IS NOT TRUE THEN
+  ELSIF v_origin IS NOT NULL AND p_tenant <> '' AND (v_writer[6] = 'true') IS NOT TRUE THEN
     v_shard := "hookonce_released_platform".shard_key(p_tenant);
     PERFORM FROM "hookonce_released_platform".once_keys WHERE key = ANY (ARRAY[v_key, '#' || encode(sha256(convert_to(v_key, 'UTF8')), 'hex')]) AND tenant = p_tenant AND shard_key = v_shard;
     IF NOT FOUND THEN
       RAISE 'This key is on record from before there were tenants, and whose it is cannot be told.' USING ERRCODE = '55H03', HINT = 'Check by hand whether it has had its effect for this tenant. If not, claim its event with confirmed => true.';
     END IF;
   END IF;
-  RETURN "hookonce_released_platform".take_once_key_if_free(p_tenant, v_key, v_writer[4], v_writer[5], v_writer[3]::text[]);
+  RETURN "hookonce_released_platform".take_once_key_if_free(p_tenant, v_key, v_writer[4], v_writer[5], nullif(v_writer[3], 'NULL')::text[]);
 END $$;
 
 CREATE FUNCTION "hookonce_released_platform".outbox_add(kind text, payload text, key text DEFAULT NULL, tenant text DEFAULT NULL) RETURNS uuid
@@ -6328,12 +6428,12 @@ BEGIN
   ELSE
     v_id := "hookonce_released_platform".message_id(p_kind, p_key);
     -- The default tenant may have had this key since before there were others. Its id cannot change, so its repeat is left out.
-    IF v_writer[3] IS NOT NULL THEN
+    IF nullif(v_writer[3], 'NULL') IS NOT NULL THEN
       v_owner := "hookonce_released_platform".find_earlier_message(v_id)::json ->> 'tenant';
     END IF;
     IF v_owner = p_tenant THEN
       RETURN v_id;
-    ELSIF v_owner = '' AND v_writer[6]::boolean IS NOT TRUE THEN
+    ELSIF v_owner = '' AND (v_writer[6] = 'true') IS NOT TRUE THEN
       RAISE 'The key of this message is on record from before there were tenants, and whose it is cannot be told.' USING ERRCODE = '55H03', HINT = 'Check by hand whether it has had its effect for this tenant. If not, claim its event with confirmed => true.';
     ELSIF p_tenant <> '' OR v_owner <> '' THEN
       v_id := "hookonce_released_platform".message_id(p_kind, p_key, p_tenant);
@@ -6341,7 +6441,7 @@ BEGIN
     p_key := "hookonce_released_platform".storable_name(p_key);
   END IF;
   v_unused := "hookonce_released_platform".add_messages(p_tenant, v_writer[4], json_build_array(json_build_object('id', v_id, 'kind', p_kind,
-    'key', p_key, 'payload', p_payload, 'delayMs', 0, 'eventId', v_writer[5]))::text, v_writer[3]);
+    'key', p_key, 'payload', p_payload, 'delayMs', 0, 'eventId', v_writer[5]))::text, nullif(v_writer[3], 'NULL'));
   RETURN v_id;
 END $$;
 
@@ -6474,7 +6574,7 @@ BEGIN
       WHERE old.oid = '"hookonce_released_platform".events'::regclass AND new.relname = ANY ('{cut_overs,event_aliases,workers,failure_causes,dashboard_sessions,open_claims}')
       UNION ALL SELECT 'FUNCTION ' || new.oid::regprocedure, old.proacl
       FROM pg_proc old JOIN pg_proc new USING (pronamespace)
-      WHERE old.oid = '"hookonce_released_platform".begin_work(text)'::regprocedure AND new.proname = ANY ('{shard_key,append_entry,array_union,event_lock,key_lock,source_lock,try_lock_event,try_lock_key,lock_key,nobody_has_event,try_session_locks,move_locks_to_transaction,begin_shared,confirm_locks,refuse_stray_write,count_stray_writers,check_commit,write_cut_over,record_cut_over,check_snapshot,cut_overs_to_write,read_earlier_event,find_origin,find_earlier_events,find_earlier_once_key,find_earlier_latest_key,find_earlier_message,move_event,move_once_key,move_latest_key,check_transaction,read_latest_key,claim_keys,claim_event,claim_events,claim_once,add_messages,finish_stored_event,finish_event,finish_events,take_once_key_if_free,take_once_key,advance_latest_key,narrower_handler,store_again,insert_events,store_events,find_finished,list_new_event_groups,list_event_groups,list_new_message_groups,list_message_groups,lease_events,lease_messages,action_entry,store_and_lock_event,record_failure,mark_event_alone,put_events_back,add_duplicates,retry_events,skip_events,drop_event_payloads,delete_events,import_events,add_aliases,find_aliased_ids,find_aliased_events,resolve_event_id,read_rows_to_alias,renew_message_lease,mark_message_alone,record_send,retry_messages,skip_messages,drop_message_payloads,delete_messages,find_event,lock_event_row,lock_message_row,list_sources,find_events_by_id,find_events_by_alias,find_aliases,find_messages_of,find_writers,find_pause_end,add_subjects,note_skip,find_events_about,find_key_taker,erase_events,erase_messages,find_keys_to_erase,erase_key,has_replay_key,claim_replay,finish_replay,note_legacy_completion,count_hour_after,counts_since,storable_name,message_id,subject_hashes,is_json,is_cut_over_open,prepare_source,find_writer,make_commit_durable,refuse_open_claim,check_at_commit,prepare_claim,count_duplicate,read_claim,with_stored_subjects,claim,complete,once,outbox_add,store,moved_state,claim_events,finish_events,find_finished,claim_keys,add_messages,take_once_key,advance_latest_key,store_events,lease_events,lease_messages}')
+      WHERE old.oid = '"hookonce_released_platform".begin_work(text)'::regprocedure AND new.proname = ANY ('{shard_key,append_entry,array_union,event_lock,key_lock,source_lock,try_lock_event,try_lock_key,lock_key,nobody_has_event,try_session_locks,move_locks_to_transaction,begin_shared,confirm_locks,refuse_stray_write,count_stray_writers,check_commit,write_cut_over,record_cut_over,check_snapshot,cut_overs_to_write,read_earlier_event,find_origin,find_earlier_events,find_earlier_once_key,find_earlier_latest_key,find_earlier_message,move_event,move_once_key,move_latest_key,check_transaction,read_latest_key,claim_keys,claim_event,claim_events,claim_once,add_messages,finish_stored_event,finish_event,finish_events,take_once_key_if_free,take_once_key,advance_latest_key,narrower_handler,store_again,insert_events,store_events,find_finished,list_new_event_groups,list_event_groups,list_new_message_groups,list_message_groups,lease_events,lease_messages,action_entry,store_and_lock_event,record_failure,mark_event_alone,put_events_back,add_duplicates,retry_events,skip_events,drop_event_payloads,delete_events,import_events,add_aliases,find_aliased_ids,find_aliased_events,resolve_event_id,read_rows_to_alias,renew_message_lease,mark_message_alone,record_send,retry_messages,skip_messages,drop_message_payloads,delete_messages,find_event,lock_event_row,lock_message_row,list_sources,find_events_by_id,find_events_by_alias,find_aliases,find_messages_of,find_writers,find_pause_end,add_subjects,note_skip,find_events_about,find_key_taker,erase_events,erase_messages,find_keys_to_erase,erase_key,has_replay_key,claim_replay,finish_replay,note_legacy_completion,count_hour_after,counts_since,storable_name,message_id,subject_hashes,is_json,is_cut_over_open,prepare_source,find_writer,make_commit_durable,refuse_open_claim,check_at_commit,prepare_claim,count_duplicate,read_claim,with_stored_subjects,lacks_payload,claim,complete,once,outbox_add,store,moved_state,claim_events,finish_events,find_finished,claim_keys,add_messages,take_once_key,advance_latest_key,store_events,lease_events,lease_messages}')
     ) AS wanted(target, acl), aclexplode(acl)
     WHERE grantee <> (SELECT oid FROM pg_roles WHERE rolname = current_user)
   LOOP
@@ -6503,45 +6603,45 @@ INSERT INTO "hookonce_released_platform".hookonce_migrations (version, name, bre
 ALTER TABLE hookonce_released_platform.events DISABLE TRIGGER USER;
 DELETE FROM hookonce_released_platform.events;
 INSERT INTO hookonce_released_platform.events (source, id, type, status, reason, unused, alerted, ran_alone, attempts, failures, duplicates, postponements, crashes, occurred_at, received_at, updated_at, due_at, backoff_until, leased_until, postponed_since, waits_for, errors, result, headers, payload, tenant, handler, cut_overs, is_moved, is_confirmed, differing_duplicates, subjects, skipped_for, replays, actions, shard_key) OVERRIDING SYSTEM VALUE VALUES
-('connect', 'due', 'deferred', 'pending', NULL, NULL, 'false', 'false', '0', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-14 12:00:00.181509+00', '2025-01-14 12:00:00.181944+00', '2025-01-14 12:00:00.181652+00', NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a22647565222c2274797065223a226465666572726564222c226163636f756e74223a224f274e65696c2026203c53c3b6686e653e205c5c202431207b736368656d617d20f09f92b8222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a226f626a5f31227d7d7d', E'O''Neil & <S\U000000f6hne> \\ $1 {schema} \U0001f4b8', 'deferred', '{tenants,"payload tenants"}', 'false', 'false', NULL, '{-5798854076198732102}', NULL, NULL, NULL, ''),
-('connect', 'due', 'deferred', 'pending', NULL, NULL, 'false', 'false', '0', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-14 12:00:00.16113+00', '2025-01-14 12:00:00.162207+00', '2025-01-14 12:00:00.161437+00', NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a22647565222c2274797065223a226465666572726564222c226163636f756e74223a2261636d65222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a226f626a5f31227d7d7d', 'acme', 'deferred', '{tenants,"payload tenants"}', 'false', 'false', NULL, '{-5798854076198732102}', NULL, NULL, NULL, ''),
-('connect', 'latest', 'customer.subscription.updated', 'completed', NULL, NULL, 'false', 'false', '1', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-14 12:00:00.156666+00', '2025-01-14 12:00:00.159168+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a226c6174657374222c2274797065223a22637573746f6d65722e737562736372697074696f6e2e75706461746564222c226163636f756e74223a2261636d65222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a227375625f31227d7d7d', 'acme', NULL, '{tenants,"payload tenants"}', 'false', 'false', NULL, '{1414261111587435840,1414261111587435841}', NULL, NULL, NULL, ''),
-('connect', 'latest', 'customer.subscription.updated', 'completed', NULL, NULL, 'false', 'false', '1', '0', '0', '0', '0', '2025-01-10 00:00:10+00', '2025-01-14 12:00:00.178731+00', '2025-01-14 12:00:00.180074+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a226c6174657374222c2274797065223a22637573746f6d65722e737562736372697074696f6e2e75706461746564222c226163636f756e74223a224f274e65696c2026203c53c3b6686e653e205c5c202431207b736368656d617d20f09f92b8222c2263726561746564223a313733363436373231302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a227375625f31227d7d7d', E'O''Neil & <S\U000000f6hne> \\ $1 {schema} \U0001f4b8', NULL, '{tenants,"payload tenants"}', 'false', 'false', NULL, '{1414261111587435840,1414261111587435841}', NULL, NULL, NULL, ''),
-('connect', 'moved', 'invoice.paid', 'completed', NULL, NULL, 'false', 'false', '1', '0', '1', '0', '0', '2025-01-10 00:00:00+00', '2025-01-14 12:00:00.117462+00', '2025-01-14 12:00:00.1212+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a226d6f766564222c2274797065223a22696e766f6963652e70616964222c226163636f756e74223a2261636d65222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a22696e5f6d6f766564227d7d7d', 'acme', NULL, '{tenants,"payload tenants"}', 'true', 'false', NULL, '{7335693209590278224,7335693209590278225}', NULL, NULL, NULL, ''),
-('connect', 'shared', 'invoice.paid', 'completed', NULL, NULL, 'false', 'false', '1', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-14 12:00:00.171954+00', '2025-01-14 12:00:00.173463+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a22736861726564222c2274797065223a22696e766f6963652e70616964222c226163636f756e74223a224f274e65696c2026203c53c3b6686e653e205c5c202431207b736368656d617d20f09f92b8222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a22696e5f31227d7d7d', E'O''Neil & <S\U000000f6hne> \\ $1 {schema} \U0001f4b8', NULL, '{tenants,"payload tenants"}', 'false', 'false', NULL, '{9015561710329183642,9015561710329183643}', NULL, NULL, NULL, ''),
-('connect', 'shared', 'invoice.paid', 'completed', NULL, NULL, 'false', 'false', '1', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-14 12:00:00.147211+00', '2025-01-14 12:00:00.149205+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a22736861726564222c2274797065223a22696e766f6963652e70616964222c226163636f756e74223a2261636d65222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a22696e5f31227d7d7d', 'acme', NULL, '{tenants,"payload tenants"}', 'false', 'false', NULL, '{9015561710329183642,9015561710329183643}', NULL, NULL, NULL, ''),
-('connect', 'unknown', 'invoice.paid', 'pending', NULL, NULL, 'false', 'false', '0', '1', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-14 12:00:00.167753+00', '2025-01-14 12:00:00.19529+00', '2025-01-14 12:00:00.19529+00', NULL, NULL, NULL, NULL, '[{"at": "2026-12-31T12:39:11.864128+00:00", "code": "unknown_history", "message": "This event, or its key, is on record from before there were tenants or the id rule changed, and whose it is cannot be told. Check by hand whether this has had its effect. If so, skip the event; if not, retry it by its id, and it runs."}]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a22756e6b6e6f776e222c2274797065223a22696e766f6963652e70616964222c226163636f756e74223a2261636d65222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a22696e5f756e6b6e6f776e227d7d7d', 'acme', 'invoice.paid', '{tenants,"payload tenants"}', 'false', 'true', NULL, '{8748052044564453874,8748052044564453875}', NULL, NULL, '[{"at": "2026-12-31T12:39:11.89029+00:00", "action": "retry", "origin": "api"}]', ''),
-('connect', 'unknown', 'invoice.paid', 'failed', NULL, NULL, 'true', 'false', '1', '1', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-14 12:00:00.184255+00', '2025-01-14 12:00:00.185005+00', NULL, NULL, NULL, NULL, NULL, '[{"at": "2026-12-31T12:39:11.880005+00:00", "code": "unknown_history", "message": "This event, or its key, is on record from before there were tenants or the id rule changed, and whose it is cannot be told. Check by hand whether this has had its effect. If so, skip the event; if not, retry it by its id, and it runs."}]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a22756e6b6e6f776e222c2274797065223a22696e766f6963652e70616964222c226163636f756e74223a224f274e65696c2026203c53c3b6686e653e205c5c202431207b736368656d617d20f09f92b8222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a22696e5f756e6b6e6f776e227d7d7d', E'O''Neil & <S\U000000f6hne> \\ $1 {schema} \U0001f4b8', 'invoice.paid', '{tenants,"payload tenants"}', 'false', 'false', NULL, '{8748052044564453874,8748052044564453875}', NULL, NULL, NULL, ''),
-('connect', 'unmoved', 'invoice.paid', 'completed', NULL, NULL, 'false', 'false', '1', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-14 12:00:00.125293+00', '2025-01-14 12:00:00.126424+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a22756e6d6f766564222c2274797065223a22696e766f6963652e70616964222c226163636f756e74223a2261636d65222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a22696e5f756e6d6f766564227d7d7d', '', NULL, NULL, 'false', 'false', NULL, '{-7556727139931416580,-7556727139931416579}', NULL, NULL, NULL, ''),
-('own', 'shared', 'invoice.paid', 'completed', NULL, NULL, 'false', 'false', '1', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-14 12:00:00.175939+00', '2025-01-14 12:00:00.177229+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a22736861726564222c2274797065223a22696e766f6963652e70616964222c226163636f756e74223a224f274e65696c2026203c53c3b6686e653e205c5c202431207b736368656d617d20f09f92b8222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a22696e5f32227d7d7d', E'O''Neil & <S\U000000f6hne> \\ $1 {schema} \U0001f4b8', NULL, '{tenants}', 'false', 'false', NULL, '{-582688714381077596,-582688714381077595}', NULL, NULL, NULL, ''),
-('own', 'shared', 'invoice.paid', 'completed', NULL, NULL, 'false', 'false', '1', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-14 12:00:00.153641+00', '2025-01-14 12:00:00.15507+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a22736861726564222c2274797065223a22696e766f6963652e70616964222c226163636f756e74223a2261636d65222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a22696e5f32227d7d7d', 'acme', NULL, '{tenants}', 'false', 'false', NULL, '{-582688714381077596,-582688714381077595}', NULL, NULL, NULL, ''),
-('ruled', 'aliased!', 'invoice.paid', 'completed', NULL, NULL, 'false', 'false', '1', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-14 12:00:00.189628+00', '2025-01-14 12:00:00.192468+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a22616c6961736564222c2274797065223a22696e766f6963652e70616964222c226163636f756e74223a2261636d65222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a22696e5f31227d7d7d', 'acme', NULL, '{tenants,"payload tenants","id option"}', 'false', 'false', NULL, '{9015561710329183642,9015561710329183643}', NULL, NULL, NULL, '');
+('connect', 'due', 'deferred', 'pending', NULL, NULL, 'false', 'false', '0', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-14 12:00:00.194515+00', '2025-01-14 12:00:00.195198+00', '2025-01-14 12:00:00.194778+00', NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a22647565222c2274797065223a226465666572726564222c226163636f756e74223a224f274e65696c2026203c53c3b6686e653e205c5c202431207b736368656d617d20f09f92b8222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a226f626a5f31227d7d7d', E'O''Neil & <S\U000000f6hne> \\ $1 {schema} \U0001f4b8', 'deferred', '{tenants,"payload tenants"}', 'false', 'false', NULL, '{-5798854076198732102}', NULL, NULL, NULL, ''),
+('connect', 'due', 'deferred', 'pending', NULL, NULL, 'false', 'false', '0', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-14 12:00:00.173035+00', '2025-01-14 12:00:00.174244+00', '2025-01-14 12:00:00.173414+00', NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a22647565222c2274797065223a226465666572726564222c226163636f756e74223a2261636d65222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a226f626a5f31227d7d7d', 'acme', 'deferred', '{tenants,"payload tenants"}', 'false', 'false', NULL, '{-5798854076198732102}', NULL, NULL, NULL, ''),
+('connect', 'latest', 'customer.subscription.updated', 'completed', NULL, NULL, 'false', 'false', '1', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-14 12:00:00.167743+00', '2025-01-14 12:00:00.170624+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a226c6174657374222c2274797065223a22637573746f6d65722e737562736372697074696f6e2e75706461746564222c226163636f756e74223a2261636d65222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a227375625f31227d7d7d', 'acme', NULL, '{tenants,"payload tenants"}', 'false', 'false', NULL, '{1414261111587435840,1414261111587435841}', NULL, NULL, NULL, ''),
+('connect', 'latest', 'customer.subscription.updated', 'completed', NULL, NULL, 'false', 'false', '1', '0', '0', '0', '0', '2025-01-10 00:00:10+00', '2025-01-14 12:00:00.190704+00', '2025-01-14 12:00:00.192609+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a226c6174657374222c2274797065223a22637573746f6d65722e737562736372697074696f6e2e75706461746564222c226163636f756e74223a224f274e65696c2026203c53c3b6686e653e205c5c202431207b736368656d617d20f09f92b8222c2263726561746564223a313733363436373231302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a227375625f31227d7d7d', E'O''Neil & <S\U000000f6hne> \\ $1 {schema} \U0001f4b8', NULL, '{tenants,"payload tenants"}', 'false', 'false', NULL, '{1414261111587435840,1414261111587435841}', NULL, NULL, NULL, ''),
+('connect', 'moved', 'invoice.paid', 'completed', NULL, NULL, 'false', 'false', '1', '0', '1', '0', '0', '2025-01-10 00:00:00+00', '2025-01-14 12:00:00.12463+00', '2025-01-14 12:00:00.128234+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a226d6f766564222c2274797065223a22696e766f6963652e70616964222c226163636f756e74223a2261636d65222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a22696e5f6d6f766564227d7d7d', 'acme', NULL, '{tenants,"payload tenants"}', 'true', 'false', NULL, '{7335693209590278224,7335693209590278225}', NULL, NULL, NULL, ''),
+('connect', 'shared', 'invoice.paid', 'completed', NULL, NULL, 'false', 'false', '1', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-14 12:00:00.18302+00', '2025-01-14 12:00:00.184714+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a22736861726564222c2274797065223a22696e766f6963652e70616964222c226163636f756e74223a224f274e65696c2026203c53c3b6686e653e205c5c202431207b736368656d617d20f09f92b8222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a22696e5f31227d7d7d', E'O''Neil & <S\U000000f6hne> \\ $1 {schema} \U0001f4b8', NULL, '{tenants,"payload tenants"}', 'false', 'false', NULL, '{9015561710329183642,9015561710329183643}', NULL, NULL, NULL, ''),
+('connect', 'shared', 'invoice.paid', 'completed', NULL, NULL, 'false', 'false', '1', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-14 12:00:00.156+00', '2025-01-14 12:00:00.158699+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a22736861726564222c2274797065223a22696e766f6963652e70616964222c226163636f756e74223a2261636d65222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a22696e5f31227d7d7d', 'acme', NULL, '{tenants,"payload tenants"}', 'false', 'false', NULL, '{9015561710329183642,9015561710329183643}', NULL, NULL, NULL, ''),
+('connect', 'unknown', 'invoice.paid', 'pending', NULL, NULL, 'false', 'false', '0', '1', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-14 12:00:00.178364+00', '2025-01-14 12:00:00.214414+00', '2025-01-14 12:00:00.214414+00', NULL, NULL, NULL, NULL, '[{"at": "2026-12-31T12:53:35.987911+00:00", "code": "unknown_history", "message": "This event, or its key, is on record from before there were tenants or the id rule changed, and whose it is cannot be told. Check by hand whether this has had its effect. If so, skip the event; if not, retry it by its id, and it runs."}]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a22756e6b6e6f776e222c2274797065223a22696e766f6963652e70616964222c226163636f756e74223a2261636d65222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a22696e5f756e6b6e6f776e227d7d7d', 'acme', 'invoice.paid', '{tenants,"payload tenants"}', 'false', 'true', NULL, '{8748052044564453874,8748052044564453875}', NULL, NULL, '[{"at": "2026-12-31T12:53:36.022414+00:00", "action": "retry", "origin": "api"}]', ''),
+('connect', 'unknown', 'invoice.paid', 'failed', NULL, NULL, 'true', 'false', '1', '1', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-14 12:00:00.198274+00', '2025-01-14 12:00:00.199317+00', NULL, NULL, NULL, NULL, NULL, '[{"at": "2026-12-31T12:53:36.007317+00:00", "code": "unknown_history", "message": "This event, or its key, is on record from before there were tenants or the id rule changed, and whose it is cannot be told. Check by hand whether this has had its effect. If so, skip the event; if not, retry it by its id, and it runs."}]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a22756e6b6e6f776e222c2274797065223a22696e766f6963652e70616964222c226163636f756e74223a224f274e65696c2026203c53c3b6686e653e205c5c202431207b736368656d617d20f09f92b8222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a22696e5f756e6b6e6f776e227d7d7d', E'O''Neil & <S\U000000f6hne> \\ $1 {schema} \U0001f4b8', 'invoice.paid', '{tenants,"payload tenants"}', 'false', 'false', NULL, '{8748052044564453874,8748052044564453875}', NULL, NULL, NULL, ''),
+('connect', 'unmoved', 'invoice.paid', 'completed', NULL, NULL, 'false', 'false', '1', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-14 12:00:00.131849+00', '2025-01-14 12:00:00.133015+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a22756e6d6f766564222c2274797065223a22696e766f6963652e70616964222c226163636f756e74223a2261636d65222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a22696e5f756e6d6f766564227d7d7d', '', NULL, NULL, 'false', 'false', NULL, '{-7556727139931416580,-7556727139931416579}', NULL, NULL, NULL, ''),
+('own', 'shared', 'invoice.paid', 'completed', NULL, NULL, 'false', 'false', '1', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-14 12:00:00.18698+00', '2025-01-14 12:00:00.188758+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a22736861726564222c2274797065223a22696e766f6963652e70616964222c226163636f756e74223a224f274e65696c2026203c53c3b6686e653e205c5c202431207b736368656d617d20f09f92b8222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a22696e5f32227d7d7d', E'O''Neil & <S\U000000f6hne> \\ $1 {schema} \U0001f4b8', NULL, '{tenants}', 'false', 'false', NULL, '{-582688714381077596,-582688714381077595}', NULL, NULL, NULL, ''),
+('own', 'shared', 'invoice.paid', 'completed', NULL, NULL, 'false', 'false', '1', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-14 12:00:00.164103+00', '2025-01-14 12:00:00.16577+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a22736861726564222c2274797065223a22696e766f6963652e70616964222c226163636f756e74223a2261636d65222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a22696e5f32227d7d7d', 'acme', NULL, '{tenants}', 'false', 'false', NULL, '{-582688714381077596,-582688714381077595}', NULL, NULL, NULL, ''),
+('ruled', 'aliased!', 'invoice.paid', 'completed', NULL, NULL, 'false', 'false', '1', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-14 12:00:00.205479+00', '2025-01-14 12:00:00.210049+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a22616c6961736564222c2274797065223a22696e766f6963652e70616964222c226163636f756e74223a2261636d65222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a22696e5f31227d7d7d', 'acme', NULL, '{tenants,"payload tenants","id option"}', 'false', 'false', NULL, '{9015561710329183642,9015561710329183643}', NULL, NULL, NULL, '');
 ALTER TABLE hookonce_released_platform.events ENABLE TRIGGER USER;
 
 ALTER TABLE hookonce_released_platform.messages DISABLE TRIGGER USER;
 DELETE FROM hookonce_released_platform.messages;
 INSERT INTO hookonce_released_platform.messages (id, kind, key, source, event_id, status, ran_alone, attempts, postponements, crashes, created_at, updated_at, first_tried_at, due_at, lease, leased_until, errors, payload, tenant, cut_overs, due_since, actions, shard_key) OVERRIDING SYSTEM VALUE VALUES
-('1b68fe2b-4123-8490-8f26-87ad3a333e65', 'receipt', 'in_moved', 'connect', 'moved', 'pending', 'false', '0', '0', '0', '2025-01-14 12:00:00.117462+00', '2025-01-14 12:00:00.121821+00', NULL, '2025-01-14 12:00:00.121819+00', NULL, NULL, '[]', '{}', '', NULL, NULL, NULL, ''),
-('344fe9b1-14ed-84ea-88ee-1ab18dbca48a', 'receipt', 'sub_1', 'connect', 'latest', 'pending', 'false', '0', '0', '0', '2025-01-14 12:00:00.178731+00', '2025-01-14 12:00:00.18017+00', NULL, '2025-01-14 12:00:00.180168+00', NULL, NULL, '[]', '{}', E'O''Neil & <S\U000000f6hne> \\ $1 {schema} \U0001f4b8', '{tenants,"payload tenants"}', NULL, NULL, ''),
-('549276da-b467-8288-8804-e32a27d0cc71', 'receipt', 'in_1', 'connect', 'shared', 'pending', 'false', '0', '0', '0', '2025-01-14 12:00:00.147211+00', '2025-01-14 12:00:00.149367+00', NULL, '2025-01-14 12:00:00.149365+00', NULL, NULL, '[]', '{}', 'acme', '{tenants,"payload tenants"}', NULL, NULL, ''),
-('67782db3-e54d-884f-880b-fb270d2a008d', 'receipt', 'in_2', 'own', 'shared', 'pending', 'false', '0', '0', '0', '2025-01-14 12:00:00.153641+00', '2025-01-14 12:00:00.155217+00', NULL, '2025-01-14 12:00:00.155215+00', NULL, NULL, '[]', '{}', 'acme', '{tenants}', NULL, NULL, ''),
-('710a4861-e929-8b2d-8f8e-82a794297a28', 'receipt', 'in_unmoved', 'connect', 'unmoved', 'pending', 'false', '0', '0', '0', '2025-01-14 12:00:00.125293+00', '2025-01-14 12:00:00.126545+00', NULL, '2025-01-14 12:00:00.126544+00', NULL, NULL, '[]', '{}', '', NULL, NULL, NULL, ''),
-('84fc9b6f-e9c3-86f0-8ee1-46cb027ec38a', 'receipt', 'sub_1', 'connect', 'latest', 'pending', 'false', '0', '0', '0', '2025-01-14 12:00:00.156666+00', '2025-01-14 12:00:00.159327+00', NULL, '2025-01-14 12:00:00.159325+00', NULL, NULL, '[]', '{}', 'acme', '{tenants,"payload tenants"}', NULL, NULL, ''),
-('d94ff739-dc23-8619-8556-dfabb9ac60bd', 'receipt', 'in_1', 'connect', 'shared', 'pending', 'false', '0', '0', '0', '2025-01-14 12:00:00.171954+00', '2025-01-14 12:00:00.173612+00', NULL, '2025-01-14 12:00:00.17361+00', NULL, NULL, '[]', '{}', E'O''Neil & <S\U000000f6hne> \\ $1 {schema} \U0001f4b8', '{tenants,"payload tenants"}', NULL, NULL, ''),
-('f6dcf8c7-27d8-86ed-8d63-a1f3ff6e2d2c', 'receipt', 'in_2', 'own', 'shared', 'pending', 'false', '0', '0', '0', '2025-01-14 12:00:00.175939+00', '2025-01-14 12:00:00.177323+00', NULL, '2025-01-14 12:00:00.177321+00', NULL, NULL, '[]', '{}', E'O''Neil & <S\U000000f6hne> \\ $1 {schema} \U0001f4b8', '{tenants}', NULL, NULL, '');
+('1b68fe2b-4123-8490-8f26-87ad3a333e65', 'receipt', 'in_moved', 'connect', 'moved', 'pending', 'false', '0', '0', '0', '2025-01-14 12:00:00.12463+00', '2025-01-14 12:00:00.128868+00', NULL, '2025-01-14 12:00:00.128866+00', NULL, NULL, '[]', '{}', '', NULL, NULL, NULL, ''),
+('344fe9b1-14ed-84ea-88ee-1ab18dbca48a', 'receipt', 'sub_1', 'connect', 'latest', 'pending', 'false', '0', '0', '0', '2025-01-14 12:00:00.190704+00', '2025-01-14 12:00:00.192769+00', NULL, '2025-01-14 12:00:00.192766+00', NULL, NULL, '[]', '{}', E'O''Neil & <S\U000000f6hne> \\ $1 {schema} \U0001f4b8', '{tenants,"payload tenants"}', NULL, NULL, ''),
+('549276da-b467-8288-8804-e32a27d0cc71', 'receipt', 'in_1', 'connect', 'shared', 'pending', 'false', '0', '0', '0', '2025-01-14 12:00:00.156+00', '2025-01-14 12:00:00.158924+00', NULL, '2025-01-14 12:00:00.158922+00', NULL, NULL, '[]', '{}', 'acme', '{tenants,"payload tenants"}', NULL, NULL, ''),
+('67782db3-e54d-884f-880b-fb270d2a008d', 'receipt', 'in_2', 'own', 'shared', 'pending', 'false', '0', '0', '0', '2025-01-14 12:00:00.164103+00', '2025-01-14 12:00:00.165954+00', NULL, '2025-01-14 12:00:00.165952+00', NULL, NULL, '[]', '{}', 'acme', '{tenants}', NULL, NULL, ''),
+('710a4861-e929-8b2d-8f8e-82a794297a28', 'receipt', 'in_unmoved', 'connect', 'unmoved', 'pending', 'false', '0', '0', '0', '2025-01-14 12:00:00.131849+00', '2025-01-14 12:00:00.13317+00', NULL, '2025-01-14 12:00:00.133169+00', NULL, NULL, '[]', '{}', '', NULL, NULL, NULL, ''),
+('84fc9b6f-e9c3-86f0-8ee1-46cb027ec38a', 'receipt', 'sub_1', 'connect', 'latest', 'pending', 'false', '0', '0', '0', '2025-01-14 12:00:00.167743+00', '2025-01-14 12:00:00.1709+00', NULL, '2025-01-14 12:00:00.170897+00', NULL, NULL, '[]', '{}', 'acme', '{tenants,"payload tenants"}', NULL, NULL, ''),
+('d94ff739-dc23-8619-8556-dfabb9ac60bd', 'receipt', 'in_1', 'connect', 'shared', 'pending', 'false', '0', '0', '0', '2025-01-14 12:00:00.18302+00', '2025-01-14 12:00:00.184885+00', NULL, '2025-01-14 12:00:00.184883+00', NULL, NULL, '[]', '{}', E'O''Neil & <S\U000000f6hne> \\ $1 {schema} \U0001f4b8', '{tenants,"payload tenants"}', NULL, NULL, ''),
+('f6dcf8c7-27d8-86ed-8d63-a1f3ff6e2d2c', 'receipt', 'in_2', 'own', 'shared', 'pending', 'false', '0', '0', '0', '2025-01-14 12:00:00.18698+00', '2025-01-14 12:00:00.188914+00', NULL, '2025-01-14 12:00:00.188911+00', NULL, NULL, '[]', '{}', E'O''Neil & <S\U000000f6hne> \\ $1 {schema} \U0001f4b8', '{tenants}', NULL, NULL, '');
 ALTER TABLE hookonce_released_platform.messages ENABLE TRIGGER USER;
 
 ALTER TABLE hookonce_released_platform.once_keys DISABLE TRIGGER USER;
 DELETE FROM hookonce_released_platform.once_keys;
 INSERT INTO hookonce_released_platform.once_keys (key, source, event_id, taken_at, tenant, cut_overs, shard_key) OVERRIDING SYSTEM VALUE VALUES
-('["credit","in_1"]', 'connect', 'shared', '2025-01-14 12:00:00.171954+00', E'O''Neil & <S\U000000f6hne> \\ $1 {schema} \U0001f4b8', '{tenants,"payload tenants"}', ''),
-('["credit","in_1"]', 'connect', 'shared', '2025-01-14 12:00:00.147211+00', 'acme', '{tenants,"payload tenants"}', ''),
-('["credit","in_2"]', 'own', 'shared', '2025-01-14 12:00:00.153641+00', 'acme', '{tenants}', ''),
-('["credit","in_2"]', 'own', 'shared', '2025-01-14 12:00:00.175939+00', E'O''Neil & <S\U000000f6hne> \\ $1 {schema} \U0001f4b8', '{tenants}', ''),
-('["credit","in_3"]', NULL, NULL, '2025-01-14 12:00:00.197927+00', 'acme', '{tenants}', ''),
-('["credit","in_moved"]', 'connect', 'moved', '2025-01-14 12:00:00.117462+00', 'acme', NULL, ''),
-('["credit","in_unknown"]', NULL, NULL, '2025-01-14 12:00:00.127594+00', '', NULL, ''),
-('["credit","in_unmoved"]', 'connect', 'unmoved', '2025-01-14 12:00:00.125293+00', '', NULL, '');
+('["credit","in_1"]', 'connect', 'shared', '2025-01-14 12:00:00.18302+00', E'O''Neil & <S\U000000f6hne> \\ $1 {schema} \U0001f4b8', '{tenants,"payload tenants"}', ''),
+('["credit","in_1"]', 'connect', 'shared', '2025-01-14 12:00:00.156+00', 'acme', '{tenants,"payload tenants"}', ''),
+('["credit","in_2"]', 'own', 'shared', '2025-01-14 12:00:00.164103+00', 'acme', '{tenants}', ''),
+('["credit","in_2"]', 'own', 'shared', '2025-01-14 12:00:00.18698+00', E'O''Neil & <S\U000000f6hne> \\ $1 {schema} \U0001f4b8', '{tenants}', ''),
+('["credit","in_3"]', NULL, NULL, '2025-01-14 12:00:00.218164+00', 'acme', '{tenants}', ''),
+('["credit","in_moved"]', 'connect', 'moved', '2025-01-14 12:00:00.12463+00', 'acme', NULL, ''),
+('["credit","in_unknown"]', NULL, NULL, '2025-01-14 12:00:00.134324+00', '', NULL, ''),
+('["credit","in_unmoved"]', 'connect', 'unmoved', '2025-01-14 12:00:00.131849+00', '', NULL, '');
 ALTER TABLE hookonce_released_platform.once_keys ENABLE TRIGGER USER;
 
 ALTER TABLE hookonce_released_platform.latest_keys DISABLE TRIGGER USER;
@@ -6554,14 +6654,14 @@ ALTER TABLE hookonce_released_platform.latest_keys ENABLE TRIGGER USER;
 ALTER TABLE hookonce_released_platform.alerts DISABLE TRIGGER USER;
 DELETE FROM hookonce_released_platform.alerts;
 INSERT INTO hookonce_released_platform.alerts (id, attempts, due_at, alert, grouped_as, logged_at) OVERRIDING SYSTEM VALUE VALUES
-('1', '0', '2025-01-14 12:00:00.167753+00', E'{"kind":"event_failed","message":"The connect event \\"unknown\\" of the tenant \\"acme\\" has failed and will not be retried by itself.","source":"connect","eventId":"unknown","type":"invoice.paid","error":"This event, or its key, is on record from before there were tenants or the id rule changed, and whose it is cannot be told. Check by hand whether this has had its effect. If so, skip the event; if not, retry it by its id, and it runs.","tenant":"acme"}', NULL, NULL),
-('2', '0', '2025-01-14 12:00:00.184255+00', E'{"kind":"event_failed","message":"The connect event \\"unknown\\" of the tenant \\"O''Neil & <S\U000000f6hne> \\\\\\\\ $1 {schema} \U0001f4b8\\" has failed and will not be retried by itself.","source":"connect","eventId":"unknown","type":"invoice.paid","error":"This event, or its key, is on record from before there were tenants or the id rule changed, and whose it is cannot be told. Check by hand whether this has had its effect. If so, skip the event; if not, retry it by its id, and it runs.","tenant":"O''Neil & <S\U000000f6hne> \\\\ $1 {schema} \U0001f4b8"}', NULL, NULL);
+('1', '0', '2025-01-14 12:00:00.178364+00', E'{"kind":"event_failed","message":"The connect event \\"unknown\\" of the tenant \\"acme\\" has failed and will not be retried by itself.","source":"connect","eventId":"unknown","type":"invoice.paid","error":"This event, or its key, is on record from before there were tenants or the id rule changed, and whose it is cannot be told. Check by hand whether this has had its effect. If so, skip the event; if not, retry it by its id, and it runs.","tenant":"acme"}', NULL, NULL),
+('2', '0', '2025-01-14 12:00:00.198274+00', E'{"kind":"event_failed","message":"The connect event \\"unknown\\" of the tenant \\"O''Neil & <S\U000000f6hne> \\\\\\\\ $1 {schema} \U0001f4b8\\" has failed and will not be retried by itself.","source":"connect","eventId":"unknown","type":"invoice.paid","error":"This event, or its key, is on record from before there were tenants or the id rule changed, and whose it is cannot be told. Check by hand whether this has had its effect. If so, skip the event; if not, retry it by its id, and it runs.","tenant":"O''Neil & <S\U000000f6hne> \\\\ $1 {schema} \U0001f4b8"}', NULL, NULL);
 ALTER TABLE hookonce_released_platform.alerts ENABLE TRIGGER USER;
 
 ALTER TABLE hookonce_released_platform.marks DISABLE TRIGGER USER;
 DELETE FROM hookonce_released_platform.marks;
 INSERT INTO hookonce_released_platform.marks (name, at) OVERRIDING SYSTEM VALUE VALUES
-('cut-over', '2025-01-14 12:00:00.135124+00');
+('cut-over', '2025-01-14 12:00:00.142712+00');
 ALTER TABLE hookonce_released_platform.marks ENABLE TRIGGER USER;
 
 ALTER TABLE hookonce_released_platform.cut_overs DISABLE TRIGGER USER;
@@ -7700,21 +7800,14 @@ DECLARE
   v_answer text;
   v_shard "hookonce_released_desk".events.shard_key%TYPE := "hookonce_released_desk".shard_key(p_tenant);
   v_from_shard "hookonce_released_desk".events.shard_key%TYPE := "hookonce_released_desk".shard_key(p_from_tenant);
-  v_row "hookonce_released_desk".events; v_is_finished boolean; v_aliases bytea[]; v_alias bytea;
+  v_row "hookonce_released_desk".events; v_is_finished boolean; v_has_left_default boolean; v_aliases bytea[]; v_alias bytea;
 BEGIN
   SELECT * INTO v_row FROM "hookonce_released_desk".events WHERE source = p_source AND id = p_from_id AND tenant = p_from_tenant AND shard_key = v_from_shard
     AND coalesce(cut_overs, '{}') = p_from_changes AND received_at = p_received_at FOR UPDATE;
   IF NOT FOUND THEN
     RETURN true;
   END IF;
-  SELECT (status = 'completed' OR (status = 'skipped' AND reason <> 'unhandled')) INTO v_is_finished FROM (SELECT v_row.status, v_row.reason) moved;
-  DELETE FROM "hookonce_released_desk".events WHERE source = p_source AND id = p_id AND tenant = p_tenant AND shard_key = v_shard AND status <> 'completed'
-    AND (v_row.status = 'completed' OR (NOT (status = 'completed' OR (status = 'skipped' AND reason <> 'unhandled')) AND (v_is_finished OR due_at IS NULL)));
-  -- Of two deliveries that both wait, the first is the one to run.
-  UPDATE "hookonce_released_desk".events SET
-    type = v_row.type, occurred_at = v_row.occurred_at, headers = v_row.headers, payload = v_row.payload, handler = v_row.handler
-  WHERE source = p_source AND id = p_id AND tenant = p_tenant AND shard_key = v_shard AND status = 'pending' AND v_row.status IN ('pending', 'failed') AND received_at > v_row.received_at
-    AND p_from_id <> p_id;
+  v_has_left_default := v_row.is_moved AND p_from_tenant <> '';
   v_row.tenant := p_tenant;
   v_row.shard_key := v_shard;
   v_row.id := p_id;
@@ -7723,13 +7816,39 @@ BEGIN
   v_row.leased_until := NULL;
   v_row.waits_for := NULL;
   v_row.due_at := CASE WHEN v_row.due_at < v_now THEN v_now ELSE v_row.due_at END;
-  INSERT INTO "hookonce_released_desk".events VALUES (v_row.*) ON CONFLICT DO NOTHING;
-  IF NOT FOUND AND v_row.status = 'completed' THEN
-    RETURN false;
+  -- Only an insert waits for a copy that is being stored under that key. On a conflict it locks the row, and changes nothing.
+  INSERT INTO "hookonce_released_desk".events AS e VALUES (v_row.*) ON CONFLICT ON CONSTRAINT events_pkey DO UPDATE SET alerted = e.alerted WHERE false;
+  IF NOT FOUND THEN
+    SELECT (status = 'completed' OR (status = 'skipped' AND reason <> 'unhandled')) INTO v_is_finished FROM (SELECT v_row.status, v_row.reason) moved;
+    DELETE FROM "hookonce_released_desk".events WHERE source = p_source AND id = p_id AND tenant = p_tenant AND shard_key = v_shard AND status <> 'completed'
+      AND (v_row.status = 'completed' OR (NOT (status = 'completed' OR (status = 'skipped' AND reason <> 'unhandled')) AND (v_is_finished OR due_at IS NULL)));
+    IF FOUND THEN
+      INSERT INTO "hookonce_released_desk".events VALUES (v_row.*);
+    ELSIF v_row.status = 'completed' THEN
+      RETURN false;
+    ELSE
+      -- Of two deliveries that both wait, the first is the one to run.
+      UPDATE "hookonce_released_desk".events SET
+        type = v_row.type, occurred_at = v_row.occurred_at, headers = v_row.headers, payload = v_row.payload,
+        subjects = v_row.subjects, handler = v_row.handler
+      WHERE source = p_source AND id = p_id AND tenant = p_tenant AND shard_key = v_shard AND status = 'pending' AND v_row.status IN ('pending', 'failed') AND received_at > v_row.received_at
+        AND p_from_id <> p_id;
+    END IF;
   END IF;
   DELETE FROM "hookonce_released_desk".events WHERE source = p_source AND id = p_from_id AND tenant = p_from_tenant AND shard_key = v_from_shard;
   UPDATE "hookonce_released_desk".messages SET event_id = p_id
   WHERE source = p_source AND event_id = p_from_id AND tenant = p_from_tenant AND shard_key = v_from_shard AND p_from_id <> p_id;
+  -- An earlier move may have left its messages with the default tenant. If an old row is still there, they are that row's.
+  IF v_has_left_default AND p_from_id <> p_id THEN
+    PERFORM FROM "hookonce_released_desk".events WHERE source = p_source AND id = p_from_id AND tenant = '' AND shard_key = "hookonce_released_desk".shard_key('') AND (('tenants' = ANY (cut_overs)) IS NOT TRUE
+    OR (NOT 'payload tenants' = ANY (cut_overs) AND source = ANY (ARRAY(
+      SELECT c.source FROM "hookonce_released_desk".cut_overs c WHERE 'payload tenants' = ANY (c.changes) ORDER BY c.source))) IS TRUE);
+    IF NOT FOUND THEN
+      UPDATE "hookonce_released_desk".messages SET event_id = p_id WHERE source = p_source AND event_id = p_from_id AND tenant = '' AND shard_key = "hookonce_released_desk".shard_key('') AND (('tenants' = ANY (cut_overs)) IS NOT TRUE
+    OR (NOT 'payload tenants' = ANY (cut_overs) AND source = ANY (ARRAY(
+      SELECT c.source FROM "hookonce_released_desk".cut_overs c WHERE 'payload tenants' = ANY (c.changes) ORDER BY c.source))) IS TRUE);
+    END IF;
+  END IF;
   v_aliases := ARRAY(SELECT alias FROM "hookonce_released_desk".event_aliases WHERE source = p_source AND id = p_from_id AND tenant = p_from_tenant AND shard_key = v_from_shard);
   DELETE FROM "hookonce_released_desk".event_aliases WHERE source = p_source AND id = p_from_id AND tenant = p_from_tenant AND shard_key = v_from_shard AND alias = ANY (v_aliases);
   FOR v_alias IN SELECT unnest(v_aliases) UNION ALL SELECT sha256(convert_to(p_from_id, 'UTF8')) WHERE p_from_id <> p_id LOOP
@@ -7994,6 +8113,14 @@ BEGIN
   END IF;
   -- Without that insert, FOUND may be from a PERFORM above.
   IF p_headers IS NULL OR NOT FOUND THEN
+    -- A caller in SQL lacks the provider's headers, so a delivery that has been stored since its claim stays.
+    IF starts_with(p_headers, '{":id" : ') THEN
+      p_subjects := "hookonce_released_desk".with_stored_subjects(p_tenant, p_source, p_id, p_subjects);
+      IF EXISTS (SELECT FROM "hookonce_released_desk".events WHERE source = p_source AND id = p_id AND tenant = p_tenant AND shard_key = v_shard AND payload IS NOT NULL) THEN
+        p_headers := NULL;
+        p_body := NULL;
+      END IF;
+    END IF;
     PERFORM "hookonce_released_desk".finish_stored_event(p_tenant, p_source, p_id, p_type, p_occurred_at::timestamptz, p_headers, p_body,
                                          p_subjects::bigint[], p_status, p_reason, p_result);
     -- A row that was stored under a cut-over which this attempt predates may be another event's.
@@ -8227,8 +8354,8 @@ CREATE FUNCTION "hookonce_released_desk".list_new_event_groups(p_since bigint, p
 BEGIN
   RETURN (
     SELECT json_build_object(
-      'groups', coalesce(json_agg(json_build_object('source', source, 'type', type, 'tenant', tenant, 'handler', handler, 'waitsFor', waits_for, 'dueAt', round(extract(epoch FROM due_at) * 1000000))) FILTER (WHERE NOT false), '[]'),
-      'rows', coalesce(sum(rows), 0), 'last', NULL, 'now', round(extract(epoch FROM now()) * 1000000), 'tookMs', extract(epoch FROM clock_timestamp() - statement_timestamp()) * 1000)
+      'groups', coalesce(json_agg(json_build_object('source', source, 'type', type, 'tenant', tenant, 'handler', handler, 'waitsFor', waits_for, 'dueAt', round(extract(epoch FROM due_at) * 1000000)::bigint)) FILTER (WHERE NOT false), '[]'),
+      'rows', coalesce(sum(rows), 0), 'last', NULL, 'now', round(extract(epoch FROM now()) * 1000000)::bigint, 'tookMs', extract(epoch FROM clock_timestamp() - statement_timestamp()) * 1000)
     FROM (SELECT source, type, tenant, handler, waits_for, min(due_at) AS due_at, count(*) AS rows FROM (
       SELECT source, type, tenant, handler, waits_for, due_at FROM "hookonce_released_desk".events
       WHERE status = 'pending' AND due_at BETWEEN timestamptz 'epoch' + p_since * interval '1 microsecond' AND now() AND (leased_until > now()) IS NOT TRUE
@@ -8248,14 +8375,14 @@ BEGIN
   END IF;
   FOR count IN 1..p_limit LOOP
     SELECT CASE WHEN false THEN ARRAY[source || chr(1), ''] ELSE ARRAY[source::text,type::text,tenant::text,hashtextextended(coalesce(handler, '') || chr(10) || coalesce(waits_for, ''), 0)::text] END,
-      CASE WHEN due_at <= now() AND NOT false THEN json_build_object('source', source, 'type', type, 'tenant', tenant, 'handler', handler, 'waitsFor', waits_for, 'dueAt', round(extract(epoch FROM due_at) * 1000000)) END
+      CASE WHEN due_at <= now() AND NOT false THEN json_build_object('source', source, 'type', type, 'tenant', tenant, 'handler', handler, 'waitsFor', waits_for, 'dueAt', round(extract(epoch FROM due_at) * 1000000)::bigint) END
     INTO v_last, v_group FROM "hookonce_released_desk".events
     WHERE due_at IS NOT NULL AND (source,type,tenant,hashtextextended(coalesce(handler, '') || chr(10) || coalesce(waits_for, ''), 0)) > (v_last[1]::text,v_last[2]::text,v_last[3]::text,v_last[4]::bigint) ORDER BY source,type,tenant,hashtextextended(coalesce(handler, '') || chr(10) || coalesce(waits_for, ''), 0), due_at LIMIT 1;
     EXIT WHEN NOT FOUND;
     CONTINUE WHEN v_group IS NULL;
     v_groups := array_append(v_groups, v_group);
   END LOOP;
-  RETURN json_build_object('groups', v_groups, 'last', v_last, 'now', round(extract(epoch FROM now()) * 1000000), 'tookMs', extract(epoch FROM clock_timestamp() - statement_timestamp()) * 1000);
+  RETURN json_build_object('groups', v_groups, 'last', v_last, 'now', round(extract(epoch FROM now()) * 1000000)::bigint, 'tookMs', extract(epoch FROM clock_timestamp() - statement_timestamp()) * 1000);
 END $$;
 
 CREATE FUNCTION "hookonce_released_desk".list_new_message_groups(p_since bigint, p_limit integer) RETURNS text LANGUAGE plpgsql SET enable_seqscan = off SET enable_bitmapscan = off SET enable_hashjoin = off SET enable_mergejoin = off SET jit = off
@@ -8263,8 +8390,8 @@ CREATE FUNCTION "hookonce_released_desk".list_new_message_groups(p_since bigint,
 BEGIN
   RETURN (
     SELECT json_build_object(
-      'groups', coalesce(json_agg(json_build_object('kind', kind, 'tenant', tenant, 'dueAt', round(extract(epoch FROM due_at) * 1000000))) FILTER (WHERE NOT (((SELECT at FROM "hookonce_released_desk".marks WHERE name = 'paused ' || kind) > now()) IS TRUE OR ((SELECT at FROM "hookonce_released_desk".marks WHERE name = 'paused ' || kind || chr(10) || tenant) > now()) IS TRUE)), '[]'),
-      'rows', coalesce(sum(rows), 0), 'last', NULL, 'now', round(extract(epoch FROM now()) * 1000000), 'tookMs', extract(epoch FROM clock_timestamp() - statement_timestamp()) * 1000)
+      'groups', coalesce(json_agg(json_build_object('kind', kind, 'tenant', tenant, 'dueAt', round(extract(epoch FROM due_at) * 1000000)::bigint)) FILTER (WHERE NOT (((SELECT at FROM "hookonce_released_desk".marks WHERE name = 'paused ' || kind) > now()) IS TRUE OR ((SELECT at FROM "hookonce_released_desk".marks WHERE name = 'paused ' || kind || chr(10) || tenant) > now()) IS TRUE)), '[]'),
+      'rows', coalesce(sum(rows), 0), 'last', NULL, 'now', round(extract(epoch FROM now()) * 1000000)::bigint, 'tookMs', extract(epoch FROM clock_timestamp() - statement_timestamp()) * 1000)
     FROM (SELECT kind, tenant, min(due_at) AS due_at, count(*) AS rows FROM (
       SELECT kind, tenant, due_at FROM "hookonce_released_desk".messages
       WHERE status = 'pending' AND due_at BETWEEN timestamptz 'epoch' + p_since * interval '1 microsecond' AND now() AND (leased_until > now()) IS NOT TRUE
@@ -8284,14 +8411,14 @@ BEGIN
   END IF;
   FOR count IN 1..p_limit LOOP
     SELECT CASE WHEN ((SELECT at FROM "hookonce_released_desk".marks WHERE name = 'paused ' || kind) > now()) IS TRUE THEN ARRAY[kind || chr(1), ''] ELSE ARRAY[kind::text,tenant::text] END,
-      CASE WHEN due_at <= now() AND NOT (((SELECT at FROM "hookonce_released_desk".marks WHERE name = 'paused ' || kind) > now()) IS TRUE OR ((SELECT at FROM "hookonce_released_desk".marks WHERE name = 'paused ' || kind || chr(10) || tenant) > now()) IS TRUE) THEN json_build_object('kind', kind, 'tenant', tenant, 'dueAt', round(extract(epoch FROM due_at) * 1000000)) END
+      CASE WHEN due_at <= now() AND NOT (((SELECT at FROM "hookonce_released_desk".marks WHERE name = 'paused ' || kind) > now()) IS TRUE OR ((SELECT at FROM "hookonce_released_desk".marks WHERE name = 'paused ' || kind || chr(10) || tenant) > now()) IS TRUE) THEN json_build_object('kind', kind, 'tenant', tenant, 'dueAt', round(extract(epoch FROM due_at) * 1000000)::bigint) END
     INTO v_last, v_group FROM "hookonce_released_desk".messages
     WHERE due_at IS NOT NULL AND (kind,tenant) > (v_last[1]::text,v_last[2]::text) ORDER BY kind,tenant, due_at LIMIT 1;
     EXIT WHEN NOT FOUND;
     CONTINUE WHEN v_group IS NULL;
     v_groups := array_append(v_groups, v_group);
   END LOOP;
-  RETURN json_build_object('groups', v_groups, 'last', v_last, 'now', round(extract(epoch FROM now()) * 1000000), 'tookMs', extract(epoch FROM clock_timestamp() - statement_timestamp()) * 1000);
+  RETURN json_build_object('groups', v_groups, 'last', v_last, 'now', round(extract(epoch FROM now()) * 1000000)::bigint, 'tookMs', extract(epoch FROM clock_timestamp() - statement_timestamp()) * 1000);
 END $$;
 
 CREATE FUNCTION "hookonce_released_desk".lease_events(
@@ -8324,12 +8451,12 @@ BEGIN
     WHERE source = p_source AND id = due.id AND tenant = p_tenant AND shard_key = v_shard AND (status = 'pending' AND (leased_until > v_now) IS NOT TRUE) IS TRUE RETURNING * INTO r;
     CONTINUE WHEN NOT FOUND;
     v_rows := array_append(v_rows, json_build_object('tenant', r.tenant, 'source', r.source, 'id', r.id, 'type', r.type, 'occurredAt', r.occurred_at, 'headers', r.headers,
-      'body', encode(r.payload, 'base64'), 'crashes', r.crashes, 'dueAt', round(extract(epoch FROM r.due_at) * 1000000)));
+      'body', encode(r.payload, 'base64'), 'crashes', r.crashes, 'dueAt', round(extract(epoch FROM r.due_at) * 1000000)::bigint));
     v_bytes := v_bytes + due.size;
     EXIT WHEN v_bytes >= greatest(p_free_bytes, 262144);
   END LOOP;
   RETURN json_build_object('rows', v_rows, 'dueAts', ARRAY(
-    SELECT round(extract(epoch FROM due_at) * 1000000) FROM "hookonce_released_desk".events WHERE source = p_source AND type = p_type AND tenant = p_tenant AND shard_key = v_shard
+    SELECT round(extract(epoch FROM due_at) * 1000000)::bigint FROM "hookonce_released_desk".events WHERE source = p_source AND type = p_type AND tenant = p_tenant AND shard_key = v_shard
       AND hashtextextended(coalesce(handler, '') || chr(10) || coalesce(waits_for, ''), 0) = hashtextextended(coalesce(p_handler, '') || chr(10) || coalesce(p_waits_for, ''), 0)
       AND handler IS NOT DISTINCT FROM p_handler AND "hookonce_released_desk".nobody_has_event(tenant, source, id, leased_until) AND due_at BETWEEN v_from AND now()
       AND (postponements = 0 OR updated_at < coalesce(p_postponed_before, now() - interval '1 second')) ORDER BY due_at LIMIT 10));
@@ -8367,14 +8494,14 @@ BEGIN
     WHERE id = due.id AND tenant = p_tenant AND shard_key = v_shard AND (status = 'pending' AND (leased_until > v_now) IS NOT TRUE) IS TRUE RETURNING * INTO r;
     CONTINUE WHEN NOT FOUND;
     v_rows := array_append(v_rows, json_build_object('tenant', r.tenant, 'id', r.id, 'lease', r.lease, 'kind', r.kind, 'payload', r.payload, 'attempts', r.attempts, 'crashes', r.crashes,
-      'postponements', r.postponements, 'source', r.source, 'eventId', r.event_id, 'dueAt', round(extract(epoch FROM r.due_at) * 1000000),
+      'postponements', r.postponements, 'source', r.source, 'eventId', r.event_id, 'dueAt', round(extract(epoch FROM r.due_at) * 1000000)::bigint,
       'startsWindow', r.first_tried_at = v_now, 'dueForMs', round(extract(epoch FROM v_now - r.due_since) * 1000),
       'triedForMs', round(extract(epoch FROM v_now - r.first_tried_at) * 1000)));
     v_bytes := v_bytes + due.size;
     EXIT WHEN v_bytes >= greatest(p_free_bytes, 262144);
   END LOOP;
   RETURN json_build_object('rows', v_rows, 'dueAts', ARRAY(
-    SELECT round(extract(epoch FROM due_at) * 1000000) FROM "hookonce_released_desk".messages WHERE kind = p_kind AND tenant = p_tenant AND shard_key = v_shard AND (leased_until > now()) IS NOT TRUE AND id <> ALL (p_except_ids) AND due_at BETWEEN v_from AND now()
+    SELECT round(extract(epoch FROM due_at) * 1000000)::bigint FROM "hookonce_released_desk".messages WHERE kind = p_kind AND tenant = p_tenant AND shard_key = v_shard AND (leased_until > now()) IS NOT TRUE AND id <> ALL (p_except_ids) AND due_at BETWEEN v_from AND now()
       AND (postponements = 0 OR updated_at < coalesce(p_postponed_before, now() - interval '1 second')) ORDER BY due_at LIMIT 10));
 END $$;
 
@@ -8569,6 +8696,8 @@ DECLARE
   v_shard "hookonce_released_desk".events.shard_key%TYPE := "hookonce_released_desk".shard_key(p_tenant);
   r record; v_time timestamptz; v_times timestamptz[] := '{}';
 BEGIN
+  -- Otherwise a cut-over could settle without having seen these rows, and no claim would look for them.
+  PERFORM pg_advisory_xact_lock_shared("hookonce_released_desk".source_lock(p_source));
   UPDATE "hookonce_released_desk".cut_overs SET had_events = true WHERE source = p_source AND NOT had_events;
   FOR r IN SELECT DISTINCT ON (id) * FROM json_to_recordset(p_rows) AS given(id text, type text, at timestamptz) ORDER BY id LOOP
     INSERT INTO "hookonce_released_desk".events AS e (tenant, shard_key, source, id, type, status, received_at)
@@ -9001,8 +9130,13 @@ BEGIN
   v_ids := ARRAY(SELECT id FROM (SELECT m.* FROM (SELECT array_agg(tenant) AS tenants, array_agg(source) AS sources, array_agg(id) AS ids FROM json_to_recordset(p_events) AS given(tenant text, source text, id text)) keys,
     "hookonce_released_desk".find_messages_of(tenants, sources, ids) m) m WHERE tenant = p_tenant);
   IF p_subject IS NOT NULL THEN
-    v_ids := v_ids || ARRAY(SELECT id FROM "hookonce_released_desk".messages WHERE source IS NULL AND tenant = p_tenant AND shard_key = v_shard
-      AND (CASE WHEN strpos(p_subject, '@') > 0 THEN lower(key COLLATE "default") ELSE key END COLLATE "C" = CASE WHEN strpos(p_subject, '@') > 0 THEN lower(p_subject COLLATE "default") ELSE p_subject END COLLATE "C" OR strpos(CASE WHEN strpos(p_subject, '@') > 0 THEN lower(payload COLLATE "default") ELSE payload END COLLATE "C", to_json(CASE WHEN strpos(p_subject, '@') > 0 THEN lower(p_subject COLLATE "default") ELSE p_subject END COLLATE "C")::text) > 0));
+    v_ids := v_ids || ARRAY(SELECT id FROM "hookonce_released_desk".messages m WHERE tenant = p_tenant AND shard_key = v_shard
+      AND (CASE WHEN strpos(p_subject, '@') > 0 THEN lower(key COLLATE "default") ELSE key END COLLATE "C" = CASE WHEN strpos(p_subject, '@') > 0 THEN lower(p_subject COLLATE "default") ELSE p_subject END COLLATE "C" OR strpos(CASE WHEN strpos(p_subject, '@') > 0 THEN lower(payload COLLATE "default") ELSE payload END COLLATE "C", to_json(CASE WHEN strpos(p_subject, '@') > 0 THEN lower(p_subject COLLATE "default") ELSE p_subject END COLLATE "C")::text) > 0)
+      AND (source IS NULL OR (NOT EXISTS (SELECT FROM "hookonce_released_desk".events e WHERE e.source = m.source AND e.id = m.event_id AND tenant = p_tenant AND shard_key = v_shard)
+        AND NOT (tenant = '' AND (('tenants' = ANY (m.cut_overs)) IS NOT TRUE
+    OR (NOT 'payload tenants' = ANY (m.cut_overs) AND m.source = ANY (ARRAY(
+      SELECT c.source FROM "hookonce_released_desk".cut_overs c WHERE 'payload tenants' = ANY (c.changes) ORDER BY c.source))) IS TRUE)
+          AND source = ANY (ARRAY(SELECT c.source FROM "hookonce_released_desk".cut_overs c WHERE 'tenants' = ANY (c.changes)))))));
   END IF;
   FOR v_id IN SELECT unnest(v_ids) ORDER BY 1 LOOP
     SELECT kind, status, (actions @> '[{"action":"erase"}]') IS TRUE AS was_erased, '#' || encode(sha256(convert_to(key, 'UTF8')), 'hex') AS erased_key INTO v_row
@@ -9347,14 +9481,23 @@ BEGIN
   ELSIF NOT FOUND AND (NEW.source, NEW.id) = ('check', '') AND NEW.tenant = (
     SELECT coalesce(sum(pg_stat_get_xact_tuples_inserted(relation) + pg_stat_get_xact_tuples_updated(relation)
       + pg_stat_get_xact_tuples_deleted(relation)), 0)::text
-    FROM pg_locks WHERE pid = pg_backend_pid() AND mode = 'RowExclusiveLock' AND relation::regclass::text !~ 'open_claims$') THEN
+    FROM pg_locks WHERE pid = pg_backend_pid() AND mode = 'RowExclusiveLock'
+      AND NOT EXISTS (SELECT FROM pg_trigger WHERE tgrelid = relation AND tgname = 'claim_is_completed')) THEN
+    IF NOT current_setting('track_counts')::boolean THEN
+      IF EXISTS (SELECT FROM pg_locks WHERE pid = pg_backend_pid() AND mode = 'RowExclusiveLock'
+      AND NOT EXISTS (SELECT FROM pg_trigger WHERE tgrelid = relation AND tgname = 'claim_is_completed')
+                 AND EXISTS (SELECT FROM pg_trigger WHERE tgrelid = relation AND tgdeferrable AND NOT tgisinternal)) THEN
+        RAISE 'The work wrote to a table with a deferrable trigger, whose writes cannot be checked.' USING ERRCODE = '55H04', HINT = 'Turn track_counts on.';
+      END IF;
+    END IF;
     PERFORM set_config('hookonce.checked_at_commit', '', true), "hookonce_released_desk".check_commit(), "hookonce_released_desk".make_commit_durable();
     RETURN NULL;
   ELSIF NOT FOUND THEN
     INSERT INTO "hookonce_released_desk".open_claims VALUES (pg_current_xact_id(), (
     SELECT coalesce(sum(pg_stat_get_xact_tuples_inserted(relation) + pg_stat_get_xact_tuples_updated(relation)
       + pg_stat_get_xact_tuples_deleted(relation)), 0)::text
-    FROM pg_locks WHERE pid = pg_backend_pid() AND mode = 'RowExclusiveLock' AND relation::regclass::text !~ 'open_claims$'), 'check', '', NULL, false) ON CONFLICT DO NOTHING;
+    FROM pg_locks WHERE pid = pg_backend_pid() AND mode = 'RowExclusiveLock'
+      AND NOT EXISTS (SELECT FROM pg_trigger WHERE tgrelid = relation AND tgname = 'claim_is_completed')), 'check', '', NULL, false) ON CONFLICT DO NOTHING;
     DELETE FROM "hookonce_released_desk".open_claims WHERE transaction_id = pg_current_xact_id_if_assigned() AND id = '';
     RETURN NULL;
   ELSIF EXISTS (SELECT FROM "hookonce_released_desk".open_claims WHERE transaction_id = pg_current_xact_id_if_assigned() AND id = '') THEN
@@ -9477,6 +9620,13 @@ BEGIN
   RETURN ARRAY(SELECT DISTINCT unnest(p_subjects::bigint[] || v_stored));
 END $$;
 
+CREATE FUNCTION "hookonce_released_desk".lacks_payload(p_tenant text, p_source text, p_id text) RETURNS boolean LANGUAGE plpgsql AS $$
+DECLARE
+  v_shard "hookonce_released_desk".events.shard_key%TYPE := "hookonce_released_desk".shard_key(p_tenant);
+BEGIN
+  RETURN EXISTS (SELECT FROM "hookonce_released_desk".events WHERE source = p_source AND id = p_id AND tenant = p_tenant AND shard_key = v_shard AND payload IS NULL);
+END $$;
+
 CREATE FUNCTION "hookonce_released_desk".claim(source text, id text, tenant text DEFAULT NULL, confirmed boolean DEFAULT false) RETURNS text
 LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET enable_seqscan = off AS $$
 #variable_conflict use_column
@@ -9530,7 +9680,7 @@ BEGIN
     IF p_result IS NOT NULL AND NOT "hookonce_released_desk".is_json(convert_to(p_result, 'UTF8')) THEN
       p_result := to_json(p_result);
     END IF;
-    IF c.has_row THEN
+    IF c.has_row AND NOT "hookonce_released_desk".lacks_payload(c.tenant, p_source, p_id) THEN
       v_facts := NULL;
       p_body := NULL;
       v_subjects := "hookonce_released_desk".with_stored_subjects(c.tenant, p_source, p_id, v_subjects);
@@ -9558,19 +9708,19 @@ BEGIN
   p_tenant := v_writer[2];
   v_key := "hookonce_released_desk".storable_name(array_to_json(p_key)::text);
   PERFORM "hookonce_released_desk".lock_key(CASE p_tenant WHEN '' THEN '' ELSE p_tenant || chr(10) END || v_key);
-  IF v_writer[3] IS NOT NULL THEN
+  IF nullif(v_writer[3], 'NULL') IS NOT NULL THEN
     v_origin := "hookonce_released_desk".find_earlier_once_key(p_tenant, v_key);
   END IF;
   IF v_origin ->> 'tenant' <> '' THEN
     PERFORM "hookonce_released_desk".move_once_key(v_origin ->> 'tenant', v_key) WHERE p_tenant IN ('', v_origin ->> 'tenant');
-  ELSIF v_origin IS NOT NULL AND p_tenant <> '' AND v_writer[6]::boolean IS NOT TRUE THEN
+  ELSIF v_origin IS NOT NULL AND p_tenant <> '' AND (v_writer[6] = 'true') IS NOT TRUE THEN
     v_shard := "hookonce_released_desk".shard_key(p_tenant);
     PERFORM FROM "hookonce_released_desk".once_keys WHERE key = ANY (ARRAY[v_key, '#' || encode(sha256(convert_to(v_key, 'UTF8')), 'hex')]) AND tenant = p_tenant AND shard_key = v_shard;
     IF NOT FOUND THEN
       RAISE 'This key is on record from before there were tenants, and whose it is cannot be told.' USING ERRCODE = '55H03', HINT = 'Check by hand whether it has had its effect for this tenant. If not, claim its event with confirmed => true.';
     END IF;
   END IF;
-  RETURN "hookonce_released_desk".take_once_key_if_free(p_tenant, v_key, v_writer[4], v_writer[5], v_writer[3]::text[]);
+  RETURN "hookonce_released_desk".take_once_key_if_free(p_tenant, v_key, v_writer[4], v_writer[5], nullif(v_writer[3], 'NULL')::text[]);
 END $$;
 
 CREATE FUNCTION "hookonce_released_desk".outbox_add(kind text, payload text, key text DEFAULT NULL, tenant text DEFAULT NULL) RETURNS uuid
@@ -9598,12 +9748,12 @@ BEGIN
   ELSE
     v_id := "hookonce_released_desk".message_id(p_kind, p_key);
     -- The default tenant may have had this key since before there were others. Its id cannot change, so its repeat is left out.
-    IF v_writer[3] IS NOT NULL THEN
+    IF nullif(v_writer[3], 'NULL') IS NOT NULL THEN
       v_owner := "hookonce_released_desk".find_earlier_message(v_id)::json ->> 'tenant';
     END IF;
     IF v_owner = p_tenant THEN
       RETURN v_id;
-    ELSIF v_owner = '' AND v_writer[6]::boolean IS NOT TRUE THEN
+    ELSIF v_owner = '' AND (v_writer[6] = 'true') IS NOT TRUE THEN
       RAISE 'The key of this message is on record from before there were tenants, and whose it is cannot be told.' USING ERRCODE = '55H03', HINT = 'Check by hand whether it has had its effect for this tenant. If not, claim its event with confirmed => true.';
     ELSIF p_tenant <> '' OR v_owner <> '' THEN
       v_id := "hookonce_released_desk".message_id(p_kind, p_key, p_tenant);
@@ -9611,7 +9761,7 @@ BEGIN
     p_key := "hookonce_released_desk".storable_name(p_key);
   END IF;
   v_unused := "hookonce_released_desk".add_messages(p_tenant, v_writer[4], json_build_array(json_build_object('id', v_id, 'kind', p_kind,
-    'key', p_key, 'payload', p_payload, 'delayMs', 0, 'eventId', v_writer[5]))::text, v_writer[3]);
+    'key', p_key, 'payload', p_payload, 'delayMs', 0, 'eventId', v_writer[5]))::text, nullif(v_writer[3], 'NULL'));
   RETURN v_id;
 END $$;
 
@@ -9744,7 +9894,7 @@ BEGIN
       WHERE old.oid = '"hookonce_released_desk".events'::regclass AND new.relname = ANY ('{cut_overs,event_aliases,workers,failure_causes,dashboard_sessions,open_claims}')
       UNION ALL SELECT 'FUNCTION ' || new.oid::regprocedure, old.proacl
       FROM pg_proc old JOIN pg_proc new USING (pronamespace)
-      WHERE old.oid = '"hookonce_released_desk".begin_work(text)'::regprocedure AND new.proname = ANY ('{shard_key,append_entry,array_union,event_lock,key_lock,source_lock,try_lock_event,try_lock_key,lock_key,nobody_has_event,try_session_locks,move_locks_to_transaction,begin_shared,confirm_locks,refuse_stray_write,count_stray_writers,check_commit,write_cut_over,record_cut_over,check_snapshot,cut_overs_to_write,read_earlier_event,find_origin,find_earlier_events,find_earlier_once_key,find_earlier_latest_key,find_earlier_message,move_event,move_once_key,move_latest_key,check_transaction,read_latest_key,claim_keys,claim_event,claim_events,claim_once,add_messages,finish_stored_event,finish_event,finish_events,take_once_key_if_free,take_once_key,advance_latest_key,narrower_handler,store_again,insert_events,store_events,find_finished,list_new_event_groups,list_event_groups,list_new_message_groups,list_message_groups,lease_events,lease_messages,action_entry,store_and_lock_event,record_failure,mark_event_alone,put_events_back,add_duplicates,retry_events,skip_events,drop_event_payloads,delete_events,import_events,add_aliases,find_aliased_ids,find_aliased_events,resolve_event_id,read_rows_to_alias,renew_message_lease,mark_message_alone,record_send,retry_messages,skip_messages,drop_message_payloads,delete_messages,find_event,lock_event_row,lock_message_row,list_sources,find_events_by_id,find_events_by_alias,find_aliases,find_messages_of,find_writers,find_pause_end,add_subjects,note_skip,find_events_about,find_key_taker,erase_events,erase_messages,find_keys_to_erase,erase_key,has_replay_key,claim_replay,finish_replay,note_legacy_completion,count_hour_after,counts_since,storable_name,message_id,subject_hashes,is_json,is_cut_over_open,prepare_source,find_writer,make_commit_durable,refuse_open_claim,check_at_commit,prepare_claim,count_duplicate,read_claim,with_stored_subjects,claim,complete,once,outbox_add,store,moved_state,claim_events,finish_events,find_finished,claim_keys,add_messages,take_once_key,advance_latest_key,store_events,lease_events,lease_messages}')
+      WHERE old.oid = '"hookonce_released_desk".begin_work(text)'::regprocedure AND new.proname = ANY ('{shard_key,append_entry,array_union,event_lock,key_lock,source_lock,try_lock_event,try_lock_key,lock_key,nobody_has_event,try_session_locks,move_locks_to_transaction,begin_shared,confirm_locks,refuse_stray_write,count_stray_writers,check_commit,write_cut_over,record_cut_over,check_snapshot,cut_overs_to_write,read_earlier_event,find_origin,find_earlier_events,find_earlier_once_key,find_earlier_latest_key,find_earlier_message,move_event,move_once_key,move_latest_key,check_transaction,read_latest_key,claim_keys,claim_event,claim_events,claim_once,add_messages,finish_stored_event,finish_event,finish_events,take_once_key_if_free,take_once_key,advance_latest_key,narrower_handler,store_again,insert_events,store_events,find_finished,list_new_event_groups,list_event_groups,list_new_message_groups,list_message_groups,lease_events,lease_messages,action_entry,store_and_lock_event,record_failure,mark_event_alone,put_events_back,add_duplicates,retry_events,skip_events,drop_event_payloads,delete_events,import_events,add_aliases,find_aliased_ids,find_aliased_events,resolve_event_id,read_rows_to_alias,renew_message_lease,mark_message_alone,record_send,retry_messages,skip_messages,drop_message_payloads,delete_messages,find_event,lock_event_row,lock_message_row,list_sources,find_events_by_id,find_events_by_alias,find_aliases,find_messages_of,find_writers,find_pause_end,add_subjects,note_skip,find_events_about,find_key_taker,erase_events,erase_messages,find_keys_to_erase,erase_key,has_replay_key,claim_replay,finish_replay,note_legacy_completion,count_hour_after,counts_since,storable_name,message_id,subject_hashes,is_json,is_cut_over_open,prepare_source,find_writer,make_commit_durable,refuse_open_claim,check_at_commit,prepare_claim,count_duplicate,read_claim,with_stored_subjects,lacks_payload,claim,complete,once,outbox_add,store,moved_state,claim_events,finish_events,find_finished,claim_keys,add_messages,take_once_key,advance_latest_key,store_events,lease_events,lease_messages}')
     ) AS wanted(target, acl), aclexplode(acl)
     WHERE grantee <> (SELECT oid FROM pg_roles WHERE rolname = current_user)
   LOOP
@@ -9773,38 +9923,38 @@ INSERT INTO "hookonce_released_desk".hookonce_migrations (version, name, breakin
 ALTER TABLE hookonce_released_desk.events DISABLE TRIGGER USER;
 DELETE FROM hookonce_released_desk.events;
 INSERT INTO hookonce_released_desk.events (source, id, type, status, reason, unused, alerted, ran_alone, attempts, failures, duplicates, postponements, crashes, occurred_at, received_at, updated_at, due_at, backoff_until, leased_until, postponed_since, waits_for, errors, result, headers, payload, tenant, handler, cut_overs, is_moved, is_confirmed, differing_duplicates, subjects, skipped_for, replays, actions, shard_key) OVERRIDING SYSTEM VALUE VALUES
-('aliased', 'after_the_cut_over', 'push', 'completed', NULL, NULL, 'false', 'false', '1', '0', '0', '0', '0', NULL, '2025-01-15 12:00:00.280338+00', '2025-01-15 12:00:00.290052+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json","x-github-delivery":"after","x-github-event":"push"}', E'\\x7b22726566223a2261667465725f7468655f6375745f6f766572227d', '', '*', '{"id option"}', 'false', 'false', NULL, '{}', NULL, NULL, NULL, ''),
-('aliased', 'old_id', 'push', 'completed', NULL, NULL, 'false', 'false', '1', '0', '1', '0', '0', NULL, '2025-01-15 12:00:00.257513+00', '2025-01-15 12:00:00.260557+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json","x-github-delivery":"old_id","x-github-event":"push"}', E'\\x7b22726566223a226e65775f6964227d', '', '*', NULL, 'false', 'false', '1', '{}', NULL, NULL, NULL, ''),
-('stripe', 'failed', 'deferred', 'skipped', 'manual', NULL, 'false', 'false', '0', '1', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-15 12:00:00.133094+00', '2025-01-15 12:00:00.169616+00', NULL, NULL, NULL, NULL, NULL, '[{"at": "2026-12-31T12:39:12.06248+00:00", "message": "no such plan"}]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a226661696c6564222c2274797065223a226465666572726564222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a226f626a5f31227d7d7d', '', 'deferred', NULL, 'false', 'false', NULL, '{-5798854076198732102}', NULL, NULL, '[{"at": "2026-12-31T12:39:12.074959+00:00", "id": "first click", "action": "retry", "origin": "api"}, {"at": "2026-12-31T12:39:12.076616+00:00", "action": "skip", "origin": "support"}]', ''),
-('stripe', 'failed_and_erased', 'deferred', 'skipped', 'erased', NULL, 'true', 'false', '1', '1', '0', '0', '0', '2025-01-10 00:00:01+00', '2025-01-15 12:00:00.180428+00', '2025-01-15 12:00:00.216642+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, NULL, NULL, '', 'deferred', NULL, 'false', 'false', NULL, '{-8386450956660498536,-5333240638654252576}', NULL, NULL, '[{"at": "2026-12-31T12:39:12.123642+00:00", "action": "erase", "origin": "api"}]', ''),
-('stripe', 'from_sql', 'deferred', 'completed', NULL, NULL, 'false', 'false', '1', '0', '0', '0', '0', NULL, '2025-01-15 12:00:00.248155+00', '2025-01-15 12:00:00.253258+00', NULL, NULL, NULL, NULL, NULL, '[]', '{"credited":1}', '{":id" : "from_sql", ":type" : "deferred"}', E'\\x7b226964223a2266726f6d5f73716c222c2274797065223a226465666572726564222c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a22696e5f73716c227d7d7d', '', NULL, NULL, 'false', 'false', NULL, '{1297109756377912966}', NULL, NULL, NULL, ''),
-('stripe', 'paid', 'invoice.paid', 'completed', NULL, NULL, 'false', 'false', '1', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-15 12:00:00.118957+00', '2025-01-15 12:00:00.122179+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a2270616964222c2274797065223a22696e766f6963652e70616964222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a22696e5f31222c22637573746f6d6572223a226375735f31227d7d7d', '', NULL, NULL, 'false', 'false', NULL, '{2956771892496059560,9015561710329183642}', NULL, '{missing-tax}', NULL, ''),
-('stripe', 'paid_again', 'invoice.paid', 'skipped', 'once', NULL, 'false', 'false', '0', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-15 12:00:00.124437+00', '2025-01-15 12:00:00.125181+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a22706169645f616761696e222c2274797065223a22696e766f6963652e70616964222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a22696e5f31222c22637573746f6d6572223a226375735f31227d7d7d', '', NULL, NULL, 'false', 'false', NULL, '{2956771892496059560,9015561710329183642}', '["credit","in_1"]', NULL, NULL, ''),
-('stripe', 'profile', 'profile', 'completed', NULL, NULL, 'false', 'false', '1', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-15 12:00:00.178304+00', '2025-01-15 12:00:00.179074+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, NULL, NULL, '', NULL, NULL, 'false', 'false', NULL, '{-8386450956660498536,-5333240638654252576}', NULL, NULL, '[{"at": "2026-12-31T12:39:12.123642+00:00", "action": "erase", "origin": "api"}]', ''),
-('stripe', 'stored_from_sql', 'deferred', 'pending', NULL, NULL, 'false', 'false', '0', '0', '0', '0', '0', NULL, '2025-01-15 12:00:00.248155+00', '2025-01-15 12:00:00.255514+00', '2025-01-15 12:00:00.254681+00', NULL, NULL, NULL, NULL, '[]', NULL, '{":id" : "stored_from_sql", ":type" : "deferred"}', E'\\x7b226964223a2273746f7265645f66726f6d5f73716c222c2274797065223a226465666572726564222c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a22696e5f73716c227d7d7d', '', NULL, NULL, 'false', 'false', NULL, '{1297109756377912966}', NULL, NULL, NULL, ''),
-('stripe', 'version_4', 'versioned', 'skipped', 'stale', NULL, 'false', 'false', '0', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-15 12:00:00.130635+00', '2025-01-15 12:00:00.131571+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a2276657273696f6e5f34222c2274797065223a2276657273696f6e6564222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a227375625f31222c2276657273696f6e223a347d7d7d', '', NULL, NULL, 'false', 'false', NULL, '{1414261111587435840,1414261111587435841}', 'version_5', NULL, NULL, ''),
-('stripe', 'version_5', 'versioned', 'completed', NULL, NULL, 'false', 'false', '1', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-15 12:00:00.12766+00', '2025-01-15 12:00:00.128993+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a2276657273696f6e5f35222c2274797065223a2276657273696f6e6564222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a227375625f31222c2276657273696f6e223a357d7d7d', '', NULL, NULL, 'false', 'false', NULL, '{1414261111587435840,1414261111587435841}', NULL, NULL, NULL, ''),
-('stripe', 'welcome', 'welcome', 'completed', NULL, NULL, 'false', 'false', '1', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-15 12:00:00.173632+00', '2025-01-15 12:00:00.174679+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, NULL, NULL, '', NULL, NULL, 'false', 'false', NULL, '{-8386450956660498536,-5333240638654252576}', NULL, NULL, '[{"at": "2026-12-31T12:39:12.123642+00:00", "action": "erase", "origin": "api"}]', ''),
-('stripe', 'welcome_again', 'welcome', 'skipped', 'once', NULL, 'false', 'false', '0', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-15 12:00:00.176315+00', '2025-01-15 12:00:00.216642+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, NULL, NULL, '', NULL, NULL, 'false', 'false', NULL, '{-8386450956660498536,-5333240638654252576}', '#dd85e21ff19399854a85b168fe8f6ba51b96a70f021018308668360f30357cd7', NULL, '[{"at": "2026-12-31T12:39:12.123642+00:00", "action": "erase", "origin": "api"}]', ''),
-('unaliased', 'old_id', 'push', 'completed', NULL, NULL, 'false', 'false', '1', '0', '0', '0', '0', NULL, '2025-01-15 12:00:00.262264+00', '2025-01-15 12:00:00.26411+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json","x-github-delivery":"old_id","x-github-event":"push"}', E'\\x7b22726566223a226e65775f6964227d', '', '*', NULL, 'false', 'false', NULL, '{}', NULL, NULL, NULL, '');
+('aliased', 'after_the_cut_over', 'push', 'completed', NULL, NULL, 'false', 'false', '1', '0', '0', '0', '0', NULL, '2025-01-15 12:00:00.37612+00', '2025-01-15 12:00:00.38746+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json","x-github-delivery":"after","x-github-event":"push"}', E'\\x7b22726566223a2261667465725f7468655f6375745f6f766572227d', '', '*', '{"id option"}', 'false', 'false', NULL, '{}', NULL, NULL, NULL, ''),
+('aliased', 'old_id', 'push', 'completed', NULL, NULL, 'false', 'false', '1', '0', '1', '0', '0', NULL, '2025-01-15 12:00:00.349842+00', '2025-01-15 12:00:00.3536+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json","x-github-delivery":"old_id","x-github-event":"push"}', E'\\x7b22726566223a226e65775f6964227d', '', '*', NULL, 'false', 'false', '1', '{}', NULL, NULL, NULL, ''),
+('stripe', 'failed', 'deferred', 'skipped', 'manual', NULL, 'false', 'false', '0', '1', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-15 12:00:00.17354+00', '2025-01-15 12:00:00.230773+00', NULL, NULL, NULL, NULL, NULL, '[{"at": "2026-12-31T12:53:36.250412+00:00", "message": "no such plan"}]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a226661696c6564222c2274797065223a226465666572726564222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a226f626a5f31227d7d7d', '', 'deferred', NULL, 'false', 'false', NULL, '{-5798854076198732102}', NULL, NULL, '[{"at": "2026-12-31T12:53:36.270364+00:00", "id": "first click", "action": "retry", "origin": "api"}, {"at": "2026-12-31T12:53:36.272773+00:00", "action": "skip", "origin": "support"}]', ''),
+('stripe', 'failed_and_erased', 'deferred', 'skipped', 'erased', NULL, 'true', 'false', '1', '1', '0', '0', '0', '2025-01-10 00:00:01+00', '2025-01-15 12:00:00.250681+00', '2025-01-15 12:00:00.301863+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, NULL, NULL, '', 'deferred', NULL, 'false', 'false', NULL, '{-8386450956660498536,-5333240638654252576}', NULL, NULL, '[{"at": "2026-12-31T12:53:36.343863+00:00", "action": "erase", "origin": "api"}]', ''),
+('stripe', 'from_sql', 'deferred', 'completed', NULL, NULL, 'false', 'false', '1', '0', '0', '0', '0', NULL, '2025-01-15 12:00:00.338774+00', '2025-01-15 12:00:00.344667+00', NULL, NULL, NULL, NULL, NULL, '[]', '{"credited":1}', '{":id" : "from_sql", ":type" : "deferred"}', E'\\x7b226964223a2266726f6d5f73716c222c2274797065223a226465666572726564222c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a22696e5f73716c227d7d7d', '', NULL, NULL, 'false', 'false', NULL, '{1297109756377912966}', NULL, NULL, NULL, ''),
+('stripe', 'paid', 'invoice.paid', 'completed', NULL, NULL, 'false', 'false', '1', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-15 12:00:00.154739+00', '2025-01-15 12:00:00.158593+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a2270616964222c2274797065223a22696e766f6963652e70616964222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a22696e5f31222c22637573746f6d6572223a226375735f31227d7d7d', '', NULL, NULL, 'false', 'false', NULL, '{2956771892496059560,9015561710329183642}', NULL, '{missing-tax}', NULL, ''),
+('stripe', 'paid_again', 'invoice.paid', 'skipped', 'once', NULL, 'false', 'false', '0', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-15 12:00:00.16145+00', '2025-01-15 12:00:00.162457+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a22706169645f616761696e222c2274797065223a22696e766f6963652e70616964222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a22696e5f31222c22637573746f6d6572223a226375735f31227d7d7d', '', NULL, NULL, 'false', 'false', NULL, '{2956771892496059560,9015561710329183642}', '["credit","in_1"]', NULL, NULL, ''),
+('stripe', 'profile', 'profile', 'completed', NULL, NULL, 'false', 'false', '1', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-15 12:00:00.246531+00', '2025-01-15 12:00:00.248413+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, NULL, NULL, '', NULL, NULL, 'false', 'false', NULL, '{-8386450956660498536,-5333240638654252576}', NULL, NULL, '[{"at": "2026-12-31T12:53:36.343863+00:00", "action": "erase", "origin": "api"}]', ''),
+('stripe', 'stored_from_sql', 'deferred', 'pending', NULL, NULL, 'false', 'false', '0', '0', '0', '0', '0', NULL, '2025-01-15 12:00:00.338774+00', '2025-01-15 12:00:00.347079+00', '2025-01-15 12:00:00.346241+00', NULL, NULL, NULL, NULL, '[]', NULL, '{":id" : "stored_from_sql", ":type" : "deferred"}', E'\\x7b226964223a2273746f7265645f66726f6d5f73716c222c2274797065223a226465666572726564222c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a22696e5f73716c227d7d7d', '', NULL, NULL, 'false', 'false', NULL, '{1297109756377912966}', NULL, NULL, NULL, ''),
+('stripe', 'version_4', 'versioned', 'skipped', 'stale', NULL, 'false', 'false', '0', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-15 12:00:00.169996+00', '2025-01-15 12:00:00.17135+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a2276657273696f6e5f34222c2274797065223a2276657273696f6e6564222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a227375625f31222c2276657273696f6e223a347d7d7d', '', NULL, NULL, 'false', 'false', NULL, '{1414261111587435840,1414261111587435841}', 'version_5', NULL, NULL, ''),
+('stripe', 'version_5', 'versioned', 'completed', NULL, NULL, 'false', 'false', '1', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-15 12:00:00.165644+00', '2025-01-15 12:00:00.167356+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a2276657273696f6e5f35222c2274797065223a2276657273696f6e6564222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a227375625f31222c2276657273696f6e223a357d7d7d', '', NULL, NULL, 'false', 'false', NULL, '{1414261111587435840,1414261111587435841}', NULL, NULL, NULL, ''),
+('stripe', 'welcome', 'welcome', 'completed', NULL, NULL, 'false', 'false', '1', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-15 12:00:00.235663+00', '2025-01-15 12:00:00.240355+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, NULL, NULL, '', NULL, NULL, 'false', 'false', NULL, '{-8386450956660498536,-5333240638654252576}', NULL, NULL, '[{"at": "2026-12-31T12:53:36.343863+00:00", "action": "erase", "origin": "api"}]', ''),
+('stripe', 'welcome_again', 'welcome', 'skipped', 'once', NULL, 'false', 'false', '0', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-15 12:00:00.243481+00', '2025-01-15 12:00:00.301863+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, NULL, NULL, '', NULL, NULL, 'false', 'false', NULL, '{-8386450956660498536,-5333240638654252576}', '#dd85e21ff19399854a85b168fe8f6ba51b96a70f021018308668360f30357cd7', NULL, '[{"at": "2026-12-31T12:53:36.343863+00:00", "action": "erase", "origin": "api"}]', ''),
+('unaliased', 'old_id', 'push', 'completed', NULL, NULL, 'false', 'false', '1', '0', '0', '0', '0', NULL, '2025-01-15 12:00:00.355759+00', '2025-01-15 12:00:00.358165+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json","x-github-delivery":"old_id","x-github-event":"push"}', E'\\x7b22726566223a226e65775f6964227d', '', '*', NULL, 'false', 'false', NULL, '{}', NULL, NULL, NULL, '');
 ALTER TABLE hookonce_released_desk.events ENABLE TRIGGER USER;
 
 ALTER TABLE hookonce_released_desk.messages DISABLE TRIGGER USER;
 DELETE FROM hookonce_released_desk.messages;
 INSERT INTO hookonce_released_desk.messages (id, kind, key, source, event_id, status, ran_alone, attempts, postponements, crashes, created_at, updated_at, first_tried_at, due_at, lease, leased_until, errors, payload, tenant, cut_overs, due_since, actions, shard_key) OVERRIDING SYSTEM VALUE VALUES
-('1f2b3f8a-e002-8e1f-8070-4d85bd6b3d66', 'receipt', '#b5fc85e55755f9e0d030a10ab4429b6b2944855f9a0d60077fe832becbc41d72', 'stripe', 'welcome', 'sent', 'false', '1', '0', '0', '2025-01-15 12:00:00.173632+00', '2025-01-15 12:00:00.222294+00', '2025-01-15 12:00:00.192218+00', NULL, NULL, NULL, '[]', NULL, '', NULL, '2025-01-15 12:00:00.17488+00', '[{"at": "2026-12-31T12:39:12.129294+00:00", "action": "erase", "origin": "api"}]', ''),
-('2eae1838-bedc-8834-8082-f606cabeeb4d', 'receipt', 'in_sql', 'stripe', 'from_sql', 'pending', 'false', '0', '0', '0', '2025-01-15 12:00:00.248155+00', '2025-01-15 12:00:00.251923+00', NULL, '2025-01-15 12:00:00.251922+00', NULL, NULL, '[]', '{"invoice":"in_sql"}', '', NULL, NULL, NULL, ''),
-('c4853f04-c931-4bee-8b71-9bd5226ca2cf', 'receipt', NULL, NULL, NULL, 'skipped', 'false', '1', '0', '0', '2025-01-15 12:00:00.135089+00', '2025-01-15 12:00:00.171614+00', '2025-01-15 12:00:00.152847+00', NULL, NULL, NULL, '[{"at": "2026-12-31T12:39:12.064664+00:00", "message": "no such mailbox"}]', '{"bounces":true}', '', NULL, '2025-01-15 12:00:00.136847+00', '[{"at": "2026-12-31T12:39:12.078614+00:00", "action": "skip", "origin": "support"}]', '');
+('1f2b3f8a-e002-8e1f-8070-4d85bd6b3d66', 'receipt', '#b5fc85e55755f9e0d030a10ab4429b6b2944855f9a0d60077fe832becbc41d72', 'stripe', 'welcome', 'sent', 'false', '1', '0', '0', '2025-01-15 12:00:00.235663+00', '2025-01-15 12:00:00.307802+00', '2025-01-15 12:00:00.263236+00', NULL, NULL, NULL, '[]', NULL, '', NULL, '2025-01-15 12:00:00.2409+00', '[{"at": "2026-12-31T12:53:36.349802+00:00", "action": "erase", "origin": "api"}]', ''),
+('2eae1838-bedc-8834-8082-f606cabeeb4d', 'receipt', 'in_sql', 'stripe', 'from_sql', 'pending', 'false', '0', '0', '0', '2025-01-15 12:00:00.338774+00', '2025-01-15 12:00:00.343084+00', NULL, '2025-01-15 12:00:00.343083+00', NULL, NULL, '[]', '{"invoice":"in_sql"}', '', NULL, NULL, NULL, ''),
+('e6d7bbb5-f7b4-49d2-b754-2e452ab83431', 'receipt', NULL, NULL, NULL, 'skipped', 'false', '1', '0', '0', '2025-01-15 12:00:00.176007+00', '2025-01-15 12:00:00.233301+00', '2025-01-15 12:00:00.200677+00', NULL, NULL, NULL, '[{"at": "2026-12-31T12:53:36.251253+00:00", "message": "no such mailbox"}]', '{"bounces":true}', '', NULL, '2025-01-15 12:00:00.178182+00', '[{"at": "2026-12-31T12:53:36.275301+00:00", "action": "skip", "origin": "support"}]', '');
 ALTER TABLE hookonce_released_desk.messages ENABLE TRIGGER USER;
 
 ALTER TABLE hookonce_released_desk.once_keys DISABLE TRIGGER USER;
 DELETE FROM hookonce_released_desk.once_keys;
 INSERT INTO hookonce_released_desk.once_keys (key, source, event_id, taken_at, tenant, cut_overs, shard_key) OVERRIDING SYSTEM VALUE VALUES
-('#dd85e21ff19399854a85b168fe8f6ba51b96a70f021018308668360f30357cd7', 'stripe', 'welcome', '2025-01-15 12:00:00.173632+00', '', NULL, ''),
-('["bounces"]', NULL, NULL, '2025-01-15 12:00:00.135089+00', '', NULL, ''),
-('["credit","in_1"]', 'stripe', 'paid', '2025-01-15 12:00:00.118957+00', '', NULL, ''),
-('["credit","in_sql"]', 'stripe', 'from_sql', '2025-01-15 12:00:00.248155+00', '', NULL, ''),
-('replay 6b6da32267be017f77e38fd3f9c71d30c50ad25d3a931fb021a0982472c2bbf3', 'stripe', 'paid', '2025-01-15 12:00:00.23306+00', '', NULL, '');
+('#dd85e21ff19399854a85b168fe8f6ba51b96a70f021018308668360f30357cd7', 'stripe', 'welcome', '2025-01-15 12:00:00.235663+00', '', NULL, ''),
+('["bounces"]', NULL, NULL, '2025-01-15 12:00:00.176007+00', '', NULL, ''),
+('["credit","in_1"]', 'stripe', 'paid', '2025-01-15 12:00:00.154739+00', '', NULL, ''),
+('["credit","in_sql"]', 'stripe', 'from_sql', '2025-01-15 12:00:00.338774+00', '', NULL, ''),
+('replay 6b6da32267be017f77e38fd3f9c71d30c50ad25d3a931fb021a0982472c2bbf3', 'stripe', 'paid', '2025-01-15 12:00:00.321311+00', '', NULL, '');
 ALTER TABLE hookonce_released_desk.once_keys ENABLE TRIGGER USER;
 
 ALTER TABLE hookonce_released_desk.latest_keys DISABLE TRIGGER USER;
@@ -9817,18 +9967,18 @@ ALTER TABLE hookonce_released_desk.latest_keys ENABLE TRIGGER USER;
 ALTER TABLE hookonce_released_desk.alerts DISABLE TRIGGER USER;
 DELETE FROM hookonce_released_desk.alerts;
 INSERT INTO hookonce_released_desk.alerts (id, attempts, due_at, alert, grouped_as, logged_at) OVERRIDING SYSTEM VALUE VALUES
-('1', '0', '2025-01-15 12:00:00.153192+00', E'{"kind":"event_failed","message":"The stripe event \\"failed\\" has failed and will not be retried by itself.","source":"stripe","eventId":"failed","type":"deferred","error":"no such plan"}', 'single', '2025-01-15 12:00:00.160288+00'),
-('2', '0', '2025-01-15 12:00:00.157402+00', '{"kind":"message_failed","message":"The receipt message c4853f04-c931-4bee-8b71-9bd5226ca2cf has failed and will not be retried by itself.","messageId":"c4853f04-c931-4bee-8b71-9bd5226ca2cf","messageKind":"receipt","error":"no such mailbox"}', 'single', '2025-01-15 12:00:00.160288+00'),
-('3', '0', '2025-01-15 12:00:00.195258+00', E'{"kind":"event_failed","message":"The stripe event \\"failed_and_erased\\" has failed and will not be retried by itself.","source":"stripe","eventId":"failed_and_erased","type":"deferred","error":"(erased)"}', 'single', '2025-01-15 12:00:00.199558+00'),
-('4', '0', '2025-01-15 12:00:00.27092+00', E'{"kind":"differing_duplicate","message":"A delivery has the id of the aliased event \\"old_id\\", but other content, and was not run. If it is another event, tell the two apart with the option \\"id\\", and have it sent again. For the next hour, this source''s others are only logged and counted.","source":"aliased","eventId":"old_id"}', NULL, NULL);
+('1', '0', '2025-01-15 12:00:00.206524+00', E'{"kind":"event_failed","message":"The stripe event \\"failed\\" has failed and will not be retried by itself.","source":"stripe","eventId":"failed","type":"deferred","error":"no such plan"}', 'single', '2025-01-15 12:00:00.21842+00'),
+('2', '0', '2025-01-15 12:00:00.208629+00', '{"kind":"message_failed","message":"The receipt message e6d7bbb5-f7b4-49d2-b754-2e452ab83431 has failed and will not be retried by itself.","messageId":"e6d7bbb5-f7b4-49d2-b754-2e452ab83431","messageKind":"receipt","error":"no such mailbox"}', 'single', '2025-01-15 12:00:00.21842+00'),
+('3', '0', '2025-01-15 12:00:00.275625+00', E'{"kind":"event_failed","message":"The stripe event \\"failed_and_erased\\" has failed and will not be retried by itself.","source":"stripe","eventId":"failed_and_erased","type":"deferred","error":"(erased)"}', 'single', '2025-01-15 12:00:00.282346+00'),
+('4', '0', '2025-01-15 12:00:00.366297+00', E'{"kind":"differing_duplicate","message":"A delivery has the id of the aliased event \\"old_id\\", but other content, and was not run. If it is another event, tell the two apart with the option \\"id\\", and have it sent again. For the next hour, this source''s others are only logged and counted.","source":"aliased","eventId":"old_id"}', NULL, NULL);
 ALTER TABLE hookonce_released_desk.alerts ENABLE TRIGGER USER;
 
 ALTER TABLE hookonce_released_desk.marks DISABLE TRIGGER USER;
 DELETE FROM hookonce_released_desk.marks;
 INSERT INTO hookonce_released_desk.marks (name, at) OVERRIDING SYSTEM VALUE VALUES
-('cut-over', '2025-01-15 12:00:00.279695+00'),
-('differing aliased', '2025-01-15 13:00:00.271093+00'),
-('subjects stripe 5d7f5425beccb8ced10e34f08b8eb089f347a19f6f1b5898b4a8fa1cf647d06e', '2025-01-15 12:00:00.180428+00');
+('cut-over', '2025-01-15 12:00:00.375422+00'),
+('differing aliased', '2025-01-15 13:00:00.366508+00'),
+('subjects stripe 5d7f5425beccb8ced10e34f08b8eb089f347a19f6f1b5898b4a8fa1cf647d06e', '2025-01-15 12:00:00.250681+00');
 ALTER TABLE hookonce_released_desk.marks ENABLE TRIGGER USER;
 
 ALTER TABLE hookonce_released_desk.cut_overs DISABLE TRIGGER USER;
@@ -9849,13 +9999,13 @@ ALTER TABLE hookonce_released_desk.event_aliases ENABLE TRIGGER USER;
 ALTER TABLE hookonce_released_desk.workers DISABLE TRIGGER USER;
 DELETE FROM hookonce_released_desk.workers;
 INSERT INTO hookonce_released_desk.workers (id, seen_until, abilities) OVERRIDING SYSTEM VALUE VALUES
-('0a0c44e3d59bcad7b41ae5becd02894bf2e11ecd0976ac79e26b416858a3cf3b', '2025-01-15 12:06:00.185031+00', '{"handlers":[{"source":"stripe","pattern":"invoice.paid"},{"source":"stripe","pattern":"versioned"},{"source":"stripe","pattern":"deferred"},{"source":"stripe","pattern":"welcome"},{"source":"stripe","pattern":"profile"},{"source":"aliased","pattern":"*"},{"source":"unaliased","pattern":"*"}],"kinds":["receipt"]}');
+('0a0c44e3d59bcad7b41ae5becd02894bf2e11ecd0976ac79e26b416858a3cf3b', '2025-01-15 12:06:00.258012+00', '{"handlers":[{"source":"stripe","pattern":"invoice.paid"},{"source":"stripe","pattern":"versioned"},{"source":"stripe","pattern":"deferred"},{"source":"stripe","pattern":"welcome"},{"source":"stripe","pattern":"profile"},{"source":"aliased","pattern":"*"},{"source":"unaliased","pattern":"*"}],"kinds":["receipt"]}');
 ALTER TABLE hookonce_released_desk.workers ENABLE TRIGGER USER;
 
 ALTER TABLE hookonce_released_desk.dashboard_sessions DISABLE TRIGGER USER;
 DELETE FROM hookonce_released_desk.dashboard_sessions;
 INSERT INTO hookonce_released_desk.dashboard_sessions (id, ends_at) OVERRIDING SYSTEM VALUE VALUES
-('FglcljC4rAzycMFH5kpgsUfgmlblzyVgXQizZ5P43KE', '2025-01-16 00:00:00.24703+00');
+('kdVhsUjzeymVOYciR6C78v9S5-d8sjflSTFiEIZItdI', '2025-01-16 00:00:00.337474+00');
 ALTER TABLE hookonce_released_desk.dashboard_sessions ENABLE TRIGGER USER;
 
 SELECT setval('hookonce_released_desk.alerts_id_seq', 4);
