@@ -41,6 +41,10 @@ export class DueGroups<G extends Group> {
   readonly #byType = new Map<string, OfType<G>>();
   #turns = 0;
 
+  get tenantCount(): number {
+    return this.#byTenant.size;
+  }
+
   isFull(type: string): boolean {
     return (this.#byType.get(type)?.groups.size ?? 0) >= MAX_GROUPS_OF_TYPE;
   }

@@ -48,6 +48,11 @@ export class Leasing<G extends Group> {
     this.#finder = new GroupFinder(queue, (type) => this.#groups.isFull(type));
   }
 
+  /** How many tenants are known to have rows that are due. */
+  get dueTenants(): number {
+    return this.#groups.tenantCount;
+  }
+
   noteFailure(share: Share, tookMs: number): void {
     this.#fairShare.noteFailure(share, tookMs);
   }

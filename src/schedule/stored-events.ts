@@ -146,7 +146,7 @@ export class StoredEvents {
       lease: (group, leases, from, isFirst) =>
         sql.leaseEvents(group, changesOf(sources.get(group.source) as Provider), {
           from,
-          limit: leases * this.#sizes.sizeFor(this.#routeOf(group), context.concurrency),
+          limit: leases * this.#sizes.sizeFor(this.#routeOf(group), context.concurrency, this.#leasing.dueTenants),
           leaseMs,
           freeBytes: isFirst ? freeBytes : 0,
           postponedBefore: context.drainStart?.database,
@@ -171,10 +171,10 @@ export class StoredEvents {
       locks: [],
     }));
     const { batch } = this.#routeOf(group);
-    // Batches are filled. Other events are spread over all `count` leases, so that as many as possible run at once.
-    const size = batch > 1 ? batch : Math.ceil(left.length / count);
     const leases: Lease[] = [];
     for (let first = left[0]; first; first = left[0]) {
+      // Batches are filled. Other events are spread over all `count` leases, so that as many as possible run at once.
+      const size = batch > 1 ? batch : Math.ceil(left.length / (count - leases.length));
       leases.push({ tenant, type: typeOf(group), group, dueAt: first.dueAt, events: left.splice(0, size), busyLocks });
     }
     return leases;
@@ -202,7 +202,7 @@ export class StoredEvents {
     const outcome = await attempts.run(job, { worker }).finally(() => {
       leased.locks = [];
     });
-    this.#sizes.noteEvent(route, (performance.now() - start) / (position + 1));
+    this.#sizes.noteEvent(route, (performance.now() - start) / (position + 1), event.body.length);
     if (outcome.kind === 'blocked') return this.#putBack(leased, lease, outcome.lock, this.#noteRefusal(outcome.lock));
     // A cut-over has moved the row to another key, where it is due afresh and has no lease.
     if (outcome.kind === 'busy') return this.#leasing.expectRows(true);
@@ -226,10 +226,12 @@ export class StoredEvents {
     lock: string | undefined,
     toEnd: boolean,
   ): Promise<void> {
+    // An event of a bulk retry would otherwise count as live work, and be older than all of that.
+    const waitsFor = lock ?? (group.waitsFor === BACKLOG ? BACKLOG : undefined);
     this.#returning.push(lock);
     try {
-      await this.#putBacks.add({ event, lock, toEnd });
-      this.#leasing.expect({ ...group, waitsFor: lock ?? null, dueAt });
+      await this.#putBacks.add({ event, lock: waitsFor, toEnd });
+      this.#leasing.expect({ ...group, waitsFor: waitsFor ?? null, dueAt });
     } finally {
       this.#returning.splice(this.#returning.indexOf(lock), 1);
       if (this.#returning.length === 0) this.#parts.wake('events');

@@ -1,16 +1,17 @@
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { LeaseSizes } from '../../src/schedule/lease-sizes.ts';
-import { barrier, createApp, fail } from '../support/app.ts';
+import { barrier, createApp, fail, times } from '../support/app.ts';
 import { databaseUrl } from '../support/backends.ts';
+import { fill, withTenants } from '../support/queues.ts';
 import { invoicePaid } from '../support/stripe.ts';
 
 const deferred = { mode: 'deferred' };
 
 describe('the size of a lease', () => {
-  function sizeAfter(timesMs, { concurrency = 4, ...options } = {}) {
+  function sizeAfter(timesMs, { concurrency = 4, tenants = 1, bytes = 0, ...options } = {}) {
     const [sizes, route] = [new LeaseSizes(), { batch: 1, ...options }];
-    for (const ms of timesMs) sizes.noteEvent(route, ms);
-    return sizes.sizeFor(route, concurrency);
+    for (const ms of timesMs) sizes.noteEvent(route, ms, bytes);
+    return sizes.sizeFor(route, concurrency, tenants);
   }
   const many = (ms, count = 300) => Array(count).fill(ms);
 
@@ -31,6 +32,10 @@ describe('the size of a lease', () => {
     [{ concurrency: 1 }, 1],
     [{ batch: 8 }, 8],
     [{ once: String }, 32],
+    [{ bytes: 5000 }, 32],
+    [{ bytes: 100_000 }, 2],
+    [{ tenants: 40 }, 32],
+    [{ tenants: 900 }, 4],
   ])('for a quick handler with %o', (options, size) => {
     expect(sizeAfter(many(1), options)).toBe(size);
   });
@@ -51,10 +56,18 @@ describe.runIf(databaseUrl)('events that share a lease, with no batch', () => {
     return { ...app, rows };
   }
 
+  /** Each event counts as 300 that took `ms`, so the first one settles the average whatever the machine does. */
+  function timeEachAt(ms) {
+    const { noteEvent } = LeaseSizes.prototype;
+    spyOn('noteEvent').mockImplementation(function (route, _, bytes) {
+      for (let count = 0; count < 300; count++) noteEvent.call(this, route, ms, bytes);
+    });
+  }
+
   test('come to be leased together once their handler has proved quick', async () => {
     const { noteEvent } = LeaseSizes.prototype;
     spyOn('noteEvent').mockImplementation(function (route) {
-      noteEvent.call(this, route, 0);
+      noteEvent.call(this, route, 0, 0);
     });
     const leased = [];
     const app = await withBacklog(150, async ({ tx }, { schema }) => {
@@ -69,11 +82,12 @@ describe.runIf(databaseUrl)('events that share a lease, with no batch', () => {
   test('each have a transaction, so one that fails costs the others nothing', async () => {
     spyOn('sizeFor').mockReturnValue(8);
     const transactions = [];
-    const app = await withBacklog(8, async (context, { pay }) => {
+    const handler = async (context, { pay }) => {
       transactions.push((await context.tx.query('SELECT pg_current_xact_id()::text AS id')).rows[0].id);
       await pay(context);
       if (context.event.id === 'evt_3') fail();
-    });
+    };
+    const app = await withBacklog(8, handler, { retry: { backoffMs: () => 3_600_000 } });
     await app.hooks.drain({ concurrency: 2 });
     expect([transactions.length, new Set(transactions).size]).toEqual([8, 8]);
     expect(await app.balance()).toBe(35_000);
@@ -83,9 +97,9 @@ describe.runIf(databaseUrl)('events that share a lease, with no batch', () => {
   test('go back to the table if one before them hangs, use no attempt, and make later leases shorter', async () => {
     const { sizeFor } = LeaseSizes.prototype;
     const stuck = barrier();
-    const sizes = spyOn('sizeFor').mockImplementationOnce(function (route, concurrency) {
-      for (let count = 0; count < 300; count++) this.noteEvent(route, 1);
-      return sizeFor.call(this, route, concurrency);
+    const sizes = spyOn('sizeFor').mockImplementationOnce(function (route, ...rest) {
+      for (let count = 0; count < 300; count++) this.noteEvent(route, 1, 0);
+      return sizeFor.call(this, route, ...rest);
     });
     const app = await withBacklog(16, (context, { pay }) =>
       context.event.id === 'evt_0' ? stuck.wait() : pay(context),
@@ -98,13 +112,16 @@ describe.runIf(databaseUrl)('events that share a lease, with no batch', () => {
     expect(sizes.mock.results.at(-1).value).toBeLessThan(16);
   });
 
-  test('are spread over the capacity when there are few', async () => {
+  test.each([
+    [8, ['evt_0', 'evt_2', 'evt_4', 'evt_6']],
+    [5, ['evt_0', 'evt_2', 'evt_3', 'evt_4']],
+  ])('are spread over the capacity when there are only %i', async (count, first) => {
     spyOn('sizeFor').mockReturnValue(8);
     const stuck = barrier();
     const running = [];
-    const app = await withBacklog(8, ({ event }) => stuck.wait(running.push(event.id)));
+    const app = await withBacklog(count, ({ event }) => stuck.wait(running.push(event.id)));
     await app.hooks.start({ concurrency: 4 });
-    await expect.poll(() => running.toSorted()).toEqual(['evt_0', 'evt_2', 'evt_4', 'evt_6']);
+    await expect.poll(() => running.toSorted()).toEqual(first);
     stuck.open();
   });
 
@@ -120,6 +137,50 @@ describe.runIf(databaseUrl)('events that share a lease, with no batch', () => {
     await expect.poll(app.balance).toBe(5000);
     expect(running).toBe(3);
     stuck.open();
+  });
+
+  test("do not take the bytes that another type's large event needs", async () => {
+    timeEachAt(1);
+    const app = await createApp({ timeoutMs: 600_000 });
+    const stuck = barrier();
+    let runs = 0;
+    app.on(deferred, () => ++runs > 3 && stuck.wait());
+    app.hooks.on('stripe', 'other', deferred, app.pay);
+    await times(50, () => app.deliver(invoicePaid({ padding: 'x'.repeat(200_000) })));
+    await app.hooks.start({ concurrency: 4 });
+    await expect.poll(() => runs).toBeGreaterThan(3);
+    await app.deliver(invoicePaid({ type: 'other', padding: 'x'.repeat(300_000) }));
+    await expect.poll(app.balance).toBe(5000);
+    stuck.open();
+  });
+
+  test('are fewer when many tenants wait, so that the last one soon has its turn', async () => {
+    timeEachAt(19);
+    const app = await createApp({ sources: withTenants() });
+    let before = 0;
+    app.hooks.on('stripe', '*', deferred, ({ event }) => (event.tenant === 'zed' ? void app.hooks.stop() : before++));
+    await fill(app, 'events', 300, { tenant: `'tenant ' || n % 60` });
+    await fill(app, 'events', 1, { tenant: `'zed'` });
+    await app.hooks.drain({ concurrency: 2 });
+    expect(before).toSatisfy((count) => count > 50 && count < 70);
+  });
+
+  test("stay in a bulk retry's backlog if they go back, and so behind new events", async () => {
+    spyOn('sizeFor').mockReturnValue(8);
+    const first = barrier();
+    const runs = [];
+    const app = await withBacklog(8, ({ event }) => first.wait(runs.push(event.id)));
+    await app.sql(`UPDATE ${app.schema}.events SET status = 'failed', due_at = NULL`);
+    const { planBulk, runBulk } = app.hooks.events;
+    await runBulk((await planBulk('retry', { status: 'failed' })).token);
+    await app.hooks.start({ concurrency: 1 });
+    await first.reached;
+    const stopped = app.hooks.stop();
+    first.open();
+    await stopped;
+    await app.deliver(invoicePaid({ id: 'new' }));
+    await app.hooks.drain({ concurrency: 1 });
+    expect([runs.indexOf('new'), runs.length]).toEqual([1, 9]);
   });
 
   test('are left due, with no lease, when the worker stops', async () => {
