@@ -5,9 +5,9 @@ const FILES = {
   consumer: 'actions bulk',
   dashboard: 'changes pages',
   'drivers/slow': 'pg',
-  guarantee: 'cut-over-deploys cut-over-sequences mixed-deploys processes tenants',
-  repair: 'format-1 search',
-  schedule: 'fairness lock tenant-fairness waiting',
+  guarantee: 'cut-over-deploys cut-over-races cut-over-sequences mixed-deploys processes tenants',
+  repair: 'erase-moved format-1 search',
+  schedule: 'fairness lease-sizes lock tenant-fairness waiting',
   sql: 'functions hazards settings stored-events',
   store: 'finishes',
   worker:
