@@ -5,7 +5,8 @@ const namesOf = (kind: string, statements: readonly string[]) =>
 
 /**
  * Gives the tables and functions that `statements` create the grants of those from before. Otherwise a role that does not
- * run migrations would lose every delivery from the moment of the upgrade.
+ * run migrations would lose every delivery from the moment of the upgrade. An ACL that is null stands for PostgreSQL's
+ * own default, which a new function has too unless the default privileges have been changed.
  */
 export const copyGrants = (statements: readonly string[]): string => `
 DO $$
@@ -18,7 +19,8 @@ BEGIN
       SELECT 'TABLE ' || new.oid::regclass, coalesce(old.relacl, acldefault('r', old.relowner))
       FROM pg_class old JOIN pg_class new USING (relnamespace)
       WHERE old.oid = '{schema}.events'::regclass AND new.relname = ANY ('{${namesOf('TABLE', statements)}}')
-      UNION ALL SELECT 'FUNCTION ' || new.oid::regprocedure, old.proacl
+      UNION ALL SELECT 'FUNCTION ' || new.oid::regprocedure,
+        coalesce(old.proacl, CASE WHEN new.proacl IS NOT NULL THEN acldefault('f', old.proowner) END)
       FROM pg_proc old JOIN pg_proc new USING (pronamespace)
       WHERE old.oid = '{schema}.begin_work(text)'::regprocedure AND new.proname = ANY ('{${namesOf('FUNCTION', statements)}}')
     ) AS wanted(target, acl), aclexplode(acl)
