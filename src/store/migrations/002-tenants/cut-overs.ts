@@ -120,17 +120,24 @@ END $$`;
 
 // The event that took a key, or added a message, as the default tenant. It may have been moved to its own since.
 // Only a `latest` key can name a later event. For the others, a later row under that id is another event's.
+// If rows of two tenants have moved there, it cannot be told which is meant.
 const findOrigin = keyedFunction(
   'find_origin(p_source text, p_id text, p_may_be_later boolean)',
   `
-  SELECT tenant, headers, payload INTO e
+  SELECT tenant, headers, payload INTO v_tenant, v_headers, v_body
   FROM {schema}.events WHERE source = p_source AND id = p_id
     AND (is_moved OR (tenant = '' AND (p_may_be_later OR ${isBeforeTenants()})))
   ORDER BY is_moved DESC LIMIT 1;
+  PERFORM FROM {schema}.events WHERE source = p_source AND id = p_id AND is_moved AND tenant <> v_tenant;
+  IF FOUND THEN
+    v_tenant := NULL;
+    v_headers := NULL;
+    v_body := NULL;
+  END IF;
   v_answer := json_build_object(
-    'source', p_source, 'tenant', coalesce(e.tenant, ''), 'headers', e.headers, 'body', encode(e.payload, 'base64'),
+    'source', p_source, 'tenant', coalesce(v_tenant, ''), 'headers', v_headers, 'body', encode(v_body, 'base64'),
     'hasTenants', EXISTS (SELECT FROM {schema}.cut_overs WHERE source = p_source AND 'tenants' = ANY (changes)));`,
-  'e record;',
+  'v_tenant text; v_headers text; v_body bytea;',
 );
 
 // The rows from before a cut-over that have one of the event's identities, earlier or present. Null for none.
@@ -192,12 +199,18 @@ const moveEvent = keyedFunction(
   IF NOT FOUND THEN
     RETURN true;
   END IF;
-  v_has_left_default := v_row.is_moved AND p_from_tenant <> '';
+  -- The default tenant's old keys and messages count as those of the moved row with their id. So only an old row is marked,
+  -- and not under a new id that another tenant's has already. Its messages then keep the old id, and have no known owner.
+  v_row.is_moved := v_row.is_moved OR (p_from_tenant = '' AND ${isBeforeTenants('v_row.')});
+  IF v_row.is_moved AND p_from_id <> p_id THEN
+    PERFORM FROM {schema}.events WHERE source = p_source AND id = p_id AND is_moved AND tenant <> p_tenant;
+    v_is_id_taken := FOUND;
+    v_row.is_moved := NOT FOUND;
+  END IF;
   v_row.tenant := p_tenant;
   v_row.shard_key := v_shard;
   v_row.id := p_id;
   v_row.cut_overs := p_changes;
-  v_row.is_moved := true;
   v_row.leased_until := NULL;
   v_row.waits_for := NULL;
   v_row.due_at := CASE WHEN v_row.due_at < v_now THEN v_now ELSE v_row.due_at END;
@@ -222,9 +235,10 @@ const moveEvent = keyedFunction(
   END IF;
   DELETE FROM {schema}.events WHERE ${IS_MOVED_FROM};
   UPDATE {schema}.messages SET event_id = p_id
-  WHERE source = p_source AND event_id = p_from_id AND ${OF_FROM_TENANT} AND p_from_id <> p_id;
+  WHERE source = p_source AND event_id = p_from_id AND ${OF_FROM_TENANT} AND p_from_id <> p_id
+    AND NOT (v_is_id_taken AND p_from_tenant = '');
   -- An earlier move may have left its messages with the default tenant. If an old row is still there, they are that row's.
-  IF v_has_left_default AND p_from_id <> p_id THEN
+  IF v_row.is_moved AND p_from_tenant <> '' AND p_from_id <> p_id THEN
     PERFORM FROM {schema}.events WHERE source = p_source AND id = p_from_id AND ${IS_EARLIER};
     IF NOT FOUND THEN
       UPDATE {schema}.messages SET event_id = p_id WHERE source = p_source AND event_id = p_from_id AND ${IS_EARLIER};
@@ -238,7 +252,7 @@ const moveEvent = keyedFunction(
   END LOOP;
   v_answer := true;`,
   `${shardOf('v_from_shard', 'p_from_tenant')}
-  v_row {schema}.events; v_is_finished boolean; v_has_left_default boolean; v_aliases bytea[]; v_alias bytea;`,
+  v_row {schema}.events; v_is_finished boolean; v_is_id_taken boolean := false; v_aliases bytea[]; v_alias bytea;`,
 );
 
 const moveOnceKey = keyedFunction(
