@@ -179,7 +179,7 @@ function finishWith(
   const skippedFor = state.reason === 'once' ? keys.once : state.reason === 'stale' && claim.keys?.latest?.lastId;
   return {
     outcome,
-    finish: { event, isStored: by === 'worker', state, messages },
+    finish: { event, isStored: by === 'worker', wasWaiting: isWaiting(claim), state, messages },
     keyWrites: [...latest, ...once, ...aliases, ...(skippedFor ? [noteSkip(event, skippedFor)] : [])],
   };
 }
@@ -188,8 +188,11 @@ function finishWith(
  * Whether the unfinished row under this delivery's id may hold a different event, as it can where ids are derived from
  * the content or are not signed. A delivery that differs must not run in place of the stored event, nor replace it.
  */
-function mayBeAnotherEvent({ by, provider, isFirstStored }: Job, { stored }: Claim): boolean {
-  if (by !== 'delivery' || !provider.mayShareIds || isFirstStored) return false;
+function mayBeAnotherEvent({ by, provider, isFirstStored }: Job, claim: Claim): boolean {
+  return by === 'delivery' && provider.mayShareIds && !isFirstStored && isWaiting(claim);
+}
+
+function isWaiting({ stored }: Claim): boolean {
   return stored?.status === 'pending' || stored?.status === 'failed';
 }
 

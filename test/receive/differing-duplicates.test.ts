@@ -1,9 +1,9 @@
 import client from 'prom-client';
-import { describe, expect, test } from 'vitest';
+import { describe, expect, onTestFinished, test } from 'vitest';
 import { instrumentPrometheus } from '../../src/metrics/index.ts';
 import { defineProvider, stripe } from '../../src/providers/index.ts';
 import { barrier, createApp, fail, NO_BACKOFF } from '../support/app.ts';
-import { databaseUrl } from '../support/backends.ts';
+import { databaseUrl, defaultBackend } from '../support/backends.ts';
 import { invoicePaid, objectId, SECRET, signed } from '../support/stripe.ts';
 
 const DEFINITION = {
@@ -136,4 +136,47 @@ test.runIf(databaseUrl)('an event that is stored while another with its id is ru
   await app.hooks.drain();
   expect(await app.stored()).toMatchObject({ payload: refund(1), differingDuplicates: 1 });
   expect(app.runs).toEqual(['refund 1']);
+});
+
+test.runIf(databaseUrl)('nor is one whose store began before that attempt, and commits during it', async () => {
+  const app = await shop({}, { mode: 'deferred' });
+  const [other, running] = [app.twin(), barrier()];
+  other.hooks.on('stripe', 'refund', running.wait);
+  const store = await defaultBackend.connect(1).connect();
+  onTestFinished(() => store.release(true));
+  const body = Buffer.from(JSON.stringify(refund(1)));
+  const row = { id: 'o1', type: 'refund', headers: '{}', start: 0, length: body.length, status: 'pending' };
+  await store.query('BEGIN');
+  await store.query(`SELECT ${app.schema}.store_events('', 'stripe', $1, $2, 1, '{}', NULL, false)`, [
+    JSON.stringify([row]),
+    body,
+  ]);
+  const inline = other.deliver(refund(2));
+  await running.reached;
+  await store.query('COMMIT');
+  running.open();
+  await inline;
+  await other.hooks.stop();
+  await app.hooks.drain();
+  expect(await app.stored()).toMatchObject({ payload: refund(1), differingDuplicates: 1 });
+  expect(app.runs).toEqual(['refund 1']);
+});
+
+test.each([
+  ['alone', {}],
+  ['in a batch', { batch: 4 }],
+])('a retry of a waiting event runs once %s, and its delivery is the one on record', async (_, options) => {
+  const app = await shop({}, { mode: 'deferred' });
+  const orders = ['o1', 'o2', 'o3', 'o4'];
+  for (const order of orders) await app.deliver(refund(1, { order }));
+  const other = app.twin();
+  const runs = [];
+  other.hooks.on('stripe', 'refund', options, ({ event }) => void runs.push(event.id));
+  const meta = { attempt: 2, shop: 1 };
+  await Promise.all(orders.map((order) => other.deliver(refund(1, { order, meta }))));
+  expect(runs.sort()).toEqual(orders);
+  const rows = await app.sql(`SELECT status, left(headers, 1) AS start, payload FROM ${app.schema}.events`);
+  expect(rows.map(({ status, start, payload }) => [status, start, JSON.parse(Buffer.from(payload)).meta])).toEqual(
+    orders.map(() => ['completed', '{', meta]),
+  );
 });

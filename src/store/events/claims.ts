@@ -1,6 +1,7 @@
 import { arrayText, type Query, query } from '../db/query.ts';
 import { storableName } from '../db/text.ts';
 import { messagesText, type NewMessage } from '../messages/queue.ts';
+import { SAW_WAITING_ROW } from '../migrations/002-tenants/finishes.ts';
 import { changesText, type EarlierEvent, type UnderCutOver } from './cut-overs.ts';
 import {
   byEventId,
@@ -36,6 +37,7 @@ export interface Wanted {
 // These two take only text and bytes, and so need no casts, which PostgreSQL would parse for every event.
 const CLAIM_EVENT = 'SELECT {schema}.claim_event($1, $2, $3, $4, $5, $6, $7)';
 const FINISH_EVENT = 'SELECT {schema}.finish_event($1, $2, $3, $4, $5, $6, $7::bytea, $8, $9, $10, $11, $12, $13, $14)';
+const HEADERS_INDEX = 5;
 
 const keysToClaim = ({ keys }: Wanted) => (keys.locks.length > 0 || keys.once !== undefined ? keys : undefined);
 
@@ -84,6 +86,8 @@ export interface Finish {
   readonly event: RawEvent;
   /** The event was read from its row, so its body need not be written again. */
   readonly isStored: boolean;
+  /** The claim saw a `pending` or `failed` row. Only then may this delivery replace one that differs. */
+  readonly wasWaiting: boolean;
   readonly state: EventState;
   readonly messages: readonly NewMessage[];
 }
@@ -93,13 +97,16 @@ export function finishEvents(claim: Claim, finishes: readonly Finish[]): Query<n
   const shared = [changesText(claim), claim.token, messagesText(finishes)];
   if (finishes.length > 1) {
     return query(
-      `SELECT {schema}.finish_events(${PACKED_VALUES}, $5::text, $6::text, $7::text)`,
+      `SELECT {schema}.finish_events(${PACKED_VALUES}, $5::text, $6::text, $7::text, $8::text::text[])`,
       ...packEvents(finishes.toSorted(byEventId)),
       ...shared,
+      arrayText(finishes.filter(({ wasWaiting }) => wasWaiting).map(({ event }) => storableName(event.id))),
     );
   }
-  const { event, isStored, state } = finishes[0] as Finish;
-  return query(FINISH_EVENT, ...rawValues(event, isStored), state.status, state.reason, state.result, ...shared);
+  const { event, isStored, wasWaiting, state } = finishes[0] as Finish;
+  const values = rawValues(event, isStored);
+  if (wasWaiting && !isStored) values[HEADERS_INDEX] = `${SAW_WAITING_ROW}${values[HEADERS_INDEX]}`;
+  return query(FINISH_EVENT, ...values, state.status, state.reason, state.result, ...shared);
 }
 
 /** Ends the claiming transaction from outside, unless it is over or committing. Waits a second at most for its locks. */

@@ -48,20 +48,26 @@ END $$`;
 
 const ENDING = 'p_status text, p_reason text, p_result text';
 
+/** Put before an event's headers, this says that its claim saw its row `pending` or `failed`. JSON allows it there. */
+export const SAW_WAITING_ROW = ' ';
+
 // An event that brings no body keeps the stored one. A stored event is never marked as `unhandled`.
 // Another body that has been stored since the claim may be another event's, so the attempt starts again and compares them.
+// A row's time cannot show that alone: its store may have begun before this transaction, and committed after the claim.
 const finishStoredEvent = keyedFunction(
   `finish_stored_event(${EVENT_KEY}, ${DELIVERY}, ${ENDING})`,
   `
   UPDATE {schema}.events SET
-    type = p_type, occurred_at = coalesce(p_occurred_at, occurred_at), headers = coalesce(p_headers, headers), payload = coalesce(p_body, payload),
+    type = p_type, occurred_at = coalesce(p_occurred_at, occurred_at), headers = coalesce(v_headers, headers), payload = coalesce(p_body, payload),
     subjects = coalesce(p_subjects, subjects), status = p_status, reason = p_reason, result = p_result, attempts = attempts + (p_status = 'completed')::int,
     due_at = NULL, ${OUT_OF_QUEUE}, postponed_since = NULL, updated_at = v_now
   WHERE ${IS_EVENT} AND NOT ${IS_FINISHED} AND p_reason IS DISTINCT FROM 'unhandled'
-    AND (status <> 'skipped' AND received_at > now() AND (type <> p_type OR payload <> p_body)) IS NOT TRUE;
+    AND (status <> 'skipped' AND (received_at > now() OR (v_saw_no_row AND payload IS NOT NULL))
+      AND (type <> p_type OR payload <> p_body)) IS NOT TRUE;
   IF NOT FOUND THEN
     RAISE 'Another attempt settled this event first.' USING ERRCODE = 'serialization_failure';
   END IF;`,
+  `v_headers text := ltrim(p_headers, '${SAW_WAITING_ROW}'); v_saw_no_row boolean := v_headers = p_headers;`,
 );
 
 /** How the headers of the SQL function `complete` begin. Node puts no space before a colon. */
@@ -124,9 +130,11 @@ BEGIN
 END $$`;
 
 // The new events of a batch are inserted by one statement. Each of the others, and any repeat, must pass finish_event.
+// `p_waiting` has the ids of those whose claims saw them waiting. Release 0.1 does not say, so any of its events may be one.
 const finishEvents = `
 CREATE FUNCTION {schema}.finish_events(
-  p_tenant text, p_source text, p_events json, p_bodies bytea, p_cut_overs text, p_token text, p_messages text
+  p_tenant text, p_source text, p_events json, p_bodies bytea, p_cut_overs text, p_token text, p_messages text,
+  p_waiting text[] DEFAULT NULL
 ) RETURNS text LANGUAGE plpgsql AS $$
 DECLARE
   v_new text[];
@@ -137,6 +145,9 @@ BEGIN
   IF cardinality(v_new) < json_array_length(p_events) THEN
     FOR e IN SELECT * FROM ${PACKED_EVENTS.replace('time timestamptz', 'time text')} packed LOOP
       IF e.id <> ALL (v_new) THEN
+        IF p_waiting IS NULL OR e.id = ANY (p_waiting) THEN
+          e.headers := '${SAW_WAITING_ROW}' || e.headers;
+        END IF;
         PERFORM {schema}.finish_event(p_tenant, p_source, e.id, e.type, e.time, e.headers, e.body, e.subjects,
           e.status, e.reason, e.result, p_cut_overs, '', NULL);
       END IF;
