@@ -5,7 +5,7 @@ const FILES = {
   consumer: 'actions bulk',
   dashboard: 'changes pages',
   'drivers/slow': 'pg',
-  guarantee: 'cut-over-deploys cut-over-races cut-over-sequences mixed-deploys processes tenants',
+  guarantee: 'cut-over-deploys cut-over-races cut-over-sequences mixed-deploys processes shared-ids tenants',
   repair: 'erase-moved format-1 search',
   schedule: 'fairness lease-sizes lock tenant-fairness waiting',
   sql: 'functions hazards settings stored-events',

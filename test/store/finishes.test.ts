@@ -38,7 +38,7 @@ test.runIf(databaseUrl)('a list cannot finish one new event twice', async () => 
       await sql.query(app.creditSql());
       const rows = ids.map((id) => ({ id, type: 't', status: 'completed', headers: '{}', start: 0, length: 2 }));
       await sql.call(
-        `finish_events('', 'stripe', $1, '{}', NULL, pg_current_xact_id()::text, NULL)`,
+        `finish_events('', 'stripe', $1, '{}', NULL, pg_current_xact_id()::text, NULL, NULL)`,
         JSON.stringify(rows),
       );
     });

@@ -1,7 +1,6 @@
 import { arrayText, type Query, query } from '../db/query.ts';
 import { storableName } from '../db/text.ts';
 import { messagesText, type NewMessage } from '../messages/queue.ts';
-import { SAW_WAITING_ROW } from '../migrations/002-tenants/finishes.ts';
 import { changesText, type EarlierEvent, type UnderCutOver } from './cut-overs.ts';
 import {
   byEventId,
@@ -36,8 +35,8 @@ export interface Wanted {
 
 // These two take only text and bytes, and so need no casts, which PostgreSQL would parse for every event.
 const CLAIM_EVENT = 'SELECT {schema}.claim_event($1, $2, $3, $4, $5, $6, $7)';
-const FINISH_EVENT = 'SELECT {schema}.finish_event($1, $2, $3, $4, $5, $6, $7::bytea, $8, $9, $10, $11, $12, $13, $14)';
-const HEADERS_INDEX = 5;
+const FINISH_EVENT =
+  'SELECT {schema}.finish_event($1, $2, $3, $4, $5, $6, $7::bytea, $8, $9, $10, $11, $12, $13, $14, $15)';
 
 const keysToClaim = ({ keys }: Wanted) => (keys.locks.length > 0 || keys.once !== undefined ? keys : undefined);
 
@@ -104,9 +103,16 @@ export function finishEvents(claim: Claim, finishes: readonly Finish[]): Query<n
     );
   }
   const { event, isStored, wasWaiting, state } = finishes[0] as Finish;
-  const values = rawValues(event, isStored);
-  if (wasWaiting && !isStored) values[HEADERS_INDEX] = `${SAW_WAITING_ROW}${values[HEADERS_INDEX]}`;
-  return query(FINISH_EVENT, ...values, state.status, state.reason, state.result, ...shared);
+  const ifStored = wasWaiting ? 'replace' : undefined;
+  return query(
+    FINISH_EVENT,
+    ...rawValues(event, isStored),
+    state.status,
+    state.reason,
+    state.result,
+    ...shared,
+    ifStored,
+  );
 }
 
 /** Ends the claiming transaction from outside, unless it is over or committing. Waits a second at most for its locks. */

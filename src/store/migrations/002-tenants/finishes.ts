@@ -48,39 +48,34 @@ END $$`;
 
 const ENDING = 'p_status text, p_reason text, p_result text';
 
-/** Put before an event's headers, this says that its claim saw its row `pending` or `failed`. JSON allows it there. */
-export const SAW_WAITING_ROW = ' ';
-
 // An event that brings no body keeps the stored one. A stored event is never marked as `unhandled`.
 // Another body that has been stored since the claim may be another event's, so the attempt starts again and compares them.
 // A row's time cannot show that alone: its store may have begun before this transaction, and committed after the claim.
 const finishStoredEvent = keyedFunction(
-  `finish_stored_event(${EVENT_KEY}, ${DELIVERY}, ${ENDING})`,
+  `finish_stored_event(${EVENT_KEY}, ${DELIVERY}, ${ENDING}, p_must_match boolean)`,
   `
   UPDATE {schema}.events SET
-    type = p_type, occurred_at = coalesce(p_occurred_at, occurred_at), headers = coalesce(v_headers, headers), payload = coalesce(p_body, payload),
+    type = p_type, occurred_at = coalesce(p_occurred_at, occurred_at), headers = coalesce(p_headers, headers), payload = coalesce(p_body, payload),
     subjects = coalesce(p_subjects, subjects), status = p_status, reason = p_reason, result = p_result, attempts = attempts + (p_status = 'completed')::int,
     due_at = NULL, ${OUT_OF_QUEUE}, postponed_since = NULL, updated_at = v_now
   WHERE ${IS_EVENT} AND NOT ${IS_FINISHED} AND p_reason IS DISTINCT FROM 'unhandled'
-    AND (status <> 'skipped' AND (received_at > now() OR (v_saw_no_row AND payload IS NOT NULL))
+    AND (status <> 'skipped' AND (received_at > now() OR (p_must_match AND payload IS NOT NULL))
       AND (type <> p_type OR payload <> p_body)) IS NOT TRUE;
   IF NOT FOUND THEN
     RAISE 'Another attempt settled this event first.' USING ERRCODE = 'serialization_failure';
   END IF;`,
-  `v_headers text := ltrim(p_headers, '${SAW_WAITING_ROW}'); v_saw_no_row boolean := v_headers = p_headers;`,
 );
-
-/** How the headers of the SQL function `complete` begin. Node puts no space before a colon. */
-const IS_FROM_COMPLETE = `starts_with(p_headers, '{":id" : ')`;
 
 // This, not the lock, is what makes an event take effect once: it must be inserted here, past the primary key, or be updated
 // from an unfinished row. Otherwise the transaction fails. The two kinds of key below work in the same way.
 // The token is empty for a caller that checks its own claim and its own commit. Its deferred constraints are left alone.
+// `p_if_stored` says what becomes of a delivery that is in the row already. 'replace' is for a claim that saw the row waiting, and
+// 'keep' for a caller in SQL, which lacks the provider's headers. With null it is replaced only by a copy of itself.
 // Its arguments are text, and it calls other functions only where it must: each cast and each call shows in that event's cost.
 const finishEvent = `
 CREATE FUNCTION {schema}.finish_event(
   ${EVENT_KEY}, p_type text, p_occurred_at text, p_headers text, p_body bytea, p_subjects text, ${ENDING},
-  p_cut_overs text, p_token text, p_messages text
+  p_cut_overs text, p_token text, p_messages text, p_if_stored text
 ) RETURNS text LANGUAGE plpgsql AS $$
 DECLARE
   ${SHARD}
@@ -103,8 +98,7 @@ BEGIN
   END IF;
   -- Without that insert, FOUND may be from a PERFORM above.
   IF p_headers IS NULL OR NOT FOUND THEN
-    -- A caller in SQL lacks the provider's headers, so a delivery that has been stored since its claim stays.
-    IF ${IS_FROM_COMPLETE} THEN
+    IF p_if_stored = 'keep' THEN
       p_subjects := {schema}.with_stored_subjects(p_tenant, p_source, p_id, p_subjects);
       IF EXISTS (SELECT FROM {schema}.events WHERE ${IS_EVENT} AND payload IS NOT NULL) THEN
         p_headers := NULL;
@@ -112,7 +106,7 @@ BEGIN
       END IF;
     END IF;
     PERFORM {schema}.finish_stored_event(p_tenant, p_source, p_id, p_type, p_occurred_at::timestamptz, p_headers, p_body,
-                                         p_subjects::bigint[], p_status, p_reason, p_result);
+                                         p_subjects::bigint[], p_status, p_reason, p_result, p_if_stored IS NULL);
     -- A row that was stored under a cut-over which this attempt predates may be another event's.
     IF EXISTS (SELECT FROM {schema}.cut_overs WHERE source = p_source AND NOT is_settled) THEN
       IF EXISTS (SELECT FROM {schema}.events WHERE ${IS_EVENT} AND NOT cut_overs <@ coalesce(p_cut_overs::text[], '{}')) THEN
@@ -134,7 +128,7 @@ END $$`;
 const finishEvents = `
 CREATE FUNCTION {schema}.finish_events(
   p_tenant text, p_source text, p_events json, p_bodies bytea, p_cut_overs text, p_token text, p_messages text,
-  p_waiting text[] DEFAULT NULL
+  p_waiting text[]
 ) RETURNS text LANGUAGE plpgsql AS $$
 DECLARE
   v_new text[];
@@ -145,11 +139,9 @@ BEGIN
   IF cardinality(v_new) < json_array_length(p_events) THEN
     FOR e IN SELECT * FROM ${PACKED_EVENTS.replace('time timestamptz', 'time text')} packed LOOP
       IF e.id <> ALL (v_new) THEN
-        IF p_waiting IS NULL OR e.id = ANY (p_waiting) THEN
-          e.headers := '${SAW_WAITING_ROW}' || e.headers;
-        END IF;
         PERFORM {schema}.finish_event(p_tenant, p_source, e.id, e.type, e.time, e.headers, e.body, e.subjects,
-          e.status, e.reason, e.result, p_cut_overs, '', NULL);
+          e.status, e.reason, e.result, p_cut_overs, '', NULL,
+          CASE WHEN p_waiting IS NULL OR e.id = ANY (p_waiting) THEN 'replace' END);
       END IF;
       v_new := array_remove(v_new, e.id);
     END LOOP;

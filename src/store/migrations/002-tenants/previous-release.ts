@@ -78,7 +78,7 @@ const finishEvents = replace(
     SELECT FROM json_array_elements(p_events) AS event WHERE (event ->> 'reason' IN ('unhandled', 'mode')) IS NOT TRUE) THEN
     ${REFUSE_OUTDATED};
   END IF;
-  RETURN {schema}.finish_events('', p_source, p_events, p_bodies, NULL, p_token, p_messages::text)`,
+  RETURN {schema}.finish_events('', p_source, p_events, p_bodies, NULL, p_token, p_messages::text, NULL)`,
 );
 
 export const PREVIOUS_RELEASE: readonly string[] = [

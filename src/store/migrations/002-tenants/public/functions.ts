@@ -93,11 +93,10 @@ const complete = publicFunction(
     IF c.has_row AND NOT {schema}.lacks_payload(c.tenant, p_source, p_id) THEN
       v_facts := NULL;
       p_body := NULL;
-      v_subjects := {schema}.with_stored_subjects(c.tenant, p_source, p_id, v_subjects);
     END IF;
   END IF;
   v_unused := {schema}.finish_event(c.tenant, p_source, p_id, p_type, NULL, v_facts, p_body, v_subjects,
-    'completed', NULL, p_result, c.cut_overs::text, '', NULL);
+    'completed', NULL, p_result, c.cut_overs::text, '', NULL, 'keep');
   RETURN 'completed';`,
 );
 
