@@ -34,11 +34,16 @@ interface OwnRows {
  * A row from before its source had tenants belongs to the tenant that its event has now. Only its payload tells which, so it is
  * moved there first. Otherwise a redelivery would be stored for a person to judge, and so would every event with one of its keys.
  */
-export async function findOwnRows(parts: EraseParts, name: string, tenant: string, by: sql.Erasure): Promise<OwnRows> {
+export async function findOwnRows(
+  parts: EraseParts,
+  found: readonly sql.SubjectRow[],
+  tenant: string,
+  by: sql.Erasure,
+): Promise<OwnRows> {
   const { db, sources } = parts;
   const rows: sql.SubjectRow[] = [];
   const unknownTenant: OwnRows['unknownTenant'][number][] = [];
-  for (const row of await db.run(sql.findSubjectRows(name, tenant))) {
+  for (const row of found) {
     const provider = sources.get(row.source);
     const earlier =
       row.isBeforeTenants && provider && provider.tenancy !== 'none' && (await db.run(sql.readEarlierEvent(row)));

@@ -50,14 +50,42 @@ export interface EraseParts {
  */
 export async function erase(parts: EraseParts, subject: string, tenant: string, by: sql.Erasure): Promise<EraseReport> {
   const { db, attribution, cutOvers } = parts;
-  // Some of these read a whole table.
-  const run = <T>(query: Query<T>) =>
-    db.withSlot((slot) => slot.transaction(({ commit }) => commit(query), { stepMs: COUNTING_STEP_MS }));
   const failures = await attribution.finish();
   // Without its alias, which comes from its payload, a copy of an erased event could run again under a new id rule.
   while (await cutOvers.aliasOldRows());
   const name = isNumber(subject) ? await exactName(parts, subject, tenant) : subject;
-  const { rows, unknownTenant } = await findOwnRows(parts, name, tenant, by);
+
+  const counts = { events: 0, messages: 0, keys: 0, alerts: 0 };
+  let found = await db.run(sql.findSubjectRows(name, tenant));
+  for (;;) {
+    const report = await eraseFound(parts, found, subject, tenant, by);
+    for (const count of ['events', 'messages', 'keys', 'alerts'] as const) counts[count] += report[count];
+    // After a cut-over, a row can get another key at any moment. The steps that come later then miss it, and its messages.
+    const now = by.isDryRun ? found : await db.run(sql.findSubjectRows(name, tenant));
+    if (areAllAmong(found, now)) return { ...report, ...counts, unattributed: failures + report.unattributed };
+    found = now;
+  }
+}
+
+function areAllAmong(rows: readonly sql.SubjectRow[], others: readonly sql.SubjectRow[]): boolean {
+  const nameOf = ({ tenant, source, id, receivedAt }: sql.SubjectRow) =>
+    JSON.stringify([tenant, source, id, receivedAt]);
+  const names = new Set(others.map(nameOf));
+  return rows.every((row) => names.has(nameOf(row)));
+}
+
+async function eraseFound(
+  parts: EraseParts,
+  subjectRows: readonly sql.SubjectRow[],
+  subject: string,
+  tenant: string,
+  by: sql.Erasure,
+): Promise<EraseReport> {
+  const { db } = parts;
+  // Some of these read a whole table.
+  const run = <T>(query: Query<T>) =>
+    db.withSlot((slot) => slot.transaction(({ commit }) => commit(query), { stepMs: COUNTING_STEP_MS }));
+  const { rows, unknownTenant } = await findOwnRows(parts, subjectRows, tenant, by);
   const text = storableText(subject);
 
   let events = 0;
@@ -91,7 +119,7 @@ export async function erase(parts: EraseParts, subject: string, tenant: string, 
     keys,
     alerts: await eraseAlerts(db, tenant, rows, messages, by),
     pending: { events: pendingEvents, messages: answers.flatMap(({ pending }) => pending) },
-    unattributed: failures + (await run(sql.countWithoutSubjects(tenant))),
+    unattributed: await run(sql.countWithoutSubjects(tenant)),
     ...(unknownTenant.length > 0 && { unknownTenant }),
   };
 }

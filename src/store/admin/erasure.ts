@@ -7,6 +7,8 @@ import { mayBeOfTenant } from '../migrations/002-tenants/subjects.ts';
 
 export interface SubjectRow extends EventKey {
   readonly type: string;
+  /** Tells the row from another that gets its key later. */
+  readonly receivedAt: string;
   readonly wasErased: boolean;
   /** It is the default tenant's only because it is from before its source had tenants. */
   readonly isBeforeTenants: boolean;
@@ -31,7 +33,7 @@ export function findSubjectRows(subject: string, tenant: string): Query<SubjectR
        'tenant', tenant, 'source', source, 'id', id, 'type', type, 'wasErased', (actions @> '[{"action":"erase"}]') IS TRUE,
        'isBeforeTenants', tenant = '' AND ${isBeforeTenants()},
        'sourceHasTenants', source IN (SELECT c.source FROM {schema}.cut_overs c WHERE 'tenants' = ANY (changes)),
-       'isPending', status = 'pending',
+       'isPending', status = 'pending', 'receivedAt', received_at,
        'onceKey', CASE WHEN reason = 'once' THEN CASE left(skipped_for, 1) WHEN '#' THEN skipped_for ELSE ${erasedKey('skipped_for')} END END,
        'idHashes', ARRAY(SELECT encode(sha256(convert_to(e.id, 'UTF8')), 'hex') UNION SELECT encode(alias, 'hex')
          FROM {schema}.find_aliases(e.tenant, e.source, e.id) alias)
