@@ -49,6 +49,12 @@ const storeAndLockEvent = keyedFunction(
   IF NOT v_row.cut_overs <@ coalesce(p_cut_overs, '{}') THEN
     ${REFUSE_OUTDATED};
   END IF;
+  -- A store takes no lock on its source, so a cut-over may have settled without seeing this row. Claims must look for it.
+  IF p_cut_overs IS NOT NULL AND (v_row.cut_overs @> p_cut_overs) IS NOT TRUE THEN
+    IF EXISTS (SELECT FROM {schema}.cut_overs WHERE source = p_source AND NOT had_events) THEN
+      UPDATE {schema}.cut_overs SET had_events = true WHERE source = p_source;
+    END IF;
+  END IF;
   v_now := clock_timestamp();
   v_answer := json_build_object(
     'status', v_row.status, 'reason', v_row.reason, 'result', v_row.result, 'attempts', v_row.attempts,
