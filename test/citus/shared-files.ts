@@ -5,8 +5,9 @@ const FILES = {
   consumer: 'actions bulk',
   dashboard: 'changes pages',
   'drivers/slow': 'pg',
-  guarantee: 'cut-over-deploys cut-over-races cut-over-sequences mixed-deploys processes shared-ids tenants',
-  repair: 'erase-moved format-1 search',
+  guarantee:
+    'cut-over-deploys cut-over-races cut-over-sequences late-first-store mixed-deploys processes shared-ids tenants',
+  repair: 'erase-moved erase-races format-1 search',
   schedule: 'fairness lease-sizes lock tenant-fairness waiting',
   sql: 'functions hazards settings stored-events',
   store: 'finishes',

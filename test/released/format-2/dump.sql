@@ -1033,16 +1033,22 @@ CREATE FUNCTION "hookonce_released".find_origin(p_source text, p_id text, p_may_
 DECLARE
   v_now timestamptz := clock_timestamp();
   v_answer text;
-  e record;
+  v_tenant text; v_headers text; v_body bytea;
 BEGIN
-  SELECT tenant, headers, payload INTO e
+  SELECT tenant, headers, payload INTO v_tenant, v_headers, v_body
   FROM "hookonce_released".events WHERE source = p_source AND id = p_id
     AND (is_moved OR (tenant = '' AND (p_may_be_later OR (('tenants' = ANY (cut_overs)) IS NOT TRUE
     OR (NOT 'payload tenants' = ANY (cut_overs) AND source = ANY (ARRAY(
       SELECT c.source FROM "hookonce_released".cut_overs c WHERE 'payload tenants' = ANY (c.changes) ORDER BY c.source))) IS TRUE))))
   ORDER BY is_moved DESC LIMIT 1;
+  PERFORM FROM "hookonce_released".events WHERE source = p_source AND id = p_id AND is_moved AND tenant <> v_tenant;
+  IF FOUND THEN
+    v_tenant := NULL;
+    v_headers := NULL;
+    v_body := NULL;
+  END IF;
   v_answer := json_build_object(
-    'source', p_source, 'tenant', coalesce(e.tenant, ''), 'headers', e.headers, 'body', encode(e.payload, 'base64'),
+    'source', p_source, 'tenant', coalesce(v_tenant, ''), 'headers', v_headers, 'body', encode(v_body, 'base64'),
     'hasTenants', EXISTS (SELECT FROM "hookonce_released".cut_overs WHERE source = p_source AND 'tenants' = ANY (changes)));
   RETURN v_answer;
 END $$;
@@ -1116,19 +1122,27 @@ DECLARE
   v_answer text;
   v_shard "hookonce_released".events.shard_key%TYPE := "hookonce_released".shard_key(p_tenant);
   v_from_shard "hookonce_released".events.shard_key%TYPE := "hookonce_released".shard_key(p_from_tenant);
-  v_row "hookonce_released".events; v_is_finished boolean; v_has_left_default boolean; v_aliases bytea[]; v_alias bytea;
+  v_row "hookonce_released".events; v_is_finished boolean; v_is_id_taken boolean := false; v_aliases bytea[]; v_alias bytea;
 BEGIN
   SELECT * INTO v_row FROM "hookonce_released".events WHERE source = p_source AND id = p_from_id AND tenant = p_from_tenant AND shard_key = v_from_shard
     AND coalesce(cut_overs, '{}') = p_from_changes AND received_at = p_received_at FOR UPDATE;
   IF NOT FOUND THEN
     RETURN true;
   END IF;
-  v_has_left_default := v_row.is_moved AND p_from_tenant <> '';
+  -- The default tenant's old keys and messages count as those of the moved row with their id. So only an old row is marked,
+  -- and not under a new id that another tenant's has already. Its messages then keep the old id, and have no known owner.
+  v_row.is_moved := v_row.is_moved OR (p_from_tenant = '' AND (('tenants' = ANY (v_row.cut_overs)) IS NOT TRUE
+    OR (NOT 'payload tenants' = ANY (v_row.cut_overs) AND v_row.source = ANY (ARRAY(
+      SELECT c.source FROM "hookonce_released".cut_overs c WHERE 'payload tenants' = ANY (c.changes) ORDER BY c.source))) IS TRUE));
+  IF v_row.is_moved AND p_from_id <> p_id THEN
+    PERFORM FROM "hookonce_released".events WHERE source = p_source AND id = p_id AND is_moved AND tenant <> p_tenant;
+    v_is_id_taken := FOUND;
+    v_row.is_moved := NOT FOUND;
+  END IF;
   v_row.tenant := p_tenant;
   v_row.shard_key := v_shard;
   v_row.id := p_id;
   v_row.cut_overs := p_changes;
-  v_row.is_moved := true;
   v_row.leased_until := NULL;
   v_row.waits_for := NULL;
   v_row.due_at := CASE WHEN v_row.due_at < v_now THEN v_now ELSE v_row.due_at END;
@@ -1153,9 +1167,10 @@ BEGIN
   END IF;
   DELETE FROM "hookonce_released".events WHERE source = p_source AND id = p_from_id AND tenant = p_from_tenant AND shard_key = v_from_shard;
   UPDATE "hookonce_released".messages SET event_id = p_id
-  WHERE source = p_source AND event_id = p_from_id AND tenant = p_from_tenant AND shard_key = v_from_shard AND p_from_id <> p_id;
+  WHERE source = p_source AND event_id = p_from_id AND tenant = p_from_tenant AND shard_key = v_from_shard AND p_from_id <> p_id
+    AND NOT (v_is_id_taken AND p_from_tenant = '');
   -- An earlier move may have left its messages with the default tenant. If an old row is still there, they are that row's.
-  IF v_has_left_default AND p_from_id <> p_id THEN
+  IF v_row.is_moved AND p_from_tenant <> '' AND p_from_id <> p_id THEN
     PERFORM FROM "hookonce_released".events WHERE source = p_source AND id = p_from_id AND tenant = '' AND shard_key = "hookonce_released".shard_key('') AND (('tenants' = ANY (cut_overs)) IS NOT TRUE
     OR (NOT 'payload tenants' = ANY (cut_overs) AND source = ANY (ARRAY(
       SELECT c.source FROM "hookonce_released".cut_overs c WHERE 'payload tenants' = ANY (c.changes) ORDER BY c.source))) IS TRUE);
@@ -1386,7 +1401,7 @@ BEGIN
   RETURN NULL;
 END $$;
 
-CREATE FUNCTION "hookonce_released".finish_stored_event(p_tenant text, p_source text, p_id text, p_type text, p_occurred_at timestamptz, p_headers text, p_body bytea, p_subjects bigint[], p_status text, p_reason text, p_result text) RETURNS text LANGUAGE plpgsql SET enable_seqscan = off AS $$
+CREATE FUNCTION "hookonce_released".finish_stored_event(p_tenant text, p_source text, p_id text, p_type text, p_occurred_at timestamptz, p_headers text, p_body bytea, p_subjects bigint[], p_status text, p_reason text, p_result text, p_must_match boolean) RETURNS text LANGUAGE plpgsql SET enable_seqscan = off AS $$
 DECLARE
   v_now timestamptz := clock_timestamp();
   v_answer text;
@@ -1397,7 +1412,8 @@ BEGIN
     subjects = coalesce(p_subjects, subjects), status = p_status, reason = p_reason, result = p_result, attempts = attempts + (p_status = 'completed')::int,
     due_at = NULL, backoff_until = NULL, leased_until = NULL, waits_for = NULL, crashes = 0, postponed_since = NULL, updated_at = v_now
   WHERE source = p_source AND id = p_id AND tenant = p_tenant AND shard_key = v_shard AND NOT (status = 'completed' OR (status = 'skipped' AND reason <> 'unhandled')) AND p_reason IS DISTINCT FROM 'unhandled'
-    AND (status <> 'skipped' AND received_at > now() AND (type <> p_type OR payload <> p_body)) IS NOT TRUE;
+    AND (status <> 'skipped' AND (received_at > now() OR (p_must_match AND payload IS NOT NULL))
+      AND (type <> p_type OR payload <> p_body)) IS NOT TRUE;
   IF NOT FOUND THEN
     RAISE 'Another attempt settled this event first.' USING ERRCODE = 'serialization_failure';
   END IF;
@@ -1406,7 +1422,7 @@ END $$;
 
 CREATE FUNCTION "hookonce_released".finish_event(
   p_tenant text, p_source text, p_id text, p_type text, p_occurred_at text, p_headers text, p_body bytea, p_subjects text, p_status text, p_reason text, p_result text,
-  p_cut_overs text, p_token text, p_messages text
+  p_cut_overs text, p_token text, p_messages text, p_if_stored text
 ) RETURNS text LANGUAGE plpgsql AS $$
 DECLARE
   v_shard "hookonce_released".events.shard_key%TYPE := "hookonce_released".shard_key(p_tenant);
@@ -1429,8 +1445,7 @@ BEGIN
   END IF;
   -- Without that insert, FOUND may be from a PERFORM above.
   IF p_headers IS NULL OR NOT FOUND THEN
-    -- A caller in SQL lacks the provider's headers, so a delivery that has been stored since its claim stays.
-    IF starts_with(p_headers, '{":id" : ') THEN
+    IF p_if_stored = 'keep' THEN
       p_subjects := "hookonce_released".with_stored_subjects(p_tenant, p_source, p_id, p_subjects);
       IF EXISTS (SELECT FROM "hookonce_released".events WHERE source = p_source AND id = p_id AND tenant = p_tenant AND shard_key = v_shard AND payload IS NOT NULL) THEN
         p_headers := NULL;
@@ -1438,7 +1453,7 @@ BEGIN
       END IF;
     END IF;
     PERFORM "hookonce_released".finish_stored_event(p_tenant, p_source, p_id, p_type, p_occurred_at::timestamptz, p_headers, p_body,
-                                         p_subjects::bigint[], p_status, p_reason, p_result);
+                                         p_subjects::bigint[], p_status, p_reason, p_result, p_if_stored IS NULL);
     -- A row that was stored under a cut-over which this attempt predates may be another event's.
     IF EXISTS (SELECT FROM "hookonce_released".cut_overs WHERE source = p_source AND NOT is_settled) THEN
       IF EXISTS (SELECT FROM "hookonce_released".events WHERE source = p_source AND id = p_id AND tenant = p_tenant AND shard_key = v_shard AND NOT cut_overs <@ coalesce(p_cut_overs::text[], '{}')) THEN
@@ -1456,7 +1471,8 @@ BEGIN
 END $$;
 
 CREATE FUNCTION "hookonce_released".finish_events(
-  p_tenant text, p_source text, p_events json, p_bodies bytea, p_cut_overs text, p_token text, p_messages text
+  p_tenant text, p_source text, p_events json, p_bodies bytea, p_cut_overs text, p_token text, p_messages text,
+  p_waiting text[]
 ) RETURNS text LANGUAGE plpgsql AS $$
 DECLARE
   v_new text[];
@@ -1471,7 +1487,8 @@ BEGIN
       status text, reason text, result text, handler text, "ageMs" float8)) packed LOOP
       IF e.id <> ALL (v_new) THEN
         PERFORM "hookonce_released".finish_event(p_tenant, p_source, e.id, e.type, e.time, e.headers, e.body, e.subjects,
-          e.status, e.reason, e.result, p_cut_overs, '', NULL);
+          e.status, e.reason, e.result, p_cut_overs, '', NULL,
+          CASE WHEN p_waiting IS NULL OR e.id = ANY (p_waiting) THEN 'replace' END);
       END IF;
       v_new := array_remove(v_new, e.id);
     END LOOP;
@@ -1846,6 +1863,12 @@ BEGIN
     greatest(backoff_until, due_at) AS backoff_end INTO v_row;
   IF NOT v_row.cut_overs <@ coalesce(p_cut_overs, '{}') THEN
     RAISE 'This process lacks the tenants or the id rule that its source has by now.' USING ERRCODE = '55H01';
+  END IF;
+  -- A store takes no lock on its source, so a cut-over may have settled without seeing this row. Claims must look for it.
+  IF p_cut_overs IS NOT NULL AND (v_row.cut_overs @> p_cut_overs) IS NOT TRUE THEN
+    IF EXISTS (SELECT FROM "hookonce_released".cut_overs WHERE source = p_source AND NOT had_events) THEN
+      UPDATE "hookonce_released".cut_overs SET had_events = true WHERE source = p_source;
+    END IF;
   END IF;
   v_now := clock_timestamp();
   v_answer := json_build_object(
@@ -2999,11 +3022,10 @@ BEGIN
     IF c.has_row AND NOT "hookonce_released".lacks_payload(c.tenant, p_source, p_id) THEN
       v_facts := NULL;
       p_body := NULL;
-      v_subjects := "hookonce_released".with_stored_subjects(c.tenant, p_source, p_id, v_subjects);
     END IF;
   END IF;
   v_unused := "hookonce_released".finish_event(c.tenant, p_source, p_id, p_type, NULL, v_facts, p_body, v_subjects,
-    'completed', NULL, p_result, c.cut_overs::text, '', NULL);
+    'completed', NULL, p_result, c.cut_overs::text, '', NULL, 'keep');
   RETURN 'completed';
 END $$;
 
@@ -3152,7 +3174,7 @@ BEGIN
     SELECT FROM json_array_elements(p_events) AS event WHERE (event ->> 'reason' IN ('unhandled', 'mode')) IS NOT TRUE) THEN
     RAISE 'This process lacks the tenants or the id rule that its source has by now.' USING ERRCODE = '55H01';
   END IF;
-  RETURN "hookonce_released".finish_events('', p_source, p_events, p_bodies, NULL, p_token, p_messages::text);
+  RETURN "hookonce_released".finish_events('', p_source, p_events, p_bodies, NULL, p_token, p_messages::text, NULL);
 END $$;
 
 CREATE OR REPLACE FUNCTION "hookonce_released".find_finished(p_source text, p_ids json) RETURNS text LANGUAGE plpgsql AS $$
@@ -3208,7 +3230,8 @@ BEGIN
       SELECT 'TABLE ' || new.oid::regclass, coalesce(old.relacl, acldefault('r', old.relowner))
       FROM pg_class old JOIN pg_class new USING (relnamespace)
       WHERE old.oid = '"hookonce_released".events'::regclass AND new.relname = ANY ('{cut_overs,event_aliases,workers,failure_causes,dashboard_sessions,open_claims}')
-      UNION ALL SELECT 'FUNCTION ' || new.oid::regprocedure, old.proacl
+      UNION ALL SELECT 'FUNCTION ' || new.oid::regprocedure,
+        coalesce(old.proacl, CASE WHEN new.proacl IS NOT NULL THEN acldefault('f', old.proowner) END)
       FROM pg_proc old JOIN pg_proc new USING (pronamespace)
       WHERE old.oid = '"hookonce_released".begin_work(text)'::regprocedure AND new.proname = ANY ('{shard_key,append_entry,array_union,event_lock,key_lock,source_lock,try_lock_event,try_lock_key,lock_key,nobody_has_event,try_session_locks,move_locks_to_transaction,begin_shared,confirm_locks,refuse_stray_write,count_stray_writers,check_commit,write_cut_over,record_cut_over,check_snapshot,cut_overs_to_write,read_earlier_event,find_origin,find_earlier_events,find_earlier_once_key,find_earlier_latest_key,find_earlier_message,move_event,move_once_key,move_latest_key,check_transaction,read_latest_key,claim_keys,claim_event,claim_events,claim_once,add_messages,finish_stored_event,finish_event,finish_events,take_once_key_if_free,take_once_key,advance_latest_key,narrower_handler,store_again,insert_events,store_events,find_finished,list_new_event_groups,list_event_groups,list_new_message_groups,list_message_groups,lease_events,lease_messages,action_entry,store_and_lock_event,record_failure,mark_event_alone,put_events_back,add_duplicates,retry_events,skip_events,drop_event_payloads,delete_events,import_events,add_aliases,find_aliased_ids,find_aliased_events,resolve_event_id,read_rows_to_alias,renew_message_lease,mark_message_alone,record_send,retry_messages,skip_messages,drop_message_payloads,delete_messages,find_event,lock_event_row,lock_message_row,list_sources,find_events_by_id,find_events_by_alias,find_aliases,find_messages_of,find_writers,find_pause_end,add_subjects,note_skip,find_events_about,find_key_taker,erase_events,erase_messages,find_keys_to_erase,erase_key,has_replay_key,claim_replay,finish_replay,note_legacy_completion,count_hour_after,counts_since,storable_name,message_id,subject_hashes,is_json,is_cut_over_open,prepare_source,find_writer,make_commit_durable,refuse_open_claim,check_at_commit,prepare_claim,count_duplicate,read_claim,with_stored_subjects,lacks_payload,claim,complete,once,outbox_add,store,moved_state,claim_events,finish_events,find_finished,claim_keys,add_messages,take_once_key,advance_latest_key,store_events,lease_events,lease_messages}')
     ) AS wanted(target, acl), aclexplode(acl)
@@ -3239,73 +3262,73 @@ INSERT INTO "hookonce_released".hookonce_migrations (version, name, breaking) VA
 ALTER TABLE hookonce_released.events DISABLE TRIGGER USER;
 DELETE FROM hookonce_released.events;
 INSERT INTO hookonce_released.events (source, id, type, status, reason, unused, alerted, ran_alone, attempts, failures, duplicates, postponements, crashes, occurred_at, received_at, updated_at, due_at, backoff_until, leased_until, postponed_since, waits_for, errors, result, headers, payload, tenant, handler, cut_overs, is_moved, is_confirmed, differing_duplicates, subjects, skipped_for, replays, actions, shard_key) OVERRIDING SYSTEM VALUE VALUES
-('github', 'due_github', 'issues.opened', 'pending', NULL, NULL, 'false', 'false', '0', '0', '0', '0', '0', NULL, '2025-01-13 12:00:17.226769+00', '2025-01-13 12:00:17.22739+00', '2025-01-13 12:00:17.227025+00', NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json","x-github-delivery":"due_github","x-github-event":"issues"}', E'\\x7b22616374696f6e223a226f70656e6564227d', '', '*', NULL, 'false', 'false', NULL, '{}', NULL, NULL, NULL, ''),
-('gocardless', 'due_batch_1', 'payments.paid_out', 'pending', NULL, NULL, 'false', 'false', '0', '0', '0', '0', '0', '2025-01-10 00:00:00.123+00', '2025-01-13 12:00:17.230853+00', '2025-01-13 12:00:17.231448+00', '2025-01-13 12:00:17.231116+00', NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a226475655f62617463685f31222c227265736f757263655f74797065223a227061796d656e7473222c22616374696f6e223a22706169645f6f7574222c22637265617465645f6174223a22323032352d30312d31305430303a30303a30302e3132335a227d', '', '*', NULL, 'false', 'false', NULL, '{}', NULL, NULL, NULL, ''),
-('gocardless', 'due_batch_2', 'payments.paid_out', 'pending', NULL, NULL, 'false', 'false', '0', '0', '0', '0', '0', '2025-01-10 00:00:00.123+00', '2025-01-13 12:00:17.230853+00', '2025-01-13 12:00:17.231572+00', '2025-01-13 12:00:17.231116+00', NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a226475655f62617463685f32222c227265736f757263655f74797065223a227061796d656e7473222c22616374696f6e223a22706169645f6f7574222c22637265617465645f6174223a22323032352d30312d31305430303a30303a30302e3132335a227d', '', '*', NULL, 'false', 'false', NULL, '{}', NULL, NULL, NULL, ''),
-('stripe', 'awkward_bytes', 'inline', 'completed', NULL, NULL, 'false', 'false', '1', '0', '0', '0', '0', NULL, '2025-01-12 12:00:00.069395+00', '2025-01-12 12:00:00.070164+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, E'{"content-type":"application/json","x-note":"caf\U000000e9 \\\\ \\"''"}', E'\\x207b226964223a2261776b776172645f6279746573222c0d0a092274797065223a22696e6c696e65222c20226c6976656d6f6465223a66616c73652c2022626967223a31323334353637383930313233343536373839302c202265736361706564223a225c75303030305c75643833645c7530306539222c2022726177223a22c3a9f09f92b8222c20226e223a312e307d0a', '', NULL, NULL, 'false', 'false', NULL, '{}', NULL, NULL, NULL, ''),
-('stripe', 'backoff', 'inline', 'pending', NULL, NULL, 'false', 'false', '1', '1', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-12 12:00:00.08349+00', '2025-01-12 12:00:00.084383+00', '2113-01-04 11:06:41.548383+00', NULL, NULL, NULL, NULL, '[{"at": "2026-12-31T12:53:18.456383+00:00", "message": "the ledger is down"}]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a226261636b6f6666222c2274797065223a22696e6c696e65222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a226f626a5f31227d7d7d', '', 'inline', NULL, 'false', 'false', NULL, '{-5798854076198732102}', NULL, NULL, NULL, ''),
-('stripe', 'completed', 'inline', 'completed', NULL, NULL, 'false', 'false', '1', '0', '1', '0', '0', '2025-01-10 00:00:00+00', '2025-01-12 12:00:00.003957+00', '2025-01-12 12:00:00.005847+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a22636f6d706c65746564222c2274797065223a22696e6c696e65222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a226f626a5f31227d7d7d', '', NULL, NULL, 'false', 'false', NULL, '{-5798854076198732102}', NULL, NULL, NULL, ''),
-('stripe', 'completed_with_result', 'inline', 'completed', NULL, NULL, 'false', 'false', '1', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-12 12:00:00.008754+00', '2025-01-12 12:00:00.009847+00', NULL, NULL, NULL, NULL, NULL, '[]', E'{"credited":5000,"list":[null,1.5,"\U000000e9"]}', '{"content-type":"application/json"}', E'\\x7b226964223a22636f6d706c657465645f776974685f726573756c74222c2274797065223a22696e6c696e65222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a226f626a5f31227d7d7d', '', NULL, NULL, 'false', 'false', NULL, '{-5798854076198732102}', NULL, NULL, NULL, ''),
-('stripe', 'crashing', 'deferred', 'pending', NULL, NULL, 'false', 'true', '0', '0', '0', '0', '3', '2025-01-10 00:00:00+00', '2025-01-13 12:00:00.001544+00', '2025-01-13 12:00:00.002036+00', '2025-01-13 12:00:00.001695+00', NULL, '2025-01-13 12:10:13.041284+00', NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a226372617368696e67222c2274797065223a226465666572726564222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a226f626a5f31227d7d7d', '', 'deferred', NULL, 'false', 'false', NULL, '{-5798854076198732102}', NULL, NULL, NULL, ''),
-('stripe', 'due', 'deferred', 'pending', NULL, NULL, 'false', 'false', '0', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-13 12:00:17.21792+00', '2025-01-13 12:00:17.218562+00', '2025-01-13 12:00:17.218203+00', NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a22647565222c2274797065223a226465666572726564222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a226f626a5f31227d7d7d', '', 'deferred', NULL, 'false', 'false', NULL, '{-5798854076198732102}', NULL, NULL, NULL, ''),
-('stripe', 'early', 'deferred', 'pending', NULL, NULL, 'false', 'false', '1', '1', '1', '0', '0', '2025-01-10 00:00:00+00', '2025-01-13 12:00:13.056104+00', '2025-01-13 12:00:17.213408+00', '2025-01-13 12:00:17.213408+00', '2114-12-23 12:00:13.095916+00', NULL, NULL, NULL, '[{"at": "2026-12-31T12:53:31.631916+00:00", "message": "the ledger is down"}]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a226561726c79222c2274797065223a226465666572726564222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a226f626a5f31227d7d7d', '', 'deferred', NULL, 'false', 'false', NULL, '{-5798854076198732102}', NULL, NULL, NULL, ''),
-('stripe', 'failed', 'inline', 'failed', NULL, NULL, 'true', 'false', '1', '1', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-12 12:00:00.078983+00', '2025-01-12 12:00:00.079967+00', NULL, NULL, NULL, NULL, NULL, E'[{"at": "2026-12-31T12:53:18.451967+00:00", "code": "its_code", "message": "nul \U0000fffd half \U0000fffd whole \U0001f4b8 \U000000e9 '' \\" \\\\ \\\\x41 $$ $1 {schema} \\r\\n\\t\U00002028 -- ;"}]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a226661696c6564222c2274797065223a22696e6c696e65222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a226f626a5f31227d7d7d', '', 'inline', NULL, 'false', 'false', NULL, '{-5798854076198732102}', NULL, NULL, NULL, ''),
-('stripe', 'failed_unreported', 'inline', 'failed', NULL, NULL, 'true', 'false', '1', '1', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-13 12:00:13.113561+00', '2025-01-13 12:00:13.115408+00', NULL, NULL, NULL, NULL, NULL, '[{"at": "2026-12-31T12:53:31.651408+00:00", "message": "no such plan"}]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a226661696c65645f756e7265706f72746564222c2274797065223a22696e6c696e65222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a226f626a5f31227d7d7d', '', 'inline', NULL, 'false', 'false', NULL, '{-5798854076198732102}', NULL, NULL, NULL, ''),
-('stripe', 'imported', 'unknown', 'completed', NULL, NULL, 'false', 'false', '0', '0', '0', '0', '0', NULL, '2025-01-11 12:00:00.158495+00', '2025-01-11 12:00:00.159976+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, NULL, NULL, '', NULL, NULL, 'false', 'false', NULL, NULL, NULL, NULL, NULL, ''),
-('stripe', 'keyed', 'inline', 'completed', NULL, NULL, 'false', 'false', '1', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-12 12:00:00.012115+00', '2025-01-12 12:00:00.013202+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a226b65796564222c2274797065223a22696e6c696e65222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a226f626a5f31227d7d7d', '', NULL, NULL, 'false', 'false', NULL, '{-5798854076198732102}', NULL, NULL, NULL, ''),
-('stripe', 'latest', 'customer.subscription.updated', 'completed', NULL, NULL, 'false', 'false', '1', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-12 12:00:00.050224+00', '2025-01-12 12:00:00.052197+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a226c6174657374222c2274797065223a22637573746f6d65722e737562736372697074696f6e2e75706461746564222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a227375625f31222c22737461747573223a22706173745f647565227d2c2270726576696f75735f61747472696275746573223a7b22737461747573223a22616374697665227d7d7d', '', NULL, NULL, 'false', 'false', NULL, '{1414261111587435840,1414261111587435841}', NULL, NULL, NULL, ''),
-('stripe', 'leased', 'deferred', 'pending', NULL, NULL, 'false', 'false', '0', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-13 12:00:12.123934+00', '2025-01-13 12:00:12.124572+00', '2025-01-13 12:00:12.124307+00', NULL, '2025-01-13 12:10:13.041284+00', NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a226c6561736564222c2274797065223a226465666572726564222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a226f626a5f31227d7d7d', '', 'deferred', NULL, 'false', 'false', NULL, '{-5798854076198732102}', NULL, NULL, NULL, ''),
-('stripe', E'long long long long long long long long long long long long long long long long long long long long long long long long long long long long long long long long long long long long long long long long\U00002026#ffa229c8370dd4c5965a5e0032d4abca7e578fc9306ec8274f4be460c195e387', 'inline', 'completed', NULL, NULL, 'false', 'false', '1', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-12 12:00:00.066972+00', '2025-01-12 12:00:00.067605+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a226c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e6720222c2274797065223a22696e6c696e65222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a226f626a5f31227d7d7d', '', NULL, NULL, 'false', 'false', NULL, '{-5798854076198732102}', NULL, NULL, NULL, ''),
-('stripe', E'nul \U0000fffd half \U0000fffd whole \U0001f4b8 \U000000e9 '' " \\ \\x41 $$ $1 {schema} \U0000000d\U0000000a\U00000009\U00002028 -- ;#0f0a9990a1c2f431de440c06d0f4a54a79adcad69a90373797d25cafb4ba677b', 'inline', 'completed', NULL, NULL, 'false', 'false', '1', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-12 12:00:00.064393+00', '2025-01-12 12:00:00.065264+00', NULL, NULL, NULL, NULL, NULL, '[]', E'{"nul \\u0000 half \\ud83d whole \U0001f4b8 \U000000e9 '' \\" \\\\ \\\\x41 $$ $1 {schema} \\r\\n\\t\U00002028 -- ;":"nul \\u0000 half \\ud83d whole \U0001f4b8 \U000000e9 '' \\" \\\\ \\\\x41 $$ $1 {schema} \\r\\n\\t\U00002028 -- ;"}', '{"content-type":"application/json"}', E'\\x7b226964223a226e756c205c75303030302068616c66205c75643833642077686f6c6520f09f92b820c3a92027205c22205c5c205c5c783431202424202431207b736368656d617d205c725c6e5c74e280a8202d2d203b222c2274797065223a22696e6c696e65222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a226f626a5f31227d7d7d', '', NULL, NULL, 'false', 'false', NULL, '{-5798854076198732102}', NULL, NULL, NULL, ''),
-('stripe', 'postponed', 'inline', 'pending', NULL, NULL, 'false', 'false', '0', '0', '0', '1', '0', '2025-01-10 00:00:00+00', '2025-01-13 12:00:13.049318+00', '2025-01-13 12:00:13.050569+00', '2025-01-13 12:01:13.050569+00', NULL, NULL, '2025-01-13 12:00:13.050569+00', NULL, '[{"at": "2026-12-31T12:53:31.586569+00:00", "message": "no account yet"}]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a22706f7374706f6e6564222c2274797065223a22696e6c696e65222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a226f626a5f31227d7d7d', '', 'inline', NULL, 'false', 'false', NULL, '{-5798854076198732102}', NULL, NULL, NULL, ''),
-('stripe', 'pruned', 'inline', 'completed', NULL, NULL, 'false', 'false', '1', '0', '1', '0', '0', '2025-01-10 00:00:00+00', '2025-01-11 12:00:00.052038+00', '2025-01-11 12:00:00.054064+00', NULL, NULL, NULL, NULL, NULL, '[]', '{"kept":true}', NULL, NULL, '', NULL, NULL, 'false', 'false', NULL, '{-5798854076198732102}', NULL, NULL, NULL, ''),
-('stripe', 'skipped_handler', 'inline', 'skipped', 'handler', NULL, 'false', 'false', '1', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-12 12:00:00.017076+00', '2025-01-12 12:00:00.018995+00', NULL, NULL, NULL, NULL, NULL, '[{"at": "2026-12-31T12:53:18.390995+00:00", "message": "not paid"}]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a22736b69707065645f68616e646c6572222c2274797065223a22696e6c696e65222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a226f626a5f31227d7d7d', '', 'inline', NULL, 'false', 'false', NULL, '{-5798854076198732102}', NULL, NULL, NULL, ''),
-('stripe', 'skipped_manual', 'deferred', 'skipped', 'manual', NULL, 'false', 'false', '0', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-12 12:00:00.028519+00', '2025-01-12 12:00:00.03271+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a22736b69707065645f6d616e75616c222c2274797065223a226465666572726564222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a226f626a5f31227d7d7d', '', 'deferred', NULL, 'false', 'false', NULL, '{-5798854076198732102}', NULL, NULL, '[{"at": "2026-12-31T12:53:18.40471+00:00", "action": "skip", "origin": "api"}]', ''),
-('stripe', 'skipped_mode', 'inline', 'skipped', 'mode', NULL, 'false', 'false', '0', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-12 12:00:00.021765+00', '2025-01-12 12:00:00.022434+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a22736b69707065645f6d6f6465222c2274797065223a22696e6c696e65222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a747275652c2264617461223a7b226f626a656374223a7b226964223a226f626a5f31227d7d7d', '', NULL, NULL, 'false', 'false', NULL, '{-5798854076198732102}', NULL, NULL, NULL, ''),
-('stripe', 'skipped_once', 'invoice.paid', 'skipped', 'once', NULL, 'false', 'false', '0', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-12 12:00:00.040595+00', '2025-01-12 12:00:00.041446+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a22736b69707065645f6f6e6365222c2274797065223a22696e766f6963652e70616964222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a22696e5f31227d7d7d', '', NULL, NULL, 'false', 'false', NULL, '{9015561710329183642,9015561710329183643}', '["credit","in_1"]', NULL, NULL, ''),
-('stripe', 'skipped_stale', 'customer.subscription.updated', 'skipped', 'stale', NULL, 'false', 'false', '0', '0', '0', '0', '0', '2025-01-09 23:59:59+00', '2025-01-12 12:00:00.054454+00', '2025-01-12 12:00:00.055402+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a22736b69707065645f7374616c65222c2274797065223a22637573746f6d65722e737562736372697074696f6e2e75706461746564222c2263726561746564223a313733363436373139392c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a227375625f31227d7d7d', '', NULL, NULL, 'false', 'false', NULL, '{1414261111587435840,1414261111587435841}', 'latest', NULL, NULL, ''),
-('stripe', 'skipped_unhandled', 'unknown', 'skipped', 'unhandled', NULL, 'false', 'false', '0', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-12 12:00:00.024623+00', '2025-01-12 12:00:00.02544+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a22736b69707065645f756e68616e646c6564222c2274797065223a22756e6b6e6f776e222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a226f626a5f31227d7d7d', '', NULL, NULL, 'false', 'false', NULL, '{-5798854076198732102}', NULL, NULL, NULL, ''),
-('stripe', 'tie_1', 'customer.subscription.updated', 'completed', NULL, NULL, 'false', 'false', '1', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-12 12:00:00.057466+00', '2025-01-12 12:00:00.058518+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a227469655f31222c2274797065223a22637573746f6d65722e737562736372697074696f6e2e75706461746564222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a227375625f32222c227365617473223a317d7d7d', '', NULL, NULL, 'false', 'false', NULL, '{-6423597501884579244,-6423597501884579243}', NULL, NULL, NULL, ''),
-('stripe', 'tie_2', 'customer.subscription.updated', 'completed', NULL, NULL, 'false', 'false', '1', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-12 12:00:00.060457+00', '2025-01-12 12:00:00.062281+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a227469655f32222c2274797065223a22637573746f6d65722e737562736372697074696f6e2e75706461746564222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a227375625f32222c227365617473223a327d7d7d', '', NULL, NULL, 'false', 'false', NULL, '{-6423597501884579244,-6423597501884579243}', NULL, NULL, NULL, ''),
-('stripe', 'took_once_key', 'invoice.paid', 'completed', NULL, NULL, 'false', 'false', '1', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-12 12:00:00.035412+00', '2025-01-12 12:00:00.037751+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a22746f6f6b5f6f6e63655f6b6579222c2274797065223a22696e766f6963652e70616964222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a22696e5f31227d7d7d', '', NULL, NULL, 'false', 'false', NULL, '{9015561710329183642,9015561710329183643}', NULL, NULL, NULL, ''),
-('stripe', 'waiting', 'invoice.paid', 'pending', NULL, NULL, 'false', 'false', '0', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-13 12:00:15.123934+00', '2025-01-13 12:00:15.126716+00', '2025-01-13 12:00:17.200536+00', NULL, NULL, NULL, '["credit","in_held"]', '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a2277616974696e67222c2274797065223a22696e766f6963652e70616964222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a22696e5f68656c64227d7d7d', '', 'invoice.paid', NULL, 'false', 'false', NULL, '{-2026992745227001726,-2026992745227001725}', NULL, NULL, NULL, ''),
-('twilio', 'due_form', 'message.received', 'pending', NULL, NULL, 'false', 'false', '0', '0', '0', '0', '0', NULL, '2025-01-13 12:00:17.237299+00', '2025-01-13 12:00:17.237841+00', '2025-01-13 12:00:17.237599+00', NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/x-www-form-urlencoded","i-twilio-idempotency-token":"due_form"}', E'\\x4d6573736167655369643d534d3126536d735374617475733d726563656976656426426f64793d61253242622b2532362b254333254139', '', '*', NULL, 'false', 'false', NULL, '{-2268511029861090148}', NULL, NULL, NULL, '');
+('github', 'due_github', 'issues.opened', 'pending', NULL, NULL, 'false', 'false', '0', '0', '0', '0', '0', NULL, '2025-01-13 12:00:12.703605+00', '2025-01-13 12:00:12.704102+00', '2025-01-13 12:00:12.703816+00', NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json","x-github-delivery":"due_github","x-github-event":"issues"}', E'\\x7b22616374696f6e223a226f70656e6564227d', '', '*', NULL, 'false', 'false', NULL, '{}', NULL, NULL, NULL, ''),
+('gocardless', 'due_batch_1', 'payments.paid_out', 'pending', NULL, NULL, 'false', 'false', '0', '0', '0', '0', '0', '2025-01-10 00:00:00.123+00', '2025-01-13 12:00:12.706171+00', '2025-01-13 12:00:12.70663+00', '2025-01-13 12:00:12.706365+00', NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a226475655f62617463685f31222c227265736f757263655f74797065223a227061796d656e7473222c22616374696f6e223a22706169645f6f7574222c22637265617465645f6174223a22323032352d30312d31305430303a30303a30302e3132335a227d', '', '*', NULL, 'false', 'false', NULL, '{}', NULL, NULL, NULL, ''),
+('gocardless', 'due_batch_2', 'payments.paid_out', 'pending', NULL, NULL, 'false', 'false', '0', '0', '0', '0', '0', '2025-01-10 00:00:00.123+00', '2025-01-13 12:00:12.706171+00', '2025-01-13 12:00:12.706769+00', '2025-01-13 12:00:12.706365+00', NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a226475655f62617463685f32222c227265736f757263655f74797065223a227061796d656e7473222c22616374696f6e223a22706169645f6f7574222c22637265617465645f6174223a22323032352d30312d31305430303a30303a30302e3132335a227d', '', '*', NULL, 'false', 'false', NULL, '{}', NULL, NULL, NULL, ''),
+('stripe', 'awkward_bytes', 'inline', 'completed', NULL, NULL, 'false', 'false', '1', '0', '0', '0', '0', NULL, '2025-01-12 12:00:00.077523+00', '2025-01-12 12:00:00.078308+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, E'{"content-type":"application/json","x-note":"caf\U000000e9 \\\\ \\"''"}', E'\\x207b226964223a2261776b776172645f6279746573222c0d0a092274797065223a22696e6c696e65222c20226c6976656d6f6465223a66616c73652c2022626967223a31323334353637383930313233343536373839302c202265736361706564223a225c75303030305c75643833645c7530306539222c2022726177223a22c3a9f09f92b8222c20226e223a312e307d0a', '', NULL, NULL, 'false', 'false', NULL, '{}', NULL, NULL, NULL, ''),
+('stripe', 'backoff', 'inline', 'pending', NULL, NULL, 'false', 'false', '1', '1', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-12 12:00:00.094818+00', '2025-01-12 12:00:00.095658+00', '2113-01-04 10:59:26.911658+00', NULL, NULL, NULL, NULL, '[{"at": "2026-12-31T13:00:33.104658+00:00", "message": "the ledger is down"}]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a226261636b6f6666222c2274797065223a22696e6c696e65222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a226f626a5f31227d7d7d', '', 'inline', NULL, 'false', 'false', NULL, '{-5798854076198732102}', NULL, NULL, NULL, ''),
+('stripe', 'completed', 'inline', 'completed', NULL, NULL, 'false', 'false', '1', '0', '1', '0', '0', '2025-01-10 00:00:00+00', '2025-01-12 12:00:00.004356+00', '2025-01-12 12:00:00.006755+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a22636f6d706c65746564222c2274797065223a22696e6c696e65222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a226f626a5f31227d7d7d', '', NULL, NULL, 'false', 'false', NULL, '{-5798854076198732102}', NULL, NULL, NULL, ''),
+('stripe', 'completed_with_result', 'inline', 'completed', NULL, NULL, 'false', 'false', '1', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-12 12:00:00.011784+00', '2025-01-12 12:00:00.012997+00', NULL, NULL, NULL, NULL, NULL, '[]', E'{"credited":5000,"list":[null,1.5,"\U000000e9"]}', '{"content-type":"application/json"}', E'\\x7b226964223a22636f6d706c657465645f776974685f726573756c74222c2274797065223a22696e6c696e65222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a226f626a5f31227d7d7d', '', NULL, NULL, 'false', 'false', NULL, '{-5798854076198732102}', NULL, NULL, NULL, ''),
+('stripe', 'crashing', 'deferred', 'pending', NULL, NULL, 'false', 'true', '0', '0', '0', '0', '3', '2025-01-10 00:00:00+00', '2025-01-13 12:00:00.002516+00', '2025-01-13 12:00:00.003893+00', '2025-01-13 12:00:00.002914+00', NULL, '2025-01-13 12:10:08.53689+00', NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a226372617368696e67222c2274797065223a226465666572726564222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a226f626a5f31227d7d7d', '', 'deferred', NULL, 'false', 'false', NULL, '{-5798854076198732102}', NULL, NULL, NULL, ''),
+('stripe', 'due', 'deferred', 'pending', NULL, NULL, 'false', 'false', '0', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-13 12:00:12.698501+00', '2025-01-13 12:00:12.699193+00', '2025-01-13 12:00:12.698756+00', NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a22647565222c2274797065223a226465666572726564222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a226f626a5f31227d7d7d', '', 'deferred', NULL, 'false', 'false', NULL, '{-5798854076198732102}', NULL, NULL, NULL, ''),
+('stripe', 'early', 'deferred', 'pending', NULL, NULL, 'false', 'false', '1', '1', '1', '0', '0', '2025-01-10 00:00:00+00', '2025-01-13 12:00:08.554796+00', '2025-01-13 12:00:12.694776+00', '2025-01-13 12:00:12.694776+00', '2114-12-23 12:00:08.577027+00', NULL, NULL, NULL, '[{"at": "2026-12-31T13:00:41.761027+00:00", "message": "the ledger is down"}]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a226561726c79222c2274797065223a226465666572726564222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a226f626a5f31227d7d7d', '', 'deferred', NULL, 'false', 'false', NULL, '{-5798854076198732102}', NULL, NULL, NULL, ''),
+('stripe', 'failed', 'inline', 'failed', NULL, NULL, 'true', 'false', '1', '1', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-12 12:00:00.087834+00', '2025-01-12 12:00:00.089881+00', NULL, NULL, NULL, NULL, NULL, E'[{"at": "2026-12-31T13:00:33.098881+00:00", "code": "its_code", "message": "nul \U0000fffd half \U0000fffd whole \U0001f4b8 \U000000e9 '' \\" \\\\ \\\\x41 $$ $1 {schema} \\r\\n\\t\U00002028 -- ;"}]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a226661696c6564222c2274797065223a22696e6c696e65222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a226f626a5f31227d7d7d', '', 'inline', NULL, 'false', 'false', NULL, '{-5798854076198732102}', NULL, NULL, NULL, ''),
+('stripe', 'failed_unreported', 'inline', 'failed', NULL, NULL, 'true', 'false', '1', '1', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-13 12:00:08.587056+00', '2025-01-13 12:00:08.589171+00', NULL, NULL, NULL, NULL, NULL, '[{"at": "2026-12-31T13:00:41.773171+00:00", "message": "no such plan"}]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a226661696c65645f756e7265706f72746564222c2274797065223a22696e6c696e65222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a226f626a5f31227d7d7d', '', 'inline', NULL, 'false', 'false', NULL, '{-5798854076198732102}', NULL, NULL, NULL, ''),
+('stripe', 'imported', 'unknown', 'completed', NULL, NULL, 'false', 'false', '0', '0', '0', '0', '0', NULL, '2025-01-11 12:00:00.190453+00', '2025-01-11 12:00:00.191998+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, NULL, NULL, '', NULL, NULL, 'false', 'false', NULL, NULL, NULL, NULL, NULL, ''),
+('stripe', 'keyed', 'inline', 'completed', NULL, NULL, 'false', 'false', '1', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-12 12:00:00.015346+00', '2025-01-12 12:00:00.016393+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a226b65796564222c2274797065223a22696e6c696e65222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a226f626a5f31227d7d7d', '', NULL, NULL, 'false', 'false', NULL, '{-5798854076198732102}', NULL, NULL, NULL, ''),
+('stripe', 'latest', 'customer.subscription.updated', 'completed', NULL, NULL, 'false', 'false', '1', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-12 12:00:00.056468+00', '2025-01-12 12:00:00.058441+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a226c6174657374222c2274797065223a22637573746f6d65722e737562736372697074696f6e2e75706461746564222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a227375625f31222c22737461747573223a22706173745f647565227d2c2270726576696f75735f61747472696275746573223a7b22737461747573223a22616374697665227d7d7d', '', NULL, NULL, 'false', 'false', NULL, '{1414261111587435840,1414261111587435841}', NULL, NULL, NULL, ''),
+('stripe', 'leased', 'deferred', 'pending', NULL, NULL, 'false', 'false', '0', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-13 12:00:07.64707+00', '2025-01-13 12:00:07.647713+00', '2025-01-13 12:00:07.647314+00', NULL, '2025-01-13 12:10:08.53689+00', NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a226c6561736564222c2274797065223a226465666572726564222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a226f626a5f31227d7d7d', '', 'deferred', NULL, 'false', 'false', NULL, '{-5798854076198732102}', NULL, NULL, NULL, ''),
+('stripe', E'long long long long long long long long long long long long long long long long long long long long long long long long long long long long long long long long long long long long long long long long\U00002026#ffa229c8370dd4c5965a5e0032d4abca7e578fc9306ec8274f4be460c195e387', 'inline', 'completed', NULL, NULL, 'false', 'false', '1', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-12 12:00:00.074962+00', '2025-01-12 12:00:00.075631+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a226c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e67206c6f6e6720222c2274797065223a22696e6c696e65222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a226f626a5f31227d7d7d', '', NULL, NULL, 'false', 'false', NULL, '{-5798854076198732102}', NULL, NULL, NULL, ''),
+('stripe', E'nul \U0000fffd half \U0000fffd whole \U0001f4b8 \U000000e9 '' " \\ \\x41 $$ $1 {schema} \U0000000d\U0000000a\U00000009\U00002028 -- ;#0f0a9990a1c2f431de440c06d0f4a54a79adcad69a90373797d25cafb4ba677b', 'inline', 'completed', NULL, NULL, 'false', 'false', '1', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-12 12:00:00.072183+00', '2025-01-12 12:00:00.073124+00', NULL, NULL, NULL, NULL, NULL, '[]', E'{"nul \\u0000 half \\ud83d whole \U0001f4b8 \U000000e9 '' \\" \\\\ \\\\x41 $$ $1 {schema} \\r\\n\\t\U00002028 -- ;":"nul \\u0000 half \\ud83d whole \U0001f4b8 \U000000e9 '' \\" \\\\ \\\\x41 $$ $1 {schema} \\r\\n\\t\U00002028 -- ;"}', '{"content-type":"application/json"}', E'\\x7b226964223a226e756c205c75303030302068616c66205c75643833642077686f6c6520f09f92b820c3a92027205c22205c5c205c5c783431202424202431207b736368656d617d205c725c6e5c74e280a8202d2d203b222c2274797065223a22696e6c696e65222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a226f626a5f31227d7d7d', '', NULL, NULL, 'false', 'false', NULL, '{-5798854076198732102}', NULL, NULL, NULL, ''),
+('stripe', 'postponed', 'inline', 'pending', NULL, NULL, 'false', 'false', '0', '0', '0', '1', '0', '2025-01-10 00:00:00+00', '2025-01-13 12:00:08.544603+00', '2025-01-13 12:00:08.547578+00', '2025-01-13 12:01:08.547578+00', NULL, NULL, '2025-01-13 12:00:08.547578+00', NULL, '[{"at": "2026-12-31T13:00:41.731578+00:00", "message": "no account yet"}]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a22706f7374706f6e6564222c2274797065223a22696e6c696e65222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a226f626a5f31227d7d7d', '', 'inline', NULL, 'false', 'false', NULL, '{-5798854076198732102}', NULL, NULL, NULL, ''),
+('stripe', 'pruned', 'inline', 'completed', NULL, NULL, 'false', 'false', '1', '0', '1', '0', '0', '2025-01-10 00:00:00+00', '2025-01-11 12:00:00.057453+00', '2025-01-11 12:00:00.059936+00', NULL, NULL, NULL, NULL, NULL, '[]', '{"kept":true}', NULL, NULL, '', NULL, NULL, 'false', 'false', NULL, '{-5798854076198732102}', NULL, NULL, NULL, ''),
+('stripe', 'skipped_handler', 'inline', 'skipped', 'handler', NULL, 'false', 'false', '1', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-12 12:00:00.020496+00', '2025-01-12 12:00:00.022825+00', NULL, NULL, NULL, NULL, NULL, '[{"at": "2026-12-31T13:00:33.031825+00:00", "message": "not paid"}]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a22736b69707065645f68616e646c6572222c2274797065223a22696e6c696e65222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a226f626a5f31227d7d7d', '', 'inline', NULL, 'false', 'false', NULL, '{-5798854076198732102}', NULL, NULL, NULL, ''),
+('stripe', 'skipped_manual', 'deferred', 'skipped', 'manual', NULL, 'false', 'false', '0', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-12 12:00:00.033664+00', '2025-01-12 12:00:00.039827+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a22736b69707065645f6d616e75616c222c2274797065223a226465666572726564222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a226f626a5f31227d7d7d', '', 'deferred', NULL, 'false', 'false', NULL, '{-5798854076198732102}', NULL, NULL, '[{"at": "2026-12-31T13:00:33.048827+00:00", "action": "skip", "origin": "api"}]', ''),
+('stripe', 'skipped_mode', 'inline', 'skipped', 'mode', NULL, 'false', 'false', '0', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-12 12:00:00.025759+00', '2025-01-12 12:00:00.026488+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a22736b69707065645f6d6f6465222c2274797065223a22696e6c696e65222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a747275652c2264617461223a7b226f626a656374223a7b226964223a226f626a5f31227d7d7d', '', NULL, NULL, 'false', 'false', NULL, '{-5798854076198732102}', NULL, NULL, NULL, ''),
+('stripe', 'skipped_once', 'invoice.paid', 'skipped', 'once', NULL, 'false', 'false', '0', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-12 12:00:00.047413+00', '2025-01-12 12:00:00.048287+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a22736b69707065645f6f6e6365222c2274797065223a22696e766f6963652e70616964222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a22696e5f31227d7d7d', '', NULL, NULL, 'false', 'false', NULL, '{9015561710329183642,9015561710329183643}', '["credit","in_1"]', NULL, NULL, ''),
+('stripe', 'skipped_stale', 'customer.subscription.updated', 'skipped', 'stale', NULL, 'false', 'false', '0', '0', '0', '0', '0', '2025-01-09 23:59:59+00', '2025-01-12 12:00:00.06075+00', '2025-01-12 12:00:00.061766+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a22736b69707065645f7374616c65222c2274797065223a22637573746f6d65722e737562736372697074696f6e2e75706461746564222c2263726561746564223a313733363436373139392c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a227375625f31227d7d7d', '', NULL, NULL, 'false', 'false', NULL, '{1414261111587435840,1414261111587435841}', 'latest', NULL, NULL, ''),
+('stripe', 'skipped_unhandled', 'unknown', 'skipped', 'unhandled', NULL, 'false', 'false', '0', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-12 12:00:00.029759+00', '2025-01-12 12:00:00.030534+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a22736b69707065645f756e68616e646c6564222c2274797065223a22756e6b6e6f776e222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a226f626a5f31227d7d7d', '', NULL, NULL, 'false', 'false', NULL, '{-5798854076198732102}', NULL, NULL, NULL, ''),
+('stripe', 'tie_1', 'customer.subscription.updated', 'completed', NULL, NULL, 'false', 'false', '1', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-12 12:00:00.063858+00', '2025-01-12 12:00:00.065864+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a227469655f31222c2274797065223a22637573746f6d65722e737562736372697074696f6e2e75706461746564222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a227375625f32222c227365617473223a317d7d7d', '', NULL, NULL, 'false', 'false', NULL, '{-6423597501884579244,-6423597501884579243}', NULL, NULL, NULL, ''),
+('stripe', 'tie_2', 'customer.subscription.updated', 'completed', NULL, NULL, 'false', 'false', '1', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-12 12:00:00.067912+00', '2025-01-12 12:00:00.069926+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a227469655f32222c2274797065223a22637573746f6d65722e737562736372697074696f6e2e75706461746564222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a227375625f32222c227365617473223a327d7d7d', '', NULL, NULL, 'false', 'false', NULL, '{-6423597501884579244,-6423597501884579243}', NULL, NULL, NULL, ''),
+('stripe', 'took_once_key', 'invoice.paid', 'completed', NULL, NULL, 'false', 'false', '1', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-12 12:00:00.042509+00', '2025-01-12 12:00:00.044836+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a22746f6f6b5f6f6e63655f6b6579222c2274797065223a22696e766f6963652e70616964222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a22696e5f31227d7d7d', '', NULL, NULL, 'false', 'false', NULL, '{9015561710329183642,9015561710329183643}', NULL, NULL, NULL, ''),
+('stripe', 'waiting', 'invoice.paid', 'pending', NULL, NULL, 'false', 'false', '0', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-13 12:00:10.599822+00', '2025-01-13 12:00:10.60249+00', '2025-01-13 12:00:12.679293+00', NULL, NULL, NULL, '["credit","in_held"]', '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a2277616974696e67222c2274797065223a22696e766f6963652e70616964222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a22696e5f68656c64227d7d7d', '', 'invoice.paid', NULL, 'false', 'false', NULL, '{-2026992745227001726,-2026992745227001725}', NULL, NULL, NULL, ''),
+('twilio', 'due_form', 'message.received', 'pending', NULL, NULL, 'false', 'false', '0', '0', '0', '0', '0', NULL, '2025-01-13 12:00:12.710093+00', '2025-01-13 12:00:12.71054+00', '2025-01-13 12:00:12.7103+00', NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/x-www-form-urlencoded","i-twilio-idempotency-token":"due_form"}', E'\\x4d6573736167655369643d534d3126536d735374617475733d726563656976656426426f64793d61253242622b2532362b254333254139', '', '*', NULL, 'false', 'false', NULL, '{-2268511029861090148}', NULL, NULL, NULL, '');
 ALTER TABLE hookonce_released.events ENABLE TRIGGER USER;
 
 ALTER TABLE hookonce_released.messages DISABLE TRIGGER USER;
 DELETE FROM hookonce_released.messages;
 INSERT INTO hookonce_released.messages (id, kind, key, source, event_id, status, ran_alone, attempts, postponements, crashes, created_at, updated_at, first_tried_at, due_at, lease, leased_until, errors, payload, tenant, cut_overs, due_since, actions, shard_key) OVERRIDING SYSTEM VALUE VALUES
-('0b728c4e-3432-446d-82b5-dfe3130eaf91', 'receipt', NULL, 'stripe', 'pruned', 'sent', 'false', '1', '0', '0', '2025-01-11 12:00:00.052038+00', '2025-01-11 12:00:00.108542+00', '2025-01-11 12:00:00.093382+00', NULL, NULL, NULL, '[]', NULL, '', NULL, '2025-01-11 12:00:00.054384+00', NULL, ''),
-('1ab2d8b9-b9b3-4069-99cd-c7e37804f653', 'receipt', NULL, NULL, NULL, 'sent', 'false', '1', '0', '0', '2025-01-12 12:00:00.043961+00', '2025-01-12 12:00:00.10772+00', '2025-01-12 12:00:00.100762+00', NULL, NULL, NULL, '[]', '{"name":"from hooks.once"}', '', NULL, '2025-01-12 12:00:00.04601+00', NULL, ''),
-('2ab90421-990d-4412-b116-a133b4ad22ca', 'receipt', NULL, NULL, NULL, 'pending', 'false', '0', '1', '0', '2025-01-13 12:00:13.051957+00', '2025-01-13 12:00:13.089963+00', '2025-01-13 12:00:13.077041+00', '2025-01-13 12:01:13.089963+00', NULL, NULL, '[{"at": "2026-12-31T12:53:31.625963+00:00", "message": "rate limited"}]', '{"name":"postponed"}', '', NULL, '2025-01-13 12:00:13.053278+00', NULL, ''),
-('341dc9ce-fabf-83ce-8e3d-8cfaaebe5176', 'receipt', E'nul \U0000fffd half \U0000fffd whole \U0001f4b8 \U000000e9 '' " \\ \\x41 $$ $1 {schema} \U0000000d\U0000000a\U00000009\U00002028 -- ;#0f0a9990a1c2f431de440c06d0f4a54a79adcad69a90373797d25cafb4ba677b', 'stripe', E'nul \U0000fffd half \U0000fffd whole \U0001f4b8 \U000000e9 '' " \\ \\x41 $$ $1 {schema} \U0000000d\U0000000a\U00000009\U00002028 -- ;#0f0a9990a1c2f431de440c06d0f4a54a79adcad69a90373797d25cafb4ba677b', 'sent', 'false', '1', '0', '0', '2025-01-12 12:00:00.064393+00', '2025-01-12 12:00:00.106831+00', '2025-01-12 12:00:00.100762+00', NULL, NULL, NULL, '[]', E'{"name":"awkward","nul \\u0000 half \\ud83d whole \U0001f4b8 \U000000e9 '' \\" \\\\ \\\\x41 $$ $1 {schema} \\r\\n\\t\U00002028 -- ;":"nul \\u0000 half \\ud83d whole \U0001f4b8 \U000000e9 '' \\" \\\\ \\\\x41 $$ $1 {schema} \\r\\n\\t\U00002028 -- ;"}', '', NULL, '2025-01-12 12:00:00.065406+00', NULL, ''),
-('457bcf2e-4daa-4bcc-ae7b-d9ad482646a1', 'receipt', NULL, NULL, NULL, 'pending', 'false', '1', '0', '0', '2025-01-13 12:00:12.125919+00', '2025-01-13 12:00:12.127227+00', '2025-01-13 12:00:13.015151+00', '2025-01-13 12:00:12.127225+00', 'e90ada01-5fa4-42d8-86f2-b7a8c38ea1c5', '2025-01-13 12:10:13.04432+00', '[]', '{"name":"leased"}', '', NULL, '2025-01-13 12:00:12.127225+00', NULL, ''),
-('523e8236-cfc7-4adf-95fe-0c5b4de65da1', 'receipt', NULL, NULL, NULL, 'pending', 'false', '0', '0', '0', '2025-01-13 12:00:17.220336+00', '2025-01-13 12:00:17.222369+00', NULL, '2025-01-13 12:00:17.222367+00', NULL, NULL, '[]', '{"name":"due"}', '', NULL, NULL, NULL, ''),
-('52741d29-faac-813c-8ce3-fa6059d55454', 'receipt', 'pruned', 'stripe', 'pruned', 'sent', 'false', '1', '0', '0', '2025-01-11 12:00:00.052038+00', '2025-01-11 12:00:00.109862+00', '2025-01-11 12:00:00.093382+00', NULL, NULL, NULL, '[]', NULL, '', NULL, '2025-01-11 12:00:00.054636+00', NULL, ''),
-('5426ad85-8373-4bfb-85e8-f2998cd6ee92', 'receipt', NULL, NULL, NULL, 'failed', 'false', '1', '0', '0', '2025-01-12 12:00:00.072655+00', '2025-01-12 12:00:00.1099+00', '2025-01-12 12:00:00.100762+00', NULL, NULL, NULL, '[{"at": "2026-12-31T12:53:18.4819+00:00", "message": "no such mailbox"}]', '{"name":"failed"}', '', NULL, '2025-01-12 12:00:00.073615+00', NULL, ''),
-('8a7ccf35-0e7d-48db-b4d4-3d8728ca6a04', 'receipt', NULL, NULL, NULL, 'pending', 'false', '0', '0', '0', '2025-01-12 12:00:00.075695+00', '2025-01-12 12:00:00.076502+00', NULL, '2113-01-04 11:06:41.540501+00', NULL, NULL, '[]', '{"name":"delayed"}', '', NULL, NULL, NULL, ''),
-('9a7cd70a-bf4c-48fc-a65f-86467e8f787f', 'receipt', NULL, NULL, NULL, 'pending', 'true', '4', '0', '3', '2025-01-13 12:00:08.316322+00', '2025-01-13 12:00:08.317778+00', '2025-01-13 12:00:09.308522+00', '2025-01-13 12:00:08.317776+00', '1b8c170c-bf2c-4195-b177-fc5801736029', '2025-01-13 12:10:13.04432+00', '[]', '{"name":"crashing"}', '', NULL, '2025-01-13 12:00:08.317776+00', NULL, ''),
-('b682562c-3686-4825-aadd-593daf0cf69e', 'receipt', NULL, NULL, NULL, 'pending', 'false', '1', '0', '0', '2025-01-12 12:00:00.074192+00', '2025-01-12 12:00:00.108911+00', '2025-01-12 12:00:00.100762+00', '2113-01-04 11:06:41.572911+00', NULL, NULL, '[{"at": "2026-12-31T12:53:18.480911+00:00", "message": "the mail service is down"}]', '{"name":"backoff"}', '', NULL, '2025-01-12 12:00:00.075091+00', NULL, ''),
-('cac02907-6a90-4e8d-bc91-48807c35cbe2', 'receipt', NULL, NULL, NULL, 'skipped', 'false', '1', '0', '0', '2025-01-12 12:00:00.071035+00', '2025-01-12 12:00:00.108353+00', '2025-01-12 12:00:00.100762+00', NULL, NULL, NULL, '[{"at": "2026-12-31T12:53:18.480353+00:00", "message": "unsubscribed"}]', '{"name":"skipped"}', '', NULL, '2025-01-12 12:00:00.072024+00', NULL, ''),
-('d093b7ec-3608-8102-84c3-ee5a65391b8a', 'receipt', 'in_1', 'stripe', 'keyed', 'sent', 'false', '1', '0', '0', '2025-01-12 12:00:00.012115+00', '2025-01-12 12:00:00.107318+00', '2025-01-12 12:00:00.100762+00', NULL, NULL, NULL, '[]', '{"name":"keyed"}', '', NULL, '2025-01-12 12:00:00.013344+00', NULL, ''),
-('f5cac620-4b74-4e7d-a66a-675fc2a32e72', 'receipt', NULL, 'stripe', 'completed', 'sent', 'false', '1', '0', '0', '2025-01-12 12:00:00.003957+00', '2025-01-12 12:00:00.106546+00', '2025-01-12 12:00:00.100762+00', NULL, NULL, NULL, '[]', '{"name":"sent"}', '', NULL, '2025-01-12 12:00:00.006306+00', NULL, '');
+('1129675a-de51-437a-a968-56bbac022b00', 'receipt', NULL, NULL, NULL, 'pending', 'false', '0', '1', '0', '2025-01-13 12:00:08.550352+00', '2025-01-13 12:00:08.574361+00', '2025-01-13 12:00:08.567214+00', '2025-01-13 12:01:08.574361+00', NULL, NULL, '[{"at": "2026-12-31T13:00:41.758361+00:00", "message": "rate limited"}]', '{"name":"postponed"}', '', NULL, '2025-01-13 12:00:08.552194+00', NULL, ''),
+('314be990-f9e3-42fe-80ec-743d4d229f29', 'receipt', NULL, NULL, NULL, 'pending', 'true', '4', '0', '3', '2025-01-13 12:00:03.95679+00', '2025-01-13 12:00:03.959897+00', '2025-01-13 12:00:04.869997+00', '2025-01-13 12:00:03.959896+00', 'edb5bb0d-692e-41c9-b4d1-34abd7530441', '2025-01-13 12:10:08.538768+00', '[]', '{"name":"crashing"}', '', NULL, '2025-01-13 12:00:03.959896+00', NULL, ''),
+('341dc9ce-fabf-83ce-8e3d-8cfaaebe5176', 'receipt', E'nul \U0000fffd half \U0000fffd whole \U0001f4b8 \U000000e9 '' " \\ \\x41 $$ $1 {schema} \U0000000d\U0000000a\U00000009\U00002028 -- ;#0f0a9990a1c2f431de440c06d0f4a54a79adcad69a90373797d25cafb4ba677b', 'stripe', E'nul \U0000fffd half \U0000fffd whole \U0001f4b8 \U000000e9 '' " \\ \\x41 $$ $1 {schema} \U0000000d\U0000000a\U00000009\U00002028 -- ;#0f0a9990a1c2f431de440c06d0f4a54a79adcad69a90373797d25cafb4ba677b', 'sent', 'false', '1', '0', '0', '2025-01-12 12:00:00.072183+00', '2025-01-12 12:00:00.117399+00', '2025-01-12 12:00:00.108204+00', NULL, NULL, NULL, '[]', E'{"name":"awkward","nul \\u0000 half \\ud83d whole \U0001f4b8 \U000000e9 '' \\" \\\\ \\\\x41 $$ $1 {schema} \\r\\n\\t\U00002028 -- ;":"nul \\u0000 half \\ud83d whole \U0001f4b8 \U000000e9 '' \\" \\\\ \\\\x41 $$ $1 {schema} \\r\\n\\t\U00002028 -- ;"}', '', NULL, '2025-01-12 12:00:00.073285+00', NULL, ''),
+('3daf062f-1b5c-4530-b6d5-62b3a215effb', 'receipt', NULL, NULL, NULL, 'pending', 'false', '1', '0', '0', '2025-01-13 12:00:07.648801+00', '2025-01-13 12:00:07.650078+00', '2025-01-13 12:00:08.510178+00', '2025-01-13 12:00:07.650076+00', '4f4dfcf8-f46f-41cc-9a1e-a66ffed2b02c', '2025-01-13 12:10:08.538768+00', '[]', '{"name":"leased"}', '', NULL, '2025-01-13 12:00:07.650076+00', NULL, ''),
+('3f791939-b9fc-41df-b404-32cac79b7822', 'receipt', NULL, NULL, NULL, 'pending', 'false', '1', '0', '0', '2025-01-12 12:00:00.082642+00', '2025-01-12 12:00:00.120487+00', '2025-01-12 12:00:00.108204+00', '2113-01-04 10:59:26.936487+00', NULL, NULL, '[{"at": "2026-12-31T13:00:33.129487+00:00", "message": "the mail service is down"}]', '{"name":"backoff"}', '', NULL, '2025-01-12 12:00:00.08358+00', NULL, ''),
+('52741d29-faac-813c-8ce3-fa6059d55454', 'receipt', 'pruned', 'stripe', 'pruned', 'sent', 'false', '1', '0', '0', '2025-01-11 12:00:00.057453+00', '2025-01-11 12:00:00.133536+00', '2025-01-11 12:00:00.12474+00', NULL, NULL, NULL, '[]', NULL, '', NULL, '2025-01-11 12:00:00.060712+00', NULL, ''),
+('690b90ad-a52e-4d13-8e9d-e1b3fdd4e892', 'receipt', NULL, NULL, NULL, 'failed', 'false', '1', '0', '0', '2025-01-12 12:00:00.080969+00', '2025-01-12 12:00:00.119831+00', '2025-01-12 12:00:00.108204+00', NULL, NULL, NULL, '[{"at": "2026-12-31T13:00:33.128831+00:00", "message": "no such mailbox"}]', '{"name":"failed"}', '', NULL, '2025-01-12 12:00:00.082011+00', NULL, ''),
+('7041ec63-b278-4f1b-aaf4-fe7e472a2351', 'receipt', NULL, NULL, NULL, 'skipped', 'false', '1', '0', '0', '2025-01-12 12:00:00.079201+00', '2025-01-12 12:00:00.116555+00', '2025-01-12 12:00:00.108204+00', NULL, NULL, NULL, '[{"at": "2026-12-31T13:00:33.125555+00:00", "message": "unsubscribed"}]', '{"name":"skipped"}', '', NULL, '2025-01-12 12:00:00.08028+00', NULL, ''),
+('95d4de7e-0a98-4094-a32f-54bbc41d5023', 'receipt', NULL, NULL, NULL, 'pending', 'false', '0', '0', '0', '2025-01-13 12:00:12.700239+00', '2025-01-13 12:00:12.701854+00', NULL, '2025-01-13 12:00:12.701853+00', NULL, NULL, '[]', '{"name":"due"}', '', NULL, NULL, NULL, ''),
+('b8601f62-33aa-456c-9e8a-42f1b51cc2af', 'receipt', NULL, 'stripe', 'pruned', 'sent', 'false', '1', '0', '0', '2025-01-11 12:00:00.057453+00', '2025-01-11 12:00:00.133394+00', '2025-01-11 12:00:00.12474+00', NULL, NULL, NULL, '[]', NULL, '', NULL, '2025-01-11 12:00:00.06037+00', NULL, ''),
+('c4ca2e0f-c4b4-4b9d-8b91-8d2768bed751', 'receipt', NULL, 'stripe', 'completed', 'sent', 'false', '1', '0', '0', '2025-01-12 12:00:00.004356+00', '2025-01-12 12:00:00.12009+00', '2025-01-12 12:00:00.108204+00', NULL, NULL, NULL, '[]', '{"name":"sent"}', '', NULL, '2025-01-12 12:00:00.007273+00', NULL, ''),
+('ca113017-1988-43f5-a25d-35e3d3ee36b1', 'receipt', NULL, NULL, NULL, 'pending', 'false', '0', '0', '0', '2025-01-12 12:00:00.084199+00', '2025-01-12 12:00:00.085073+00', NULL, '2113-01-04 10:59:26.901071+00', NULL, NULL, '[]', '{"name":"delayed"}', '', NULL, NULL, NULL, ''),
+('d093b7ec-3608-8102-84c3-ee5a65391b8a', 'receipt', 'in_1', 'stripe', 'keyed', 'sent', 'false', '1', '0', '0', '2025-01-12 12:00:00.015346+00', '2025-01-12 12:00:00.118265+00', '2025-01-12 12:00:00.108204+00', NULL, NULL, NULL, '[]', '{"name":"keyed"}', '', NULL, '2025-01-12 12:00:00.016532+00', NULL, ''),
+('ee319d98-8a0f-4f2d-aefb-5a218f908f23', 'receipt', NULL, NULL, NULL, 'sent', 'false', '1', '0', '0', '2025-01-12 12:00:00.05061+00', '2025-01-12 12:00:00.116322+00', '2025-01-12 12:00:00.108204+00', NULL, NULL, NULL, '[]', '{"name":"from hooks.once"}', '', NULL, '2025-01-12 12:00:00.052404+00', NULL, '');
 ALTER TABLE hookonce_released.messages ENABLE TRIGGER USER;
 
 ALTER TABLE hookonce_released.once_keys DISABLE TRIGGER USER;
 DELETE FROM hookonce_released.once_keys;
 INSERT INTO hookonce_released.once_keys (key, source, event_id, taken_at, tenant, cut_overs, shard_key) OVERRIDING SYSTEM VALUE VALUES
-('["backoff"]', NULL, NULL, '2025-01-12 12:00:00.074192+00', '', NULL, ''),
-('["crashing"]', NULL, NULL, '2025-01-13 12:00:08.316322+00', '', NULL, ''),
-('["credit","42"]', NULL, NULL, '2025-01-12 12:00:00.043961+00', '', NULL, ''),
-('["credit","in_1"]', 'stripe', 'took_once_key', '2025-01-12 12:00:00.035412+00', '', NULL, ''),
-('["credit","in_held"]', NULL, NULL, '2025-01-13 12:00:13.118848+00', '', NULL, ''),
-(E'["credit","nul \\u0000 half \\ud83d whole \U0001f4b8 \U000000e9 '' \\" \\\\ \\\\x41 $$ $1 {schema} \\r\\n\\t\U00002028 -- ;","long long long long long long long long long long long long long long long long long long long long long long \U00002026#979c13ea72accc5fb5a3722e29cf847084be27399c65ada5f156e1413880d1af', NULL, NULL, '2025-01-12 12:00:00.047313+00', '', NULL, ''),
-('["delayed"]', NULL, NULL, '2025-01-12 12:00:00.075695+00', '', NULL, ''),
-('["due"]', NULL, NULL, '2025-01-13 12:00:17.220336+00', '', NULL, ''),
-('["failed"]', NULL, NULL, '2025-01-12 12:00:00.072655+00', '', NULL, ''),
-('["leased"]', NULL, NULL, '2025-01-13 12:00:12.125919+00', '', NULL, ''),
-('["postponed"]', NULL, NULL, '2025-01-13 12:00:13.051957+00', '', NULL, ''),
-('["skipped"]', NULL, NULL, '2025-01-12 12:00:00.071035+00', '', NULL, '');
+('["backoff"]', NULL, NULL, '2025-01-12 12:00:00.082642+00', '', NULL, ''),
+('["crashing"]', NULL, NULL, '2025-01-13 12:00:03.95679+00', '', NULL, ''),
+('["credit","42"]', NULL, NULL, '2025-01-12 12:00:00.05061+00', '', NULL, ''),
+('["credit","in_1"]', 'stripe', 'took_once_key', '2025-01-12 12:00:00.042509+00', '', NULL, ''),
+('["credit","in_held"]', NULL, NULL, '2025-01-13 12:00:08.593345+00', '', NULL, ''),
+(E'["credit","nul \\u0000 half \\ud83d whole \U0001f4b8 \U000000e9 '' \\" \\\\ \\\\x41 $$ $1 {schema} \\r\\n\\t\U00002028 -- ;","long long long long long long long long long long long long long long long long long long long long long long \U00002026#979c13ea72accc5fb5a3722e29cf847084be27399c65ada5f156e1413880d1af', NULL, NULL, '2025-01-12 12:00:00.053751+00', '', NULL, ''),
+('["delayed"]', NULL, NULL, '2025-01-12 12:00:00.084199+00', '', NULL, ''),
+('["due"]', NULL, NULL, '2025-01-13 12:00:12.700239+00', '', NULL, ''),
+('["failed"]', NULL, NULL, '2025-01-12 12:00:00.080969+00', '', NULL, ''),
+('["leased"]', NULL, NULL, '2025-01-13 12:00:07.648801+00', '', NULL, ''),
+('["postponed"]', NULL, NULL, '2025-01-13 12:00:08.550352+00', '', NULL, ''),
+('["skipped"]', NULL, NULL, '2025-01-12 12:00:00.079201+00', '', NULL, '');
 ALTER TABLE hookonce_released.once_keys ENABLE TRIGGER USER;
 
 ALTER TABLE hookonce_released.latest_keys DISABLE TRIGGER USER;
@@ -3318,18 +3341,18 @@ ALTER TABLE hookonce_released.latest_keys ENABLE TRIGGER USER;
 ALTER TABLE hookonce_released.alerts DISABLE TRIGGER USER;
 DELETE FROM hookonce_released.alerts;
 INSERT INTO hookonce_released.alerts (id, attempts, due_at, alert, grouped_as, logged_at) OVERRIDING SYSTEM VALUE VALUES
-('4', '1', '2025-01-13 12:01:00.132265+00', E'{"kind":"event_failed","message":"The stripe event \\"failed_unreported\\" has failed and will not be retried by itself.","source":"stripe","eventId":"failed_unreported","type":"inline","error":"no such plan"}', 'single', '2025-01-13 12:00:15.132265+00');
+('4', '1', '2025-01-13 12:00:55.613173+00', E'{"kind":"event_failed","message":"The stripe event \\"failed_unreported\\" has failed and will not be retried by itself.","source":"stripe","eventId":"failed_unreported","type":"inline","error":"no such plan"}', 'single', '2025-01-13 12:00:10.613173+00');
 ALTER TABLE hookonce_released.alerts ENABLE TRIGGER USER;
 
 ALTER TABLE hookonce_released.marks DISABLE TRIGGER USER;
 DELETE FROM hookonce_released.marks;
 INSERT INTO hookonce_released.marks (name, at) OVERRIDING SYSTEM VALUE VALUES
 ('archive', '1970-01-01 00:00:00+00'),
-('cut-over', '2026-12-31 12:53:18.053637+00'),
+('cut-over', '2026-12-31 13:00:32.644365+00'),
 ('forgotten stripe', '2025-01-10 00:00:00+00'),
-('imported stripe', '2025-01-11 12:00:00.161923+00'),
-(E'paused receipt\U0000000a', '2025-01-13 12:01:13.090654+00'),
-('unhandled stripe unknown', '2025-01-12 12:00:00.024623+00');
+('imported stripe', '2025-01-11 12:00:00.193906+00'),
+(E'paused receipt\U0000000a', '2025-01-13 12:01:08.574874+00'),
+('unhandled stripe unknown', '2025-01-12 12:00:00.029759+00');
 ALTER TABLE hookonce_released.marks ENABLE TRIGGER USER;
 
 ALTER TABLE hookonce_released.hourly_counts DISABLE TRIGGER USER;
@@ -3343,19 +3366,19 @@ ALTER TABLE hookonce_released.stale_hours DISABLE TRIGGER USER;
 DELETE FROM hookonce_released.stale_hours;
 INSERT INTO hookonce_released.stale_hours (hour, id, shard_key) OVERRIDING SYSTEM VALUE VALUES
 ('2025-01-12 12:00:00+00', '2', ''),
-('2026-12-31 12:00:00+00', '1', '');
+('2026-12-31 13:00:00+00', '1', '');
 ALTER TABLE hookonce_released.stale_hours ENABLE TRIGGER USER;
 
 ALTER TABLE hookonce_released.workers DISABLE TRIGGER USER;
 DELETE FROM hookonce_released.workers;
 INSERT INTO hookonce_released.workers (id, seen_until, abilities) OVERRIDING SYSTEM VALUE VALUES
-('30306791ba9b200e4ece6ccaf2ce227215539925ddbcb6926e731f8f1c6e73d4', '2025-01-13 12:06:15.132792+00', '{"handlers":[{"source":"stripe","pattern":"invoice.paid"},{"source":"stripe","pattern":"deferred"},{"source":"stripe","pattern":"inline"},{"source":"stripe","pattern":"customer.subscription.*"},{"source":"github","pattern":"*"},{"source":"gocardless","pattern":"*"},{"source":"twilio","pattern":"*"}],"kinds":["receipt"]}');
+('30306791ba9b200e4ece6ccaf2ce227215539925ddbcb6926e731f8f1c6e73d4', '2025-01-13 12:06:10.614043+00', '{"handlers":[{"source":"stripe","pattern":"invoice.paid"},{"source":"stripe","pattern":"deferred"},{"source":"stripe","pattern":"inline"},{"source":"stripe","pattern":"customer.subscription.*"},{"source":"github","pattern":"*"},{"source":"gocardless","pattern":"*"},{"source":"twilio","pattern":"*"}],"kinds":["receipt"]}');
 ALTER TABLE hookonce_released.workers ENABLE TRIGGER USER;
 
 ALTER TABLE hookonce_released.failure_causes DISABLE TRIGGER USER;
 DELETE FROM hookonce_released.failure_causes;
 INSERT INTO hookonce_released.failure_causes (id, subject, pattern, alerted, first_seen, last_seen) OVERRIDING SYSTEM VALUE VALUES
-('dc584299d86377b538fdfaf1ecad80630248d76838067f44fdafb7a15e40d0e5', '["stripe","inline"]', '9390298f a5c935d1 64879f7d', '1', '2025-01-13 12:00:15.14893+00', '2025-01-13 12:00:15.14893+00');
+('dc584299d86377b538fdfaf1ecad80630248d76838067f44fdafb7a15e40d0e5', '["stripe","inline"]', '9390298f a5c935d1 64879f7d', '1', '2025-01-13 12:00:10.624037+00', '2025-01-13 12:00:10.624037+00');
 ALTER TABLE hookonce_released.failure_causes ENABLE TRIGGER USER;
 
 SELECT setval('hookonce_released.alerts_id_seq', 4);
@@ -4397,16 +4420,22 @@ CREATE FUNCTION "hookonce_released_platform".find_origin(p_source text, p_id tex
 DECLARE
   v_now timestamptz := clock_timestamp();
   v_answer text;
-  e record;
+  v_tenant text; v_headers text; v_body bytea;
 BEGIN
-  SELECT tenant, headers, payload INTO e
+  SELECT tenant, headers, payload INTO v_tenant, v_headers, v_body
   FROM "hookonce_released_platform".events WHERE source = p_source AND id = p_id
     AND (is_moved OR (tenant = '' AND (p_may_be_later OR (('tenants' = ANY (cut_overs)) IS NOT TRUE
     OR (NOT 'payload tenants' = ANY (cut_overs) AND source = ANY (ARRAY(
       SELECT c.source FROM "hookonce_released_platform".cut_overs c WHERE 'payload tenants' = ANY (c.changes) ORDER BY c.source))) IS TRUE))))
   ORDER BY is_moved DESC LIMIT 1;
+  PERFORM FROM "hookonce_released_platform".events WHERE source = p_source AND id = p_id AND is_moved AND tenant <> v_tenant;
+  IF FOUND THEN
+    v_tenant := NULL;
+    v_headers := NULL;
+    v_body := NULL;
+  END IF;
   v_answer := json_build_object(
-    'source', p_source, 'tenant', coalesce(e.tenant, ''), 'headers', e.headers, 'body', encode(e.payload, 'base64'),
+    'source', p_source, 'tenant', coalesce(v_tenant, ''), 'headers', v_headers, 'body', encode(v_body, 'base64'),
     'hasTenants', EXISTS (SELECT FROM "hookonce_released_platform".cut_overs WHERE source = p_source AND 'tenants' = ANY (changes)));
   RETURN v_answer;
 END $$;
@@ -4480,19 +4509,27 @@ DECLARE
   v_answer text;
   v_shard "hookonce_released_platform".events.shard_key%TYPE := "hookonce_released_platform".shard_key(p_tenant);
   v_from_shard "hookonce_released_platform".events.shard_key%TYPE := "hookonce_released_platform".shard_key(p_from_tenant);
-  v_row "hookonce_released_platform".events; v_is_finished boolean; v_has_left_default boolean; v_aliases bytea[]; v_alias bytea;
+  v_row "hookonce_released_platform".events; v_is_finished boolean; v_is_id_taken boolean := false; v_aliases bytea[]; v_alias bytea;
 BEGIN
   SELECT * INTO v_row FROM "hookonce_released_platform".events WHERE source = p_source AND id = p_from_id AND tenant = p_from_tenant AND shard_key = v_from_shard
     AND coalesce(cut_overs, '{}') = p_from_changes AND received_at = p_received_at FOR UPDATE;
   IF NOT FOUND THEN
     RETURN true;
   END IF;
-  v_has_left_default := v_row.is_moved AND p_from_tenant <> '';
+  -- The default tenant's old keys and messages count as those of the moved row with their id. So only an old row is marked,
+  -- and not under a new id that another tenant's has already. Its messages then keep the old id, and have no known owner.
+  v_row.is_moved := v_row.is_moved OR (p_from_tenant = '' AND (('tenants' = ANY (v_row.cut_overs)) IS NOT TRUE
+    OR (NOT 'payload tenants' = ANY (v_row.cut_overs) AND v_row.source = ANY (ARRAY(
+      SELECT c.source FROM "hookonce_released_platform".cut_overs c WHERE 'payload tenants' = ANY (c.changes) ORDER BY c.source))) IS TRUE));
+  IF v_row.is_moved AND p_from_id <> p_id THEN
+    PERFORM FROM "hookonce_released_platform".events WHERE source = p_source AND id = p_id AND is_moved AND tenant <> p_tenant;
+    v_is_id_taken := FOUND;
+    v_row.is_moved := NOT FOUND;
+  END IF;
   v_row.tenant := p_tenant;
   v_row.shard_key := v_shard;
   v_row.id := p_id;
   v_row.cut_overs := p_changes;
-  v_row.is_moved := true;
   v_row.leased_until := NULL;
   v_row.waits_for := NULL;
   v_row.due_at := CASE WHEN v_row.due_at < v_now THEN v_now ELSE v_row.due_at END;
@@ -4517,9 +4554,10 @@ BEGIN
   END IF;
   DELETE FROM "hookonce_released_platform".events WHERE source = p_source AND id = p_from_id AND tenant = p_from_tenant AND shard_key = v_from_shard;
   UPDATE "hookonce_released_platform".messages SET event_id = p_id
-  WHERE source = p_source AND event_id = p_from_id AND tenant = p_from_tenant AND shard_key = v_from_shard AND p_from_id <> p_id;
+  WHERE source = p_source AND event_id = p_from_id AND tenant = p_from_tenant AND shard_key = v_from_shard AND p_from_id <> p_id
+    AND NOT (v_is_id_taken AND p_from_tenant = '');
   -- An earlier move may have left its messages with the default tenant. If an old row is still there, they are that row's.
-  IF v_has_left_default AND p_from_id <> p_id THEN
+  IF v_row.is_moved AND p_from_tenant <> '' AND p_from_id <> p_id THEN
     PERFORM FROM "hookonce_released_platform".events WHERE source = p_source AND id = p_from_id AND tenant = '' AND shard_key = "hookonce_released_platform".shard_key('') AND (('tenants' = ANY (cut_overs)) IS NOT TRUE
     OR (NOT 'payload tenants' = ANY (cut_overs) AND source = ANY (ARRAY(
       SELECT c.source FROM "hookonce_released_platform".cut_overs c WHERE 'payload tenants' = ANY (c.changes) ORDER BY c.source))) IS TRUE);
@@ -4750,7 +4788,7 @@ BEGIN
   RETURN NULL;
 END $$;
 
-CREATE FUNCTION "hookonce_released_platform".finish_stored_event(p_tenant text, p_source text, p_id text, p_type text, p_occurred_at timestamptz, p_headers text, p_body bytea, p_subjects bigint[], p_status text, p_reason text, p_result text) RETURNS text LANGUAGE plpgsql SET enable_seqscan = off AS $$
+CREATE FUNCTION "hookonce_released_platform".finish_stored_event(p_tenant text, p_source text, p_id text, p_type text, p_occurred_at timestamptz, p_headers text, p_body bytea, p_subjects bigint[], p_status text, p_reason text, p_result text, p_must_match boolean) RETURNS text LANGUAGE plpgsql SET enable_seqscan = off AS $$
 DECLARE
   v_now timestamptz := clock_timestamp();
   v_answer text;
@@ -4761,7 +4799,8 @@ BEGIN
     subjects = coalesce(p_subjects, subjects), status = p_status, reason = p_reason, result = p_result, attempts = attempts + (p_status = 'completed')::int,
     due_at = NULL, backoff_until = NULL, leased_until = NULL, waits_for = NULL, crashes = 0, postponed_since = NULL, updated_at = v_now
   WHERE source = p_source AND id = p_id AND tenant = p_tenant AND shard_key = v_shard AND NOT (status = 'completed' OR (status = 'skipped' AND reason <> 'unhandled')) AND p_reason IS DISTINCT FROM 'unhandled'
-    AND (status <> 'skipped' AND received_at > now() AND (type <> p_type OR payload <> p_body)) IS NOT TRUE;
+    AND (status <> 'skipped' AND (received_at > now() OR (p_must_match AND payload IS NOT NULL))
+      AND (type <> p_type OR payload <> p_body)) IS NOT TRUE;
   IF NOT FOUND THEN
     RAISE 'Another attempt settled this event first.' USING ERRCODE = 'serialization_failure';
   END IF;
@@ -4770,7 +4809,7 @@ END $$;
 
 CREATE FUNCTION "hookonce_released_platform".finish_event(
   p_tenant text, p_source text, p_id text, p_type text, p_occurred_at text, p_headers text, p_body bytea, p_subjects text, p_status text, p_reason text, p_result text,
-  p_cut_overs text, p_token text, p_messages text
+  p_cut_overs text, p_token text, p_messages text, p_if_stored text
 ) RETURNS text LANGUAGE plpgsql AS $$
 DECLARE
   v_shard "hookonce_released_platform".events.shard_key%TYPE := "hookonce_released_platform".shard_key(p_tenant);
@@ -4793,8 +4832,7 @@ BEGIN
   END IF;
   -- Without that insert, FOUND may be from a PERFORM above.
   IF p_headers IS NULL OR NOT FOUND THEN
-    -- A caller in SQL lacks the provider's headers, so a delivery that has been stored since its claim stays.
-    IF starts_with(p_headers, '{":id" : ') THEN
+    IF p_if_stored = 'keep' THEN
       p_subjects := "hookonce_released_platform".with_stored_subjects(p_tenant, p_source, p_id, p_subjects);
       IF EXISTS (SELECT FROM "hookonce_released_platform".events WHERE source = p_source AND id = p_id AND tenant = p_tenant AND shard_key = v_shard AND payload IS NOT NULL) THEN
         p_headers := NULL;
@@ -4802,7 +4840,7 @@ BEGIN
       END IF;
     END IF;
     PERFORM "hookonce_released_platform".finish_stored_event(p_tenant, p_source, p_id, p_type, p_occurred_at::timestamptz, p_headers, p_body,
-                                         p_subjects::bigint[], p_status, p_reason, p_result);
+                                         p_subjects::bigint[], p_status, p_reason, p_result, p_if_stored IS NULL);
     -- A row that was stored under a cut-over which this attempt predates may be another event's.
     IF EXISTS (SELECT FROM "hookonce_released_platform".cut_overs WHERE source = p_source AND NOT is_settled) THEN
       IF EXISTS (SELECT FROM "hookonce_released_platform".events WHERE source = p_source AND id = p_id AND tenant = p_tenant AND shard_key = v_shard AND NOT cut_overs <@ coalesce(p_cut_overs::text[], '{}')) THEN
@@ -4820,7 +4858,8 @@ BEGIN
 END $$;
 
 CREATE FUNCTION "hookonce_released_platform".finish_events(
-  p_tenant text, p_source text, p_events json, p_bodies bytea, p_cut_overs text, p_token text, p_messages text
+  p_tenant text, p_source text, p_events json, p_bodies bytea, p_cut_overs text, p_token text, p_messages text,
+  p_waiting text[]
 ) RETURNS text LANGUAGE plpgsql AS $$
 DECLARE
   v_new text[];
@@ -4835,7 +4874,8 @@ BEGIN
       status text, reason text, result text, handler text, "ageMs" float8)) packed LOOP
       IF e.id <> ALL (v_new) THEN
         PERFORM "hookonce_released_platform".finish_event(p_tenant, p_source, e.id, e.type, e.time, e.headers, e.body, e.subjects,
-          e.status, e.reason, e.result, p_cut_overs, '', NULL);
+          e.status, e.reason, e.result, p_cut_overs, '', NULL,
+          CASE WHEN p_waiting IS NULL OR e.id = ANY (p_waiting) THEN 'replace' END);
       END IF;
       v_new := array_remove(v_new, e.id);
     END LOOP;
@@ -5210,6 +5250,12 @@ BEGIN
     greatest(backoff_until, due_at) AS backoff_end INTO v_row;
   IF NOT v_row.cut_overs <@ coalesce(p_cut_overs, '{}') THEN
     RAISE 'This process lacks the tenants or the id rule that its source has by now.' USING ERRCODE = '55H01';
+  END IF;
+  -- A store takes no lock on its source, so a cut-over may have settled without seeing this row. Claims must look for it.
+  IF p_cut_overs IS NOT NULL AND (v_row.cut_overs @> p_cut_overs) IS NOT TRUE THEN
+    IF EXISTS (SELECT FROM "hookonce_released_platform".cut_overs WHERE source = p_source AND NOT had_events) THEN
+      UPDATE "hookonce_released_platform".cut_overs SET had_events = true WHERE source = p_source;
+    END IF;
   END IF;
   v_now := clock_timestamp();
   v_answer := json_build_object(
@@ -6363,11 +6409,10 @@ BEGIN
     IF c.has_row AND NOT "hookonce_released_platform".lacks_payload(c.tenant, p_source, p_id) THEN
       v_facts := NULL;
       p_body := NULL;
-      v_subjects := "hookonce_released_platform".with_stored_subjects(c.tenant, p_source, p_id, v_subjects);
     END IF;
   END IF;
   v_unused := "hookonce_released_platform".finish_event(c.tenant, p_source, p_id, p_type, NULL, v_facts, p_body, v_subjects,
-    'completed', NULL, p_result, c.cut_overs::text, '', NULL);
+    'completed', NULL, p_result, c.cut_overs::text, '', NULL, 'keep');
   RETURN 'completed';
 END $$;
 
@@ -6516,7 +6561,7 @@ BEGIN
     SELECT FROM json_array_elements(p_events) AS event WHERE (event ->> 'reason' IN ('unhandled', 'mode')) IS NOT TRUE) THEN
     RAISE 'This process lacks the tenants or the id rule that its source has by now.' USING ERRCODE = '55H01';
   END IF;
-  RETURN "hookonce_released_platform".finish_events('', p_source, p_events, p_bodies, NULL, p_token, p_messages::text);
+  RETURN "hookonce_released_platform".finish_events('', p_source, p_events, p_bodies, NULL, p_token, p_messages::text, NULL);
 END $$;
 
 CREATE OR REPLACE FUNCTION "hookonce_released_platform".find_finished(p_source text, p_ids json) RETURNS text LANGUAGE plpgsql AS $$
@@ -6572,7 +6617,8 @@ BEGIN
       SELECT 'TABLE ' || new.oid::regclass, coalesce(old.relacl, acldefault('r', old.relowner))
       FROM pg_class old JOIN pg_class new USING (relnamespace)
       WHERE old.oid = '"hookonce_released_platform".events'::regclass AND new.relname = ANY ('{cut_overs,event_aliases,workers,failure_causes,dashboard_sessions,open_claims}')
-      UNION ALL SELECT 'FUNCTION ' || new.oid::regprocedure, old.proacl
+      UNION ALL SELECT 'FUNCTION ' || new.oid::regprocedure,
+        coalesce(old.proacl, CASE WHEN new.proacl IS NOT NULL THEN acldefault('f', old.proowner) END)
       FROM pg_proc old JOIN pg_proc new USING (pronamespace)
       WHERE old.oid = '"hookonce_released_platform".begin_work(text)'::regprocedure AND new.proname = ANY ('{shard_key,append_entry,array_union,event_lock,key_lock,source_lock,try_lock_event,try_lock_key,lock_key,nobody_has_event,try_session_locks,move_locks_to_transaction,begin_shared,confirm_locks,refuse_stray_write,count_stray_writers,check_commit,write_cut_over,record_cut_over,check_snapshot,cut_overs_to_write,read_earlier_event,find_origin,find_earlier_events,find_earlier_once_key,find_earlier_latest_key,find_earlier_message,move_event,move_once_key,move_latest_key,check_transaction,read_latest_key,claim_keys,claim_event,claim_events,claim_once,add_messages,finish_stored_event,finish_event,finish_events,take_once_key_if_free,take_once_key,advance_latest_key,narrower_handler,store_again,insert_events,store_events,find_finished,list_new_event_groups,list_event_groups,list_new_message_groups,list_message_groups,lease_events,lease_messages,action_entry,store_and_lock_event,record_failure,mark_event_alone,put_events_back,add_duplicates,retry_events,skip_events,drop_event_payloads,delete_events,import_events,add_aliases,find_aliased_ids,find_aliased_events,resolve_event_id,read_rows_to_alias,renew_message_lease,mark_message_alone,record_send,retry_messages,skip_messages,drop_message_payloads,delete_messages,find_event,lock_event_row,lock_message_row,list_sources,find_events_by_id,find_events_by_alias,find_aliases,find_messages_of,find_writers,find_pause_end,add_subjects,note_skip,find_events_about,find_key_taker,erase_events,erase_messages,find_keys_to_erase,erase_key,has_replay_key,claim_replay,finish_replay,note_legacy_completion,count_hour_after,counts_since,storable_name,message_id,subject_hashes,is_json,is_cut_over_open,prepare_source,find_writer,make_commit_durable,refuse_open_claim,check_at_commit,prepare_claim,count_duplicate,read_claim,with_stored_subjects,lacks_payload,claim,complete,once,outbox_add,store,moved_state,claim_events,finish_events,find_finished,claim_keys,add_messages,take_once_key,advance_latest_key,store_events,lease_events,lease_messages}')
     ) AS wanted(target, acl), aclexplode(acl)
@@ -6603,45 +6649,45 @@ INSERT INTO "hookonce_released_platform".hookonce_migrations (version, name, bre
 ALTER TABLE hookonce_released_platform.events DISABLE TRIGGER USER;
 DELETE FROM hookonce_released_platform.events;
 INSERT INTO hookonce_released_platform.events (source, id, type, status, reason, unused, alerted, ran_alone, attempts, failures, duplicates, postponements, crashes, occurred_at, received_at, updated_at, due_at, backoff_until, leased_until, postponed_since, waits_for, errors, result, headers, payload, tenant, handler, cut_overs, is_moved, is_confirmed, differing_duplicates, subjects, skipped_for, replays, actions, shard_key) OVERRIDING SYSTEM VALUE VALUES
-('connect', 'due', 'deferred', 'pending', NULL, NULL, 'false', 'false', '0', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-14 12:00:00.194515+00', '2025-01-14 12:00:00.195198+00', '2025-01-14 12:00:00.194778+00', NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a22647565222c2274797065223a226465666572726564222c226163636f756e74223a224f274e65696c2026203c53c3b6686e653e205c5c202431207b736368656d617d20f09f92b8222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a226f626a5f31227d7d7d', E'O''Neil & <S\U000000f6hne> \\ $1 {schema} \U0001f4b8', 'deferred', '{tenants,"payload tenants"}', 'false', 'false', NULL, '{-5798854076198732102}', NULL, NULL, NULL, ''),
-('connect', 'due', 'deferred', 'pending', NULL, NULL, 'false', 'false', '0', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-14 12:00:00.173035+00', '2025-01-14 12:00:00.174244+00', '2025-01-14 12:00:00.173414+00', NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a22647565222c2274797065223a226465666572726564222c226163636f756e74223a2261636d65222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a226f626a5f31227d7d7d', 'acme', 'deferred', '{tenants,"payload tenants"}', 'false', 'false', NULL, '{-5798854076198732102}', NULL, NULL, NULL, ''),
-('connect', 'latest', 'customer.subscription.updated', 'completed', NULL, NULL, 'false', 'false', '1', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-14 12:00:00.167743+00', '2025-01-14 12:00:00.170624+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a226c6174657374222c2274797065223a22637573746f6d65722e737562736372697074696f6e2e75706461746564222c226163636f756e74223a2261636d65222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a227375625f31227d7d7d', 'acme', NULL, '{tenants,"payload tenants"}', 'false', 'false', NULL, '{1414261111587435840,1414261111587435841}', NULL, NULL, NULL, ''),
-('connect', 'latest', 'customer.subscription.updated', 'completed', NULL, NULL, 'false', 'false', '1', '0', '0', '0', '0', '2025-01-10 00:00:10+00', '2025-01-14 12:00:00.190704+00', '2025-01-14 12:00:00.192609+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a226c6174657374222c2274797065223a22637573746f6d65722e737562736372697074696f6e2e75706461746564222c226163636f756e74223a224f274e65696c2026203c53c3b6686e653e205c5c202431207b736368656d617d20f09f92b8222c2263726561746564223a313733363436373231302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a227375625f31227d7d7d', E'O''Neil & <S\U000000f6hne> \\ $1 {schema} \U0001f4b8', NULL, '{tenants,"payload tenants"}', 'false', 'false', NULL, '{1414261111587435840,1414261111587435841}', NULL, NULL, NULL, ''),
-('connect', 'moved', 'invoice.paid', 'completed', NULL, NULL, 'false', 'false', '1', '0', '1', '0', '0', '2025-01-10 00:00:00+00', '2025-01-14 12:00:00.12463+00', '2025-01-14 12:00:00.128234+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a226d6f766564222c2274797065223a22696e766f6963652e70616964222c226163636f756e74223a2261636d65222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a22696e5f6d6f766564227d7d7d', 'acme', NULL, '{tenants,"payload tenants"}', 'true', 'false', NULL, '{7335693209590278224,7335693209590278225}', NULL, NULL, NULL, ''),
-('connect', 'shared', 'invoice.paid', 'completed', NULL, NULL, 'false', 'false', '1', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-14 12:00:00.18302+00', '2025-01-14 12:00:00.184714+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a22736861726564222c2274797065223a22696e766f6963652e70616964222c226163636f756e74223a224f274e65696c2026203c53c3b6686e653e205c5c202431207b736368656d617d20f09f92b8222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a22696e5f31227d7d7d', E'O''Neil & <S\U000000f6hne> \\ $1 {schema} \U0001f4b8', NULL, '{tenants,"payload tenants"}', 'false', 'false', NULL, '{9015561710329183642,9015561710329183643}', NULL, NULL, NULL, ''),
-('connect', 'shared', 'invoice.paid', 'completed', NULL, NULL, 'false', 'false', '1', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-14 12:00:00.156+00', '2025-01-14 12:00:00.158699+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a22736861726564222c2274797065223a22696e766f6963652e70616964222c226163636f756e74223a2261636d65222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a22696e5f31227d7d7d', 'acme', NULL, '{tenants,"payload tenants"}', 'false', 'false', NULL, '{9015561710329183642,9015561710329183643}', NULL, NULL, NULL, ''),
-('connect', 'unknown', 'invoice.paid', 'pending', NULL, NULL, 'false', 'false', '0', '1', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-14 12:00:00.178364+00', '2025-01-14 12:00:00.214414+00', '2025-01-14 12:00:00.214414+00', NULL, NULL, NULL, NULL, '[{"at": "2026-12-31T12:53:35.987911+00:00", "code": "unknown_history", "message": "This event, or its key, is on record from before there were tenants or the id rule changed, and whose it is cannot be told. Check by hand whether this has had its effect. If so, skip the event; if not, retry it by its id, and it runs."}]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a22756e6b6e6f776e222c2274797065223a22696e766f6963652e70616964222c226163636f756e74223a2261636d65222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a22696e5f756e6b6e6f776e227d7d7d', 'acme', 'invoice.paid', '{tenants,"payload tenants"}', 'false', 'true', NULL, '{8748052044564453874,8748052044564453875}', NULL, NULL, '[{"at": "2026-12-31T12:53:36.022414+00:00", "action": "retry", "origin": "api"}]', ''),
-('connect', 'unknown', 'invoice.paid', 'failed', NULL, NULL, 'true', 'false', '1', '1', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-14 12:00:00.198274+00', '2025-01-14 12:00:00.199317+00', NULL, NULL, NULL, NULL, NULL, '[{"at": "2026-12-31T12:53:36.007317+00:00", "code": "unknown_history", "message": "This event, or its key, is on record from before there were tenants or the id rule changed, and whose it is cannot be told. Check by hand whether this has had its effect. If so, skip the event; if not, retry it by its id, and it runs."}]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a22756e6b6e6f776e222c2274797065223a22696e766f6963652e70616964222c226163636f756e74223a224f274e65696c2026203c53c3b6686e653e205c5c202431207b736368656d617d20f09f92b8222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a22696e5f756e6b6e6f776e227d7d7d', E'O''Neil & <S\U000000f6hne> \\ $1 {schema} \U0001f4b8', 'invoice.paid', '{tenants,"payload tenants"}', 'false', 'false', NULL, '{8748052044564453874,8748052044564453875}', NULL, NULL, NULL, ''),
-('connect', 'unmoved', 'invoice.paid', 'completed', NULL, NULL, 'false', 'false', '1', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-14 12:00:00.131849+00', '2025-01-14 12:00:00.133015+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a22756e6d6f766564222c2274797065223a22696e766f6963652e70616964222c226163636f756e74223a2261636d65222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a22696e5f756e6d6f766564227d7d7d', '', NULL, NULL, 'false', 'false', NULL, '{-7556727139931416580,-7556727139931416579}', NULL, NULL, NULL, ''),
-('own', 'shared', 'invoice.paid', 'completed', NULL, NULL, 'false', 'false', '1', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-14 12:00:00.18698+00', '2025-01-14 12:00:00.188758+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a22736861726564222c2274797065223a22696e766f6963652e70616964222c226163636f756e74223a224f274e65696c2026203c53c3b6686e653e205c5c202431207b736368656d617d20f09f92b8222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a22696e5f32227d7d7d', E'O''Neil & <S\U000000f6hne> \\ $1 {schema} \U0001f4b8', NULL, '{tenants}', 'false', 'false', NULL, '{-582688714381077596,-582688714381077595}', NULL, NULL, NULL, ''),
-('own', 'shared', 'invoice.paid', 'completed', NULL, NULL, 'false', 'false', '1', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-14 12:00:00.164103+00', '2025-01-14 12:00:00.16577+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a22736861726564222c2274797065223a22696e766f6963652e70616964222c226163636f756e74223a2261636d65222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a22696e5f32227d7d7d', 'acme', NULL, '{tenants}', 'false', 'false', NULL, '{-582688714381077596,-582688714381077595}', NULL, NULL, NULL, ''),
-('ruled', 'aliased!', 'invoice.paid', 'completed', NULL, NULL, 'false', 'false', '1', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-14 12:00:00.205479+00', '2025-01-14 12:00:00.210049+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a22616c6961736564222c2274797065223a22696e766f6963652e70616964222c226163636f756e74223a2261636d65222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a22696e5f31227d7d7d', 'acme', NULL, '{tenants,"payload tenants","id option"}', 'false', 'false', NULL, '{9015561710329183642,9015561710329183643}', NULL, NULL, NULL, '');
+('connect', 'due', 'deferred', 'pending', NULL, NULL, 'false', 'false', '0', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-14 12:00:00.249225+00', '2025-01-14 12:00:00.249671+00', '2025-01-14 12:00:00.249383+00', NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a22647565222c2274797065223a226465666572726564222c226163636f756e74223a224f274e65696c2026203c53c3b6686e653e205c5c202431207b736368656d617d20f09f92b8222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a226f626a5f31227d7d7d', E'O''Neil & <S\U000000f6hne> \\ $1 {schema} \U0001f4b8', 'deferred', '{tenants,"payload tenants"}', 'false', 'false', NULL, '{-5798854076198732102}', NULL, NULL, NULL, ''),
+('connect', 'due', 'deferred', 'pending', NULL, NULL, 'false', 'false', '0', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-14 12:00:00.227738+00', '2025-01-14 12:00:00.228888+00', '2025-01-14 12:00:00.228059+00', NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a22647565222c2274797065223a226465666572726564222c226163636f756e74223a2261636d65222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a226f626a5f31227d7d7d', 'acme', 'deferred', '{tenants,"payload tenants"}', 'false', 'false', NULL, '{-5798854076198732102}', NULL, NULL, NULL, ''),
+('connect', 'latest', 'customer.subscription.updated', 'completed', NULL, NULL, 'false', 'false', '1', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-14 12:00:00.222931+00', '2025-01-14 12:00:00.2256+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a226c6174657374222c2274797065223a22637573746f6d65722e737562736372697074696f6e2e75706461746564222c226163636f756e74223a2261636d65222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a227375625f31227d7d7d', 'acme', NULL, '{tenants,"payload tenants"}', 'false', 'false', NULL, '{1414261111587435840,1414261111587435841}', NULL, NULL, NULL, ''),
+('connect', 'latest', 'customer.subscription.updated', 'completed', NULL, NULL, 'false', 'false', '1', '0', '0', '0', '0', '2025-01-10 00:00:10+00', '2025-01-14 12:00:00.245889+00', '2025-01-14 12:00:00.247541+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a226c6174657374222c2274797065223a22637573746f6d65722e737562736372697074696f6e2e75706461746564222c226163636f756e74223a224f274e65696c2026203c53c3b6686e653e205c5c202431207b736368656d617d20f09f92b8222c2263726561746564223a313733363436373231302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a227375625f31227d7d7d', E'O''Neil & <S\U000000f6hne> \\ $1 {schema} \U0001f4b8', NULL, '{tenants,"payload tenants"}', 'false', 'false', NULL, '{1414261111587435840,1414261111587435841}', NULL, NULL, NULL, ''),
+('connect', 'moved', 'invoice.paid', 'completed', NULL, NULL, 'false', 'false', '1', '0', '1', '0', '0', '2025-01-10 00:00:00+00', '2025-01-14 12:00:00.172195+00', '2025-01-14 12:00:00.177605+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a226d6f766564222c2274797065223a22696e766f6963652e70616964222c226163636f756e74223a2261636d65222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a22696e5f6d6f766564227d7d7d', 'acme', NULL, '{tenants,"payload tenants"}', 'true', 'false', NULL, '{7335693209590278224,7335693209590278225}', NULL, NULL, NULL, ''),
+('connect', 'shared', 'invoice.paid', 'completed', NULL, NULL, 'false', 'false', '1', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-14 12:00:00.239195+00', '2025-01-14 12:00:00.240824+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a22736861726564222c2274797065223a22696e766f6963652e70616964222c226163636f756e74223a224f274e65696c2026203c53c3b6686e653e205c5c202431207b736368656d617d20f09f92b8222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a22696e5f31227d7d7d', E'O''Neil & <S\U000000f6hne> \\ $1 {schema} \U0001f4b8', NULL, '{tenants,"payload tenants"}', 'false', 'false', NULL, '{9015561710329183642,9015561710329183643}', NULL, NULL, NULL, ''),
+('connect', 'shared', 'invoice.paid', 'completed', NULL, NULL, 'false', 'false', '1', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-14 12:00:00.212162+00', '2025-01-14 12:00:00.214523+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a22736861726564222c2274797065223a22696e766f6963652e70616964222c226163636f756e74223a2261636d65222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a22696e5f31227d7d7d', 'acme', NULL, '{tenants,"payload tenants"}', 'false', 'false', NULL, '{9015561710329183642,9015561710329183643}', NULL, NULL, NULL, ''),
+('connect', 'unknown', 'invoice.paid', 'pending', NULL, NULL, 'false', 'false', '0', '1', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-14 12:00:00.23471+00', '2025-01-14 12:00:00.264916+00', '2025-01-14 12:00:00.264916+00', NULL, NULL, NULL, NULL, '[{"at": "2026-12-31T13:00:46.166116+00:00", "code": "unknown_history", "message": "This event, or its key, is on record from before there were tenants or the id rule changed, and whose it is cannot be told. Check by hand whether this has had its effect. If so, skip the event; if not, retry it by its id, and it runs."}]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a22756e6b6e6f776e222c2274797065223a22696e766f6963652e70616964222c226163636f756e74223a2261636d65222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a22696e5f756e6b6e6f776e227d7d7d', 'acme', 'invoice.paid', '{tenants,"payload tenants"}', 'false', 'true', NULL, '{8748052044564453874,8748052044564453875}', NULL, NULL, '[{"at": "2026-12-31T13:00:46.194916+00:00", "action": "retry", "origin": "api"}]', ''),
+('connect', 'unknown', 'invoice.paid', 'failed', NULL, NULL, 'true', 'false', '1', '1', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-14 12:00:00.252337+00', '2025-01-14 12:00:00.253192+00', NULL, NULL, NULL, NULL, NULL, '[{"at": "2026-12-31T13:00:46.183192+00:00", "code": "unknown_history", "message": "This event, or its key, is on record from before there were tenants or the id rule changed, and whose it is cannot be told. Check by hand whether this has had its effect. If so, skip the event; if not, retry it by its id, and it runs."}]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a22756e6b6e6f776e222c2274797065223a22696e766f6963652e70616964222c226163636f756e74223a224f274e65696c2026203c53c3b6686e653e205c5c202431207b736368656d617d20f09f92b8222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a22696e5f756e6b6e6f776e227d7d7d', E'O''Neil & <S\U000000f6hne> \\ $1 {schema} \U0001f4b8', 'invoice.paid', '{tenants,"payload tenants"}', 'false', 'false', NULL, '{8748052044564453874,8748052044564453875}', NULL, NULL, NULL, ''),
+('connect', 'unmoved', 'invoice.paid', 'completed', NULL, NULL, 'false', 'false', '1', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-14 12:00:00.182546+00', '2025-01-14 12:00:00.184156+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a22756e6d6f766564222c2274797065223a22696e766f6963652e70616964222c226163636f756e74223a2261636d65222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a22696e5f756e6d6f766564227d7d7d', '', NULL, NULL, 'false', 'false', NULL, '{-7556727139931416580,-7556727139931416579}', NULL, NULL, NULL, ''),
+('own', 'shared', 'invoice.paid', 'completed', NULL, NULL, 'false', 'false', '1', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-14 12:00:00.242885+00', '2025-01-14 12:00:00.244188+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a22736861726564222c2274797065223a22696e766f6963652e70616964222c226163636f756e74223a224f274e65696c2026203c53c3b6686e653e205c5c202431207b736368656d617d20f09f92b8222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a22696e5f32227d7d7d', E'O''Neil & <S\U000000f6hne> \\ $1 {schema} \U0001f4b8', NULL, '{tenants}', 'false', 'false', NULL, '{-582688714381077596,-582688714381077595}', NULL, NULL, NULL, ''),
+('own', 'shared', 'invoice.paid', 'completed', NULL, NULL, 'false', 'false', '1', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-14 12:00:00.219521+00', '2025-01-14 12:00:00.221093+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a22736861726564222c2274797065223a22696e766f6963652e70616964222c226163636f756e74223a2261636d65222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a22696e5f32227d7d7d', 'acme', NULL, '{tenants}', 'false', 'false', NULL, '{-582688714381077596,-582688714381077595}', NULL, NULL, NULL, ''),
+('ruled', 'aliased!', 'invoice.paid', 'completed', NULL, NULL, 'false', 'false', '1', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-14 12:00:00.258423+00', '2025-01-14 12:00:00.26157+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a22616c6961736564222c2274797065223a22696e766f6963652e70616964222c226163636f756e74223a2261636d65222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a22696e5f31227d7d7d', 'acme', NULL, '{tenants,"payload tenants","id option"}', 'false', 'false', NULL, '{9015561710329183642,9015561710329183643}', NULL, NULL, NULL, '');
 ALTER TABLE hookonce_released_platform.events ENABLE TRIGGER USER;
 
 ALTER TABLE hookonce_released_platform.messages DISABLE TRIGGER USER;
 DELETE FROM hookonce_released_platform.messages;
 INSERT INTO hookonce_released_platform.messages (id, kind, key, source, event_id, status, ran_alone, attempts, postponements, crashes, created_at, updated_at, first_tried_at, due_at, lease, leased_until, errors, payload, tenant, cut_overs, due_since, actions, shard_key) OVERRIDING SYSTEM VALUE VALUES
-('1b68fe2b-4123-8490-8f26-87ad3a333e65', 'receipt', 'in_moved', 'connect', 'moved', 'pending', 'false', '0', '0', '0', '2025-01-14 12:00:00.12463+00', '2025-01-14 12:00:00.128868+00', NULL, '2025-01-14 12:00:00.128866+00', NULL, NULL, '[]', '{}', '', NULL, NULL, NULL, ''),
-('344fe9b1-14ed-84ea-88ee-1ab18dbca48a', 'receipt', 'sub_1', 'connect', 'latest', 'pending', 'false', '0', '0', '0', '2025-01-14 12:00:00.190704+00', '2025-01-14 12:00:00.192769+00', NULL, '2025-01-14 12:00:00.192766+00', NULL, NULL, '[]', '{}', E'O''Neil & <S\U000000f6hne> \\ $1 {schema} \U0001f4b8', '{tenants,"payload tenants"}', NULL, NULL, ''),
-('549276da-b467-8288-8804-e32a27d0cc71', 'receipt', 'in_1', 'connect', 'shared', 'pending', 'false', '0', '0', '0', '2025-01-14 12:00:00.156+00', '2025-01-14 12:00:00.158924+00', NULL, '2025-01-14 12:00:00.158922+00', NULL, NULL, '[]', '{}', 'acme', '{tenants,"payload tenants"}', NULL, NULL, ''),
-('67782db3-e54d-884f-880b-fb270d2a008d', 'receipt', 'in_2', 'own', 'shared', 'pending', 'false', '0', '0', '0', '2025-01-14 12:00:00.164103+00', '2025-01-14 12:00:00.165954+00', NULL, '2025-01-14 12:00:00.165952+00', NULL, NULL, '[]', '{}', 'acme', '{tenants}', NULL, NULL, ''),
-('710a4861-e929-8b2d-8f8e-82a794297a28', 'receipt', 'in_unmoved', 'connect', 'unmoved', 'pending', 'false', '0', '0', '0', '2025-01-14 12:00:00.131849+00', '2025-01-14 12:00:00.13317+00', NULL, '2025-01-14 12:00:00.133169+00', NULL, NULL, '[]', '{}', '', NULL, NULL, NULL, ''),
-('84fc9b6f-e9c3-86f0-8ee1-46cb027ec38a', 'receipt', 'sub_1', 'connect', 'latest', 'pending', 'false', '0', '0', '0', '2025-01-14 12:00:00.167743+00', '2025-01-14 12:00:00.1709+00', NULL, '2025-01-14 12:00:00.170897+00', NULL, NULL, '[]', '{}', 'acme', '{tenants,"payload tenants"}', NULL, NULL, ''),
-('d94ff739-dc23-8619-8556-dfabb9ac60bd', 'receipt', 'in_1', 'connect', 'shared', 'pending', 'false', '0', '0', '0', '2025-01-14 12:00:00.18302+00', '2025-01-14 12:00:00.184885+00', NULL, '2025-01-14 12:00:00.184883+00', NULL, NULL, '[]', '{}', E'O''Neil & <S\U000000f6hne> \\ $1 {schema} \U0001f4b8', '{tenants,"payload tenants"}', NULL, NULL, ''),
-('f6dcf8c7-27d8-86ed-8d63-a1f3ff6e2d2c', 'receipt', 'in_2', 'own', 'shared', 'pending', 'false', '0', '0', '0', '2025-01-14 12:00:00.18698+00', '2025-01-14 12:00:00.188914+00', NULL, '2025-01-14 12:00:00.188911+00', NULL, NULL, '[]', '{}', E'O''Neil & <S\U000000f6hne> \\ $1 {schema} \U0001f4b8', '{tenants}', NULL, NULL, '');
+('1b68fe2b-4123-8490-8f26-87ad3a333e65', 'receipt', 'in_moved', 'connect', 'moved', 'pending', 'false', '0', '0', '0', '2025-01-14 12:00:00.172195+00', '2025-01-14 12:00:00.178556+00', NULL, '2025-01-14 12:00:00.178554+00', NULL, NULL, '[]', '{}', '', NULL, NULL, NULL, ''),
+('344fe9b1-14ed-84ea-88ee-1ab18dbca48a', 'receipt', 'sub_1', 'connect', 'latest', 'pending', 'false', '0', '0', '0', '2025-01-14 12:00:00.245889+00', '2025-01-14 12:00:00.247684+00', NULL, '2025-01-14 12:00:00.247681+00', NULL, NULL, '[]', '{}', E'O''Neil & <S\U000000f6hne> \\ $1 {schema} \U0001f4b8', '{tenants,"payload tenants"}', NULL, NULL, ''),
+('549276da-b467-8288-8804-e32a27d0cc71', 'receipt', 'in_1', 'connect', 'shared', 'pending', 'false', '0', '0', '0', '2025-01-14 12:00:00.212162+00', '2025-01-14 12:00:00.214723+00', NULL, '2025-01-14 12:00:00.214721+00', NULL, NULL, '[]', '{}', 'acme', '{tenants,"payload tenants"}', NULL, NULL, ''),
+('67782db3-e54d-884f-880b-fb270d2a008d', 'receipt', 'in_2', 'own', 'shared', 'pending', 'false', '0', '0', '0', '2025-01-14 12:00:00.219521+00', '2025-01-14 12:00:00.22125+00', NULL, '2025-01-14 12:00:00.221248+00', NULL, NULL, '[]', '{}', 'acme', '{tenants}', NULL, NULL, ''),
+('710a4861-e929-8b2d-8f8e-82a794297a28', 'receipt', 'in_unmoved', 'connect', 'unmoved', 'pending', 'false', '0', '0', '0', '2025-01-14 12:00:00.182546+00', '2025-01-14 12:00:00.184357+00', NULL, '2025-01-14 12:00:00.184354+00', NULL, NULL, '[]', '{}', '', NULL, NULL, NULL, ''),
+('84fc9b6f-e9c3-86f0-8ee1-46cb027ec38a', 'receipt', 'sub_1', 'connect', 'latest', 'pending', 'false', '0', '0', '0', '2025-01-14 12:00:00.222931+00', '2025-01-14 12:00:00.225816+00', NULL, '2025-01-14 12:00:00.225813+00', NULL, NULL, '[]', '{}', 'acme', '{tenants,"payload tenants"}', NULL, NULL, ''),
+('d94ff739-dc23-8619-8556-dfabb9ac60bd', 'receipt', 'in_1', 'connect', 'shared', 'pending', 'false', '0', '0', '0', '2025-01-14 12:00:00.239195+00', '2025-01-14 12:00:00.240983+00', NULL, '2025-01-14 12:00:00.24098+00', NULL, NULL, '[]', '{}', E'O''Neil & <S\U000000f6hne> \\ $1 {schema} \U0001f4b8', '{tenants,"payload tenants"}', NULL, NULL, ''),
+('f6dcf8c7-27d8-86ed-8d63-a1f3ff6e2d2c', 'receipt', 'in_2', 'own', 'shared', 'pending', 'false', '0', '0', '0', '2025-01-14 12:00:00.242885+00', '2025-01-14 12:00:00.244293+00', NULL, '2025-01-14 12:00:00.244291+00', NULL, NULL, '[]', '{}', E'O''Neil & <S\U000000f6hne> \\ $1 {schema} \U0001f4b8', '{tenants}', NULL, NULL, '');
 ALTER TABLE hookonce_released_platform.messages ENABLE TRIGGER USER;
 
 ALTER TABLE hookonce_released_platform.once_keys DISABLE TRIGGER USER;
 DELETE FROM hookonce_released_platform.once_keys;
 INSERT INTO hookonce_released_platform.once_keys (key, source, event_id, taken_at, tenant, cut_overs, shard_key) OVERRIDING SYSTEM VALUE VALUES
-('["credit","in_1"]', 'connect', 'shared', '2025-01-14 12:00:00.18302+00', E'O''Neil & <S\U000000f6hne> \\ $1 {schema} \U0001f4b8', '{tenants,"payload tenants"}', ''),
-('["credit","in_1"]', 'connect', 'shared', '2025-01-14 12:00:00.156+00', 'acme', '{tenants,"payload tenants"}', ''),
-('["credit","in_2"]', 'own', 'shared', '2025-01-14 12:00:00.164103+00', 'acme', '{tenants}', ''),
-('["credit","in_2"]', 'own', 'shared', '2025-01-14 12:00:00.18698+00', E'O''Neil & <S\U000000f6hne> \\ $1 {schema} \U0001f4b8', '{tenants}', ''),
-('["credit","in_3"]', NULL, NULL, '2025-01-14 12:00:00.218164+00', 'acme', '{tenants}', ''),
-('["credit","in_moved"]', 'connect', 'moved', '2025-01-14 12:00:00.12463+00', 'acme', NULL, ''),
-('["credit","in_unknown"]', NULL, NULL, '2025-01-14 12:00:00.134324+00', '', NULL, ''),
-('["credit","in_unmoved"]', 'connect', 'unmoved', '2025-01-14 12:00:00.131849+00', '', NULL, '');
+('["credit","in_1"]', 'connect', 'shared', '2025-01-14 12:00:00.239195+00', E'O''Neil & <S\U000000f6hne> \\ $1 {schema} \U0001f4b8', '{tenants,"payload tenants"}', ''),
+('["credit","in_1"]', 'connect', 'shared', '2025-01-14 12:00:00.212162+00', 'acme', '{tenants,"payload tenants"}', ''),
+('["credit","in_2"]', 'own', 'shared', '2025-01-14 12:00:00.219521+00', 'acme', '{tenants}', ''),
+('["credit","in_2"]', 'own', 'shared', '2025-01-14 12:00:00.242885+00', E'O''Neil & <S\U000000f6hne> \\ $1 {schema} \U0001f4b8', '{tenants}', ''),
+('["credit","in_3"]', NULL, NULL, '2025-01-14 12:00:00.268145+00', 'acme', '{tenants}', ''),
+('["credit","in_moved"]', 'connect', 'moved', '2025-01-14 12:00:00.172195+00', 'acme', NULL, ''),
+('["credit","in_unknown"]', NULL, NULL, '2025-01-14 12:00:00.185894+00', '', NULL, ''),
+('["credit","in_unmoved"]', 'connect', 'unmoved', '2025-01-14 12:00:00.182546+00', '', NULL, '');
 ALTER TABLE hookonce_released_platform.once_keys ENABLE TRIGGER USER;
 
 ALTER TABLE hookonce_released_platform.latest_keys DISABLE TRIGGER USER;
@@ -6654,14 +6700,14 @@ ALTER TABLE hookonce_released_platform.latest_keys ENABLE TRIGGER USER;
 ALTER TABLE hookonce_released_platform.alerts DISABLE TRIGGER USER;
 DELETE FROM hookonce_released_platform.alerts;
 INSERT INTO hookonce_released_platform.alerts (id, attempts, due_at, alert, grouped_as, logged_at) OVERRIDING SYSTEM VALUE VALUES
-('1', '0', '2025-01-14 12:00:00.178364+00', E'{"kind":"event_failed","message":"The connect event \\"unknown\\" of the tenant \\"acme\\" has failed and will not be retried by itself.","source":"connect","eventId":"unknown","type":"invoice.paid","error":"This event, or its key, is on record from before there were tenants or the id rule changed, and whose it is cannot be told. Check by hand whether this has had its effect. If so, skip the event; if not, retry it by its id, and it runs.","tenant":"acme"}', NULL, NULL),
-('2', '0', '2025-01-14 12:00:00.198274+00', E'{"kind":"event_failed","message":"The connect event \\"unknown\\" of the tenant \\"O''Neil & <S\U000000f6hne> \\\\\\\\ $1 {schema} \U0001f4b8\\" has failed and will not be retried by itself.","source":"connect","eventId":"unknown","type":"invoice.paid","error":"This event, or its key, is on record from before there were tenants or the id rule changed, and whose it is cannot be told. Check by hand whether this has had its effect. If so, skip the event; if not, retry it by its id, and it runs.","tenant":"O''Neil & <S\U000000f6hne> \\\\ $1 {schema} \U0001f4b8"}', NULL, NULL);
+('1', '0', '2025-01-14 12:00:00.23471+00', E'{"kind":"event_failed","message":"The connect event \\"unknown\\" of the tenant \\"acme\\" has failed and will not be retried by itself.","source":"connect","eventId":"unknown","type":"invoice.paid","error":"This event, or its key, is on record from before there were tenants or the id rule changed, and whose it is cannot be told. Check by hand whether this has had its effect. If so, skip the event; if not, retry it by its id, and it runs.","tenant":"acme"}', NULL, NULL),
+('2', '0', '2025-01-14 12:00:00.252337+00', E'{"kind":"event_failed","message":"The connect event \\"unknown\\" of the tenant \\"O''Neil & <S\U000000f6hne> \\\\\\\\ $1 {schema} \U0001f4b8\\" has failed and will not be retried by itself.","source":"connect","eventId":"unknown","type":"invoice.paid","error":"This event, or its key, is on record from before there were tenants or the id rule changed, and whose it is cannot be told. Check by hand whether this has had its effect. If so, skip the event; if not, retry it by its id, and it runs.","tenant":"O''Neil & <S\U000000f6hne> \\\\ $1 {schema} \U0001f4b8"}', NULL, NULL);
 ALTER TABLE hookonce_released_platform.alerts ENABLE TRIGGER USER;
 
 ALTER TABLE hookonce_released_platform.marks DISABLE TRIGGER USER;
 DELETE FROM hookonce_released_platform.marks;
 INSERT INTO hookonce_released_platform.marks (name, at) OVERRIDING SYSTEM VALUE VALUES
-('cut-over', '2025-01-14 12:00:00.142712+00');
+('cut-over', '2025-01-14 12:00:00.195994+00');
 ALTER TABLE hookonce_released_platform.marks ENABLE TRIGGER USER;
 
 ALTER TABLE hookonce_released_platform.cut_overs DISABLE TRIGGER USER;
@@ -7717,16 +7763,22 @@ CREATE FUNCTION "hookonce_released_desk".find_origin(p_source text, p_id text, p
 DECLARE
   v_now timestamptz := clock_timestamp();
   v_answer text;
-  e record;
+  v_tenant text; v_headers text; v_body bytea;
 BEGIN
-  SELECT tenant, headers, payload INTO e
+  SELECT tenant, headers, payload INTO v_tenant, v_headers, v_body
   FROM "hookonce_released_desk".events WHERE source = p_source AND id = p_id
     AND (is_moved OR (tenant = '' AND (p_may_be_later OR (('tenants' = ANY (cut_overs)) IS NOT TRUE
     OR (NOT 'payload tenants' = ANY (cut_overs) AND source = ANY (ARRAY(
       SELECT c.source FROM "hookonce_released_desk".cut_overs c WHERE 'payload tenants' = ANY (c.changes) ORDER BY c.source))) IS TRUE))))
   ORDER BY is_moved DESC LIMIT 1;
+  PERFORM FROM "hookonce_released_desk".events WHERE source = p_source AND id = p_id AND is_moved AND tenant <> v_tenant;
+  IF FOUND THEN
+    v_tenant := NULL;
+    v_headers := NULL;
+    v_body := NULL;
+  END IF;
   v_answer := json_build_object(
-    'source', p_source, 'tenant', coalesce(e.tenant, ''), 'headers', e.headers, 'body', encode(e.payload, 'base64'),
+    'source', p_source, 'tenant', coalesce(v_tenant, ''), 'headers', v_headers, 'body', encode(v_body, 'base64'),
     'hasTenants', EXISTS (SELECT FROM "hookonce_released_desk".cut_overs WHERE source = p_source AND 'tenants' = ANY (changes)));
   RETURN v_answer;
 END $$;
@@ -7800,19 +7852,27 @@ DECLARE
   v_answer text;
   v_shard "hookonce_released_desk".events.shard_key%TYPE := "hookonce_released_desk".shard_key(p_tenant);
   v_from_shard "hookonce_released_desk".events.shard_key%TYPE := "hookonce_released_desk".shard_key(p_from_tenant);
-  v_row "hookonce_released_desk".events; v_is_finished boolean; v_has_left_default boolean; v_aliases bytea[]; v_alias bytea;
+  v_row "hookonce_released_desk".events; v_is_finished boolean; v_is_id_taken boolean := false; v_aliases bytea[]; v_alias bytea;
 BEGIN
   SELECT * INTO v_row FROM "hookonce_released_desk".events WHERE source = p_source AND id = p_from_id AND tenant = p_from_tenant AND shard_key = v_from_shard
     AND coalesce(cut_overs, '{}') = p_from_changes AND received_at = p_received_at FOR UPDATE;
   IF NOT FOUND THEN
     RETURN true;
   END IF;
-  v_has_left_default := v_row.is_moved AND p_from_tenant <> '';
+  -- The default tenant's old keys and messages count as those of the moved row with their id. So only an old row is marked,
+  -- and not under a new id that another tenant's has already. Its messages then keep the old id, and have no known owner.
+  v_row.is_moved := v_row.is_moved OR (p_from_tenant = '' AND (('tenants' = ANY (v_row.cut_overs)) IS NOT TRUE
+    OR (NOT 'payload tenants' = ANY (v_row.cut_overs) AND v_row.source = ANY (ARRAY(
+      SELECT c.source FROM "hookonce_released_desk".cut_overs c WHERE 'payload tenants' = ANY (c.changes) ORDER BY c.source))) IS TRUE));
+  IF v_row.is_moved AND p_from_id <> p_id THEN
+    PERFORM FROM "hookonce_released_desk".events WHERE source = p_source AND id = p_id AND is_moved AND tenant <> p_tenant;
+    v_is_id_taken := FOUND;
+    v_row.is_moved := NOT FOUND;
+  END IF;
   v_row.tenant := p_tenant;
   v_row.shard_key := v_shard;
   v_row.id := p_id;
   v_row.cut_overs := p_changes;
-  v_row.is_moved := true;
   v_row.leased_until := NULL;
   v_row.waits_for := NULL;
   v_row.due_at := CASE WHEN v_row.due_at < v_now THEN v_now ELSE v_row.due_at END;
@@ -7837,9 +7897,10 @@ BEGIN
   END IF;
   DELETE FROM "hookonce_released_desk".events WHERE source = p_source AND id = p_from_id AND tenant = p_from_tenant AND shard_key = v_from_shard;
   UPDATE "hookonce_released_desk".messages SET event_id = p_id
-  WHERE source = p_source AND event_id = p_from_id AND tenant = p_from_tenant AND shard_key = v_from_shard AND p_from_id <> p_id;
+  WHERE source = p_source AND event_id = p_from_id AND tenant = p_from_tenant AND shard_key = v_from_shard AND p_from_id <> p_id
+    AND NOT (v_is_id_taken AND p_from_tenant = '');
   -- An earlier move may have left its messages with the default tenant. If an old row is still there, they are that row's.
-  IF v_has_left_default AND p_from_id <> p_id THEN
+  IF v_row.is_moved AND p_from_tenant <> '' AND p_from_id <> p_id THEN
     PERFORM FROM "hookonce_released_desk".events WHERE source = p_source AND id = p_from_id AND tenant = '' AND shard_key = "hookonce_released_desk".shard_key('') AND (('tenants' = ANY (cut_overs)) IS NOT TRUE
     OR (NOT 'payload tenants' = ANY (cut_overs) AND source = ANY (ARRAY(
       SELECT c.source FROM "hookonce_released_desk".cut_overs c WHERE 'payload tenants' = ANY (c.changes) ORDER BY c.source))) IS TRUE);
@@ -8070,7 +8131,7 @@ BEGIN
   RETURN NULL;
 END $$;
 
-CREATE FUNCTION "hookonce_released_desk".finish_stored_event(p_tenant text, p_source text, p_id text, p_type text, p_occurred_at timestamptz, p_headers text, p_body bytea, p_subjects bigint[], p_status text, p_reason text, p_result text) RETURNS text LANGUAGE plpgsql SET enable_seqscan = off AS $$
+CREATE FUNCTION "hookonce_released_desk".finish_stored_event(p_tenant text, p_source text, p_id text, p_type text, p_occurred_at timestamptz, p_headers text, p_body bytea, p_subjects bigint[], p_status text, p_reason text, p_result text, p_must_match boolean) RETURNS text LANGUAGE plpgsql SET enable_seqscan = off AS $$
 DECLARE
   v_now timestamptz := clock_timestamp();
   v_answer text;
@@ -8081,7 +8142,8 @@ BEGIN
     subjects = coalesce(p_subjects, subjects), status = p_status, reason = p_reason, result = p_result, attempts = attempts + (p_status = 'completed')::int,
     due_at = NULL, backoff_until = NULL, leased_until = NULL, waits_for = NULL, crashes = 0, postponed_since = NULL, updated_at = v_now
   WHERE source = p_source AND id = p_id AND tenant = p_tenant AND shard_key = v_shard AND NOT (status = 'completed' OR (status = 'skipped' AND reason <> 'unhandled')) AND p_reason IS DISTINCT FROM 'unhandled'
-    AND (status <> 'skipped' AND received_at > now() AND (type <> p_type OR payload <> p_body)) IS NOT TRUE;
+    AND (status <> 'skipped' AND (received_at > now() OR (p_must_match AND payload IS NOT NULL))
+      AND (type <> p_type OR payload <> p_body)) IS NOT TRUE;
   IF NOT FOUND THEN
     RAISE 'Another attempt settled this event first.' USING ERRCODE = 'serialization_failure';
   END IF;
@@ -8090,7 +8152,7 @@ END $$;
 
 CREATE FUNCTION "hookonce_released_desk".finish_event(
   p_tenant text, p_source text, p_id text, p_type text, p_occurred_at text, p_headers text, p_body bytea, p_subjects text, p_status text, p_reason text, p_result text,
-  p_cut_overs text, p_token text, p_messages text
+  p_cut_overs text, p_token text, p_messages text, p_if_stored text
 ) RETURNS text LANGUAGE plpgsql AS $$
 DECLARE
   v_shard "hookonce_released_desk".events.shard_key%TYPE := "hookonce_released_desk".shard_key(p_tenant);
@@ -8113,8 +8175,7 @@ BEGIN
   END IF;
   -- Without that insert, FOUND may be from a PERFORM above.
   IF p_headers IS NULL OR NOT FOUND THEN
-    -- A caller in SQL lacks the provider's headers, so a delivery that has been stored since its claim stays.
-    IF starts_with(p_headers, '{":id" : ') THEN
+    IF p_if_stored = 'keep' THEN
       p_subjects := "hookonce_released_desk".with_stored_subjects(p_tenant, p_source, p_id, p_subjects);
       IF EXISTS (SELECT FROM "hookonce_released_desk".events WHERE source = p_source AND id = p_id AND tenant = p_tenant AND shard_key = v_shard AND payload IS NOT NULL) THEN
         p_headers := NULL;
@@ -8122,7 +8183,7 @@ BEGIN
       END IF;
     END IF;
     PERFORM "hookonce_released_desk".finish_stored_event(p_tenant, p_source, p_id, p_type, p_occurred_at::timestamptz, p_headers, p_body,
-                                         p_subjects::bigint[], p_status, p_reason, p_result);
+                                         p_subjects::bigint[], p_status, p_reason, p_result, p_if_stored IS NULL);
     -- A row that was stored under a cut-over which this attempt predates may be another event's.
     IF EXISTS (SELECT FROM "hookonce_released_desk".cut_overs WHERE source = p_source AND NOT is_settled) THEN
       IF EXISTS (SELECT FROM "hookonce_released_desk".events WHERE source = p_source AND id = p_id AND tenant = p_tenant AND shard_key = v_shard AND NOT cut_overs <@ coalesce(p_cut_overs::text[], '{}')) THEN
@@ -8140,7 +8201,8 @@ BEGIN
 END $$;
 
 CREATE FUNCTION "hookonce_released_desk".finish_events(
-  p_tenant text, p_source text, p_events json, p_bodies bytea, p_cut_overs text, p_token text, p_messages text
+  p_tenant text, p_source text, p_events json, p_bodies bytea, p_cut_overs text, p_token text, p_messages text,
+  p_waiting text[]
 ) RETURNS text LANGUAGE plpgsql AS $$
 DECLARE
   v_new text[];
@@ -8155,7 +8217,8 @@ BEGIN
       status text, reason text, result text, handler text, "ageMs" float8)) packed LOOP
       IF e.id <> ALL (v_new) THEN
         PERFORM "hookonce_released_desk".finish_event(p_tenant, p_source, e.id, e.type, e.time, e.headers, e.body, e.subjects,
-          e.status, e.reason, e.result, p_cut_overs, '', NULL);
+          e.status, e.reason, e.result, p_cut_overs, '', NULL,
+          CASE WHEN p_waiting IS NULL OR e.id = ANY (p_waiting) THEN 'replace' END);
       END IF;
       v_new := array_remove(v_new, e.id);
     END LOOP;
@@ -8530,6 +8593,12 @@ BEGIN
     greatest(backoff_until, due_at) AS backoff_end INTO v_row;
   IF NOT v_row.cut_overs <@ coalesce(p_cut_overs, '{}') THEN
     RAISE 'This process lacks the tenants or the id rule that its source has by now.' USING ERRCODE = '55H01';
+  END IF;
+  -- A store takes no lock on its source, so a cut-over may have settled without seeing this row. Claims must look for it.
+  IF p_cut_overs IS NOT NULL AND (v_row.cut_overs @> p_cut_overs) IS NOT TRUE THEN
+    IF EXISTS (SELECT FROM "hookonce_released_desk".cut_overs WHERE source = p_source AND NOT had_events) THEN
+      UPDATE "hookonce_released_desk".cut_overs SET had_events = true WHERE source = p_source;
+    END IF;
   END IF;
   v_now := clock_timestamp();
   v_answer := json_build_object(
@@ -9683,11 +9752,10 @@ BEGIN
     IF c.has_row AND NOT "hookonce_released_desk".lacks_payload(c.tenant, p_source, p_id) THEN
       v_facts := NULL;
       p_body := NULL;
-      v_subjects := "hookonce_released_desk".with_stored_subjects(c.tenant, p_source, p_id, v_subjects);
     END IF;
   END IF;
   v_unused := "hookonce_released_desk".finish_event(c.tenant, p_source, p_id, p_type, NULL, v_facts, p_body, v_subjects,
-    'completed', NULL, p_result, c.cut_overs::text, '', NULL);
+    'completed', NULL, p_result, c.cut_overs::text, '', NULL, 'keep');
   RETURN 'completed';
 END $$;
 
@@ -9836,7 +9904,7 @@ BEGIN
     SELECT FROM json_array_elements(p_events) AS event WHERE (event ->> 'reason' IN ('unhandled', 'mode')) IS NOT TRUE) THEN
     RAISE 'This process lacks the tenants or the id rule that its source has by now.' USING ERRCODE = '55H01';
   END IF;
-  RETURN "hookonce_released_desk".finish_events('', p_source, p_events, p_bodies, NULL, p_token, p_messages::text);
+  RETURN "hookonce_released_desk".finish_events('', p_source, p_events, p_bodies, NULL, p_token, p_messages::text, NULL);
 END $$;
 
 CREATE OR REPLACE FUNCTION "hookonce_released_desk".find_finished(p_source text, p_ids json) RETURNS text LANGUAGE plpgsql AS $$
@@ -9892,7 +9960,8 @@ BEGIN
       SELECT 'TABLE ' || new.oid::regclass, coalesce(old.relacl, acldefault('r', old.relowner))
       FROM pg_class old JOIN pg_class new USING (relnamespace)
       WHERE old.oid = '"hookonce_released_desk".events'::regclass AND new.relname = ANY ('{cut_overs,event_aliases,workers,failure_causes,dashboard_sessions,open_claims}')
-      UNION ALL SELECT 'FUNCTION ' || new.oid::regprocedure, old.proacl
+      UNION ALL SELECT 'FUNCTION ' || new.oid::regprocedure,
+        coalesce(old.proacl, CASE WHEN new.proacl IS NOT NULL THEN acldefault('f', old.proowner) END)
       FROM pg_proc old JOIN pg_proc new USING (pronamespace)
       WHERE old.oid = '"hookonce_released_desk".begin_work(text)'::regprocedure AND new.proname = ANY ('{shard_key,append_entry,array_union,event_lock,key_lock,source_lock,try_lock_event,try_lock_key,lock_key,nobody_has_event,try_session_locks,move_locks_to_transaction,begin_shared,confirm_locks,refuse_stray_write,count_stray_writers,check_commit,write_cut_over,record_cut_over,check_snapshot,cut_overs_to_write,read_earlier_event,find_origin,find_earlier_events,find_earlier_once_key,find_earlier_latest_key,find_earlier_message,move_event,move_once_key,move_latest_key,check_transaction,read_latest_key,claim_keys,claim_event,claim_events,claim_once,add_messages,finish_stored_event,finish_event,finish_events,take_once_key_if_free,take_once_key,advance_latest_key,narrower_handler,store_again,insert_events,store_events,find_finished,list_new_event_groups,list_event_groups,list_new_message_groups,list_message_groups,lease_events,lease_messages,action_entry,store_and_lock_event,record_failure,mark_event_alone,put_events_back,add_duplicates,retry_events,skip_events,drop_event_payloads,delete_events,import_events,add_aliases,find_aliased_ids,find_aliased_events,resolve_event_id,read_rows_to_alias,renew_message_lease,mark_message_alone,record_send,retry_messages,skip_messages,drop_message_payloads,delete_messages,find_event,lock_event_row,lock_message_row,list_sources,find_events_by_id,find_events_by_alias,find_aliases,find_messages_of,find_writers,find_pause_end,add_subjects,note_skip,find_events_about,find_key_taker,erase_events,erase_messages,find_keys_to_erase,erase_key,has_replay_key,claim_replay,finish_replay,note_legacy_completion,count_hour_after,counts_since,storable_name,message_id,subject_hashes,is_json,is_cut_over_open,prepare_source,find_writer,make_commit_durable,refuse_open_claim,check_at_commit,prepare_claim,count_duplicate,read_claim,with_stored_subjects,lacks_payload,claim,complete,once,outbox_add,store,moved_state,claim_events,finish_events,find_finished,claim_keys,add_messages,take_once_key,advance_latest_key,store_events,lease_events,lease_messages}')
     ) AS wanted(target, acl), aclexplode(acl)
@@ -9923,38 +9992,38 @@ INSERT INTO "hookonce_released_desk".hookonce_migrations (version, name, breakin
 ALTER TABLE hookonce_released_desk.events DISABLE TRIGGER USER;
 DELETE FROM hookonce_released_desk.events;
 INSERT INTO hookonce_released_desk.events (source, id, type, status, reason, unused, alerted, ran_alone, attempts, failures, duplicates, postponements, crashes, occurred_at, received_at, updated_at, due_at, backoff_until, leased_until, postponed_since, waits_for, errors, result, headers, payload, tenant, handler, cut_overs, is_moved, is_confirmed, differing_duplicates, subjects, skipped_for, replays, actions, shard_key) OVERRIDING SYSTEM VALUE VALUES
-('aliased', 'after_the_cut_over', 'push', 'completed', NULL, NULL, 'false', 'false', '1', '0', '0', '0', '0', NULL, '2025-01-15 12:00:00.37612+00', '2025-01-15 12:00:00.38746+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json","x-github-delivery":"after","x-github-event":"push"}', E'\\x7b22726566223a2261667465725f7468655f6375745f6f766572227d', '', '*', '{"id option"}', 'false', 'false', NULL, '{}', NULL, NULL, NULL, ''),
-('aliased', 'old_id', 'push', 'completed', NULL, NULL, 'false', 'false', '1', '0', '1', '0', '0', NULL, '2025-01-15 12:00:00.349842+00', '2025-01-15 12:00:00.3536+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json","x-github-delivery":"old_id","x-github-event":"push"}', E'\\x7b22726566223a226e65775f6964227d', '', '*', NULL, 'false', 'false', '1', '{}', NULL, NULL, NULL, ''),
-('stripe', 'failed', 'deferred', 'skipped', 'manual', NULL, 'false', 'false', '0', '1', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-15 12:00:00.17354+00', '2025-01-15 12:00:00.230773+00', NULL, NULL, NULL, NULL, NULL, '[{"at": "2026-12-31T12:53:36.250412+00:00", "message": "no such plan"}]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a226661696c6564222c2274797065223a226465666572726564222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a226f626a5f31227d7d7d', '', 'deferred', NULL, 'false', 'false', NULL, '{-5798854076198732102}', NULL, NULL, '[{"at": "2026-12-31T12:53:36.270364+00:00", "id": "first click", "action": "retry", "origin": "api"}, {"at": "2026-12-31T12:53:36.272773+00:00", "action": "skip", "origin": "support"}]', ''),
-('stripe', 'failed_and_erased', 'deferred', 'skipped', 'erased', NULL, 'true', 'false', '1', '1', '0', '0', '0', '2025-01-10 00:00:01+00', '2025-01-15 12:00:00.250681+00', '2025-01-15 12:00:00.301863+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, NULL, NULL, '', 'deferred', NULL, 'false', 'false', NULL, '{-8386450956660498536,-5333240638654252576}', NULL, NULL, '[{"at": "2026-12-31T12:53:36.343863+00:00", "action": "erase", "origin": "api"}]', ''),
-('stripe', 'from_sql', 'deferred', 'completed', NULL, NULL, 'false', 'false', '1', '0', '0', '0', '0', NULL, '2025-01-15 12:00:00.338774+00', '2025-01-15 12:00:00.344667+00', NULL, NULL, NULL, NULL, NULL, '[]', '{"credited":1}', '{":id" : "from_sql", ":type" : "deferred"}', E'\\x7b226964223a2266726f6d5f73716c222c2274797065223a226465666572726564222c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a22696e5f73716c227d7d7d', '', NULL, NULL, 'false', 'false', NULL, '{1297109756377912966}', NULL, NULL, NULL, ''),
-('stripe', 'paid', 'invoice.paid', 'completed', NULL, NULL, 'false', 'false', '1', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-15 12:00:00.154739+00', '2025-01-15 12:00:00.158593+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a2270616964222c2274797065223a22696e766f6963652e70616964222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a22696e5f31222c22637573746f6d6572223a226375735f31227d7d7d', '', NULL, NULL, 'false', 'false', NULL, '{2956771892496059560,9015561710329183642}', NULL, '{missing-tax}', NULL, ''),
-('stripe', 'paid_again', 'invoice.paid', 'skipped', 'once', NULL, 'false', 'false', '0', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-15 12:00:00.16145+00', '2025-01-15 12:00:00.162457+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a22706169645f616761696e222c2274797065223a22696e766f6963652e70616964222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a22696e5f31222c22637573746f6d6572223a226375735f31227d7d7d', '', NULL, NULL, 'false', 'false', NULL, '{2956771892496059560,9015561710329183642}', '["credit","in_1"]', NULL, NULL, ''),
-('stripe', 'profile', 'profile', 'completed', NULL, NULL, 'false', 'false', '1', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-15 12:00:00.246531+00', '2025-01-15 12:00:00.248413+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, NULL, NULL, '', NULL, NULL, 'false', 'false', NULL, '{-8386450956660498536,-5333240638654252576}', NULL, NULL, '[{"at": "2026-12-31T12:53:36.343863+00:00", "action": "erase", "origin": "api"}]', ''),
-('stripe', 'stored_from_sql', 'deferred', 'pending', NULL, NULL, 'false', 'false', '0', '0', '0', '0', '0', NULL, '2025-01-15 12:00:00.338774+00', '2025-01-15 12:00:00.347079+00', '2025-01-15 12:00:00.346241+00', NULL, NULL, NULL, NULL, '[]', NULL, '{":id" : "stored_from_sql", ":type" : "deferred"}', E'\\x7b226964223a2273746f7265645f66726f6d5f73716c222c2274797065223a226465666572726564222c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a22696e5f73716c227d7d7d', '', NULL, NULL, 'false', 'false', NULL, '{1297109756377912966}', NULL, NULL, NULL, ''),
-('stripe', 'version_4', 'versioned', 'skipped', 'stale', NULL, 'false', 'false', '0', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-15 12:00:00.169996+00', '2025-01-15 12:00:00.17135+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a2276657273696f6e5f34222c2274797065223a2276657273696f6e6564222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a227375625f31222c2276657273696f6e223a347d7d7d', '', NULL, NULL, 'false', 'false', NULL, '{1414261111587435840,1414261111587435841}', 'version_5', NULL, NULL, ''),
-('stripe', 'version_5', 'versioned', 'completed', NULL, NULL, 'false', 'false', '1', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-15 12:00:00.165644+00', '2025-01-15 12:00:00.167356+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a2276657273696f6e5f35222c2274797065223a2276657273696f6e6564222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a227375625f31222c2276657273696f6e223a357d7d7d', '', NULL, NULL, 'false', 'false', NULL, '{1414261111587435840,1414261111587435841}', NULL, NULL, NULL, ''),
-('stripe', 'welcome', 'welcome', 'completed', NULL, NULL, 'false', 'false', '1', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-15 12:00:00.235663+00', '2025-01-15 12:00:00.240355+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, NULL, NULL, '', NULL, NULL, 'false', 'false', NULL, '{-8386450956660498536,-5333240638654252576}', NULL, NULL, '[{"at": "2026-12-31T12:53:36.343863+00:00", "action": "erase", "origin": "api"}]', ''),
-('stripe', 'welcome_again', 'welcome', 'skipped', 'once', NULL, 'false', 'false', '0', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-15 12:00:00.243481+00', '2025-01-15 12:00:00.301863+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, NULL, NULL, '', NULL, NULL, 'false', 'false', NULL, '{-8386450956660498536,-5333240638654252576}', '#dd85e21ff19399854a85b168fe8f6ba51b96a70f021018308668360f30357cd7', NULL, '[{"at": "2026-12-31T12:53:36.343863+00:00", "action": "erase", "origin": "api"}]', ''),
-('unaliased', 'old_id', 'push', 'completed', NULL, NULL, 'false', 'false', '1', '0', '0', '0', '0', NULL, '2025-01-15 12:00:00.355759+00', '2025-01-15 12:00:00.358165+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json","x-github-delivery":"old_id","x-github-event":"push"}', E'\\x7b22726566223a226e65775f6964227d', '', '*', NULL, 'false', 'false', NULL, '{}', NULL, NULL, NULL, '');
+('aliased', 'after_the_cut_over', 'push', 'completed', NULL, NULL, 'false', 'false', '1', '0', '0', '0', '0', NULL, '2025-01-15 12:00:00.346484+00', '2025-01-15 12:00:00.356704+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json","x-github-delivery":"after","x-github-event":"push"}', E'\\x7b22726566223a2261667465725f7468655f6375745f6f766572227d', '', '*', '{"id option"}', 'false', 'false', NULL, '{}', NULL, NULL, NULL, ''),
+('aliased', 'old_id', 'push', 'completed', NULL, NULL, 'false', 'false', '1', '0', '1', '0', '0', NULL, '2025-01-15 12:00:00.32268+00', '2025-01-15 12:00:00.325889+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json","x-github-delivery":"old_id","x-github-event":"push"}', E'\\x7b22726566223a226e65775f6964227d', '', '*', NULL, 'false', 'false', '1', '{}', NULL, NULL, NULL, ''),
+('stripe', 'failed', 'deferred', 'skipped', 'manual', NULL, 'false', 'false', '0', '1', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-15 12:00:00.167129+00', '2025-01-15 12:00:00.214624+00', NULL, NULL, NULL, NULL, NULL, '[{"at": "2026-12-31T13:00:46.419339+00:00", "message": "no such plan"}]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a226661696c6564222c2274797065223a226465666572726564222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a226f626a5f31227d7d7d', '', 'deferred', NULL, 'false', 'false', NULL, '{-5798854076198732102}', NULL, NULL, '[{"at": "2026-12-31T13:00:46.430949+00:00", "id": "first click", "action": "retry", "origin": "api"}, {"at": "2026-12-31T13:00:46.432624+00:00", "action": "skip", "origin": "support"}]', ''),
+('stripe', 'failed_and_erased', 'deferred', 'skipped', 'erased', NULL, 'true', 'false', '1', '1', '0', '0', '0', '2025-01-10 00:00:01+00', '2025-01-15 12:00:00.230083+00', '2025-01-15 12:00:00.279113+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, NULL, NULL, '', 'deferred', NULL, 'false', 'false', NULL, '{-8386450956660498536,-5333240638654252576}', NULL, NULL, '[{"at": "2026-12-31T13:00:46.497113+00:00", "action": "erase", "origin": "api"}]', ''),
+('stripe', 'from_sql', 'deferred', 'completed', NULL, NULL, 'false', 'false', '1', '0', '0', '0', '0', NULL, '2025-01-15 12:00:00.313289+00', '2025-01-15 12:00:00.318521+00', NULL, NULL, NULL, NULL, NULL, '[]', '{"credited":1}', '{":id" : "from_sql", ":type" : "deferred"}', E'\\x7b226964223a2266726f6d5f73716c222c2274797065223a226465666572726564222c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a22696e5f73716c227d7d7d', '', NULL, NULL, 'false', 'false', NULL, '{1297109756377912966}', NULL, NULL, NULL, ''),
+('stripe', 'paid', 'invoice.paid', 'completed', NULL, NULL, 'false', 'false', '1', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-15 12:00:00.150154+00', '2025-01-15 12:00:00.153871+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a2270616964222c2274797065223a22696e766f6963652e70616964222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a22696e5f31222c22637573746f6d6572223a226375735f31227d7d7d', '', NULL, NULL, 'false', 'false', NULL, '{2956771892496059560,9015561710329183642}', NULL, '{missing-tax}', NULL, ''),
+('stripe', 'paid_again', 'invoice.paid', 'skipped', 'once', NULL, 'false', 'false', '0', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-15 12:00:00.156767+00', '2025-01-15 12:00:00.157891+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a22706169645f616761696e222c2274797065223a22696e766f6963652e70616964222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a22696e5f31222c22637573746f6d6572223a226375735f31227d7d7d', '', NULL, NULL, 'false', 'false', NULL, '{2956771892496059560,9015561710329183642}', '["credit","in_1"]', NULL, NULL, ''),
+('stripe', 'profile', 'profile', 'completed', NULL, NULL, 'false', 'false', '1', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-15 12:00:00.226719+00', '2025-01-15 12:00:00.228213+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, NULL, NULL, '', NULL, NULL, 'false', 'false', NULL, '{-8386450956660498536,-5333240638654252576}', NULL, NULL, '[{"at": "2026-12-31T13:00:46.497113+00:00", "action": "erase", "origin": "api"}]', ''),
+('stripe', 'stored_from_sql', 'deferred', 'pending', NULL, NULL, 'false', 'false', '0', '0', '0', '0', '0', NULL, '2025-01-15 12:00:00.313289+00', '2025-01-15 12:00:00.320828+00', '2025-01-15 12:00:00.319953+00', NULL, NULL, NULL, NULL, '[]', NULL, '{":id" : "stored_from_sql", ":type" : "deferred"}', E'\\x7b226964223a2273746f7265645f66726f6d5f73716c222c2274797065223a226465666572726564222c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a22696e5f73716c227d7d7d', '', NULL, NULL, 'false', 'false', NULL, '{1297109756377912966}', NULL, NULL, NULL, ''),
+('stripe', 'version_4', 'versioned', 'skipped', 'stale', NULL, 'false', 'false', '0', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-15 12:00:00.164075+00', '2025-01-15 12:00:00.165199+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a2276657273696f6e5f34222c2274797065223a2276657273696f6e6564222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a227375625f31222c2276657273696f6e223a347d7d7d', '', NULL, NULL, 'false', 'false', NULL, '{1414261111587435840,1414261111587435841}', 'version_5', NULL, NULL, ''),
+('stripe', 'version_5', 'versioned', 'completed', NULL, NULL, 'false', 'false', '1', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-15 12:00:00.160585+00', '2025-01-15 12:00:00.162168+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json"}', E'\\x7b226964223a2276657273696f6e5f35222c2274797065223a2276657273696f6e6564222c2263726561746564223a313733363436373230302c226c6976656d6f6465223a66616c73652c2264617461223a7b226f626a656374223a7b226964223a227375625f31222c2276657273696f6e223a357d7d7d', '', NULL, NULL, 'false', 'false', NULL, '{1414261111587435840,1414261111587435841}', NULL, NULL, NULL, ''),
+('stripe', 'welcome', 'welcome', 'completed', NULL, NULL, 'false', 'false', '1', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-15 12:00:00.218848+00', '2025-01-15 12:00:00.221686+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, NULL, NULL, '', NULL, NULL, 'false', 'false', NULL, '{-8386450956660498536,-5333240638654252576}', NULL, NULL, '[{"at": "2026-12-31T13:00:46.497113+00:00", "action": "erase", "origin": "api"}]', ''),
+('stripe', 'welcome_again', 'welcome', 'skipped', 'once', NULL, 'false', 'false', '0', '0', '0', '0', '0', '2025-01-10 00:00:00+00', '2025-01-15 12:00:00.224182+00', '2025-01-15 12:00:00.279113+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, NULL, NULL, '', NULL, NULL, 'false', 'false', NULL, '{-8386450956660498536,-5333240638654252576}', '#dd85e21ff19399854a85b168fe8f6ba51b96a70f021018308668360f30357cd7', NULL, '[{"at": "2026-12-31T13:00:46.497113+00:00", "action": "erase", "origin": "api"}]', ''),
+('unaliased', 'old_id', 'push', 'completed', NULL, NULL, 'false', 'false', '1', '0', '0', '0', '0', NULL, '2025-01-15 12:00:00.327739+00', '2025-01-15 12:00:00.32982+00', NULL, NULL, NULL, NULL, NULL, '[]', NULL, '{"content-type":"application/json","x-github-delivery":"old_id","x-github-event":"push"}', E'\\x7b22726566223a226e65775f6964227d', '', '*', NULL, 'false', 'false', NULL, '{}', NULL, NULL, NULL, '');
 ALTER TABLE hookonce_released_desk.events ENABLE TRIGGER USER;
 
 ALTER TABLE hookonce_released_desk.messages DISABLE TRIGGER USER;
 DELETE FROM hookonce_released_desk.messages;
 INSERT INTO hookonce_released_desk.messages (id, kind, key, source, event_id, status, ran_alone, attempts, postponements, crashes, created_at, updated_at, first_tried_at, due_at, lease, leased_until, errors, payload, tenant, cut_overs, due_since, actions, shard_key) OVERRIDING SYSTEM VALUE VALUES
-('1f2b3f8a-e002-8e1f-8070-4d85bd6b3d66', 'receipt', '#b5fc85e55755f9e0d030a10ab4429b6b2944855f9a0d60077fe832becbc41d72', 'stripe', 'welcome', 'sent', 'false', '1', '0', '0', '2025-01-15 12:00:00.235663+00', '2025-01-15 12:00:00.307802+00', '2025-01-15 12:00:00.263236+00', NULL, NULL, NULL, '[]', NULL, '', NULL, '2025-01-15 12:00:00.2409+00', '[{"at": "2026-12-31T12:53:36.349802+00:00", "action": "erase", "origin": "api"}]', ''),
-('2eae1838-bedc-8834-8082-f606cabeeb4d', 'receipt', 'in_sql', 'stripe', 'from_sql', 'pending', 'false', '0', '0', '0', '2025-01-15 12:00:00.338774+00', '2025-01-15 12:00:00.343084+00', NULL, '2025-01-15 12:00:00.343083+00', NULL, NULL, '[]', '{"invoice":"in_sql"}', '', NULL, NULL, NULL, ''),
-('e6d7bbb5-f7b4-49d2-b754-2e452ab83431', 'receipt', NULL, NULL, NULL, 'skipped', 'false', '1', '0', '0', '2025-01-15 12:00:00.176007+00', '2025-01-15 12:00:00.233301+00', '2025-01-15 12:00:00.200677+00', NULL, NULL, NULL, '[{"at": "2026-12-31T12:53:36.251253+00:00", "message": "no such mailbox"}]', '{"bounces":true}', '', NULL, '2025-01-15 12:00:00.178182+00', '[{"at": "2026-12-31T12:53:36.275301+00:00", "action": "skip", "origin": "support"}]', '');
+('1f2b3f8a-e002-8e1f-8070-4d85bd6b3d66', 'receipt', '#b5fc85e55755f9e0d030a10ab4429b6b2944855f9a0d60077fe832becbc41d72', 'stripe', 'welcome', 'sent', 'false', '1', '0', '0', '2025-01-15 12:00:00.218848+00', '2025-01-15 12:00:00.284503+00', '2025-01-15 12:00:00.246594+00', NULL, NULL, NULL, '[]', NULL, '', NULL, '2025-01-15 12:00:00.222083+00', '[{"at": "2026-12-31T13:00:46.502503+00:00", "action": "erase", "origin": "api"}]', ''),
+('2eae1838-bedc-8834-8082-f606cabeeb4d', 'receipt', 'in_sql', 'stripe', 'from_sql', 'pending', 'false', '0', '0', '0', '2025-01-15 12:00:00.313289+00', '2025-01-15 12:00:00.317113+00', NULL, '2025-01-15 12:00:00.317112+00', NULL, NULL, '[]', '{"invoice":"in_sql"}', '', NULL, NULL, NULL, ''),
+('f0dd9d5e-b979-4f6a-8f1c-307d5b67b4c1', 'receipt', NULL, NULL, NULL, 'skipped', 'false', '1', '0', '0', '2025-01-15 12:00:00.169523+00', '2025-01-15 12:00:00.216813+00', '2025-01-15 12:00:00.192627+00', NULL, NULL, NULL, '[{"at": "2026-12-31T13:00:46.414976+00:00", "message": "no such mailbox"}]', '{"bounces":true}', '', NULL, '2025-01-15 12:00:00.171589+00', '[{"at": "2026-12-31T13:00:46.434813+00:00", "action": "skip", "origin": "support"}]', '');
 ALTER TABLE hookonce_released_desk.messages ENABLE TRIGGER USER;
 
 ALTER TABLE hookonce_released_desk.once_keys DISABLE TRIGGER USER;
 DELETE FROM hookonce_released_desk.once_keys;
 INSERT INTO hookonce_released_desk.once_keys (key, source, event_id, taken_at, tenant, cut_overs, shard_key) OVERRIDING SYSTEM VALUE VALUES
-('#dd85e21ff19399854a85b168fe8f6ba51b96a70f021018308668360f30357cd7', 'stripe', 'welcome', '2025-01-15 12:00:00.235663+00', '', NULL, ''),
-('["bounces"]', NULL, NULL, '2025-01-15 12:00:00.176007+00', '', NULL, ''),
-('["credit","in_1"]', 'stripe', 'paid', '2025-01-15 12:00:00.154739+00', '', NULL, ''),
-('["credit","in_sql"]', 'stripe', 'from_sql', '2025-01-15 12:00:00.338774+00', '', NULL, ''),
-('replay 6b6da32267be017f77e38fd3f9c71d30c50ad25d3a931fb021a0982472c2bbf3', 'stripe', 'paid', '2025-01-15 12:00:00.321311+00', '', NULL, '');
+('#dd85e21ff19399854a85b168fe8f6ba51b96a70f021018308668360f30357cd7', 'stripe', 'welcome', '2025-01-15 12:00:00.218848+00', '', NULL, ''),
+('["bounces"]', NULL, NULL, '2025-01-15 12:00:00.169523+00', '', NULL, ''),
+('["credit","in_1"]', 'stripe', 'paid', '2025-01-15 12:00:00.150154+00', '', NULL, ''),
+('["credit","in_sql"]', 'stripe', 'from_sql', '2025-01-15 12:00:00.313289+00', '', NULL, ''),
+('replay 6b6da32267be017f77e38fd3f9c71d30c50ad25d3a931fb021a0982472c2bbf3', 'stripe', 'paid', '2025-01-15 12:00:00.297684+00', '', NULL, '');
 ALTER TABLE hookonce_released_desk.once_keys ENABLE TRIGGER USER;
 
 ALTER TABLE hookonce_released_desk.latest_keys DISABLE TRIGGER USER;
@@ -9967,18 +10036,18 @@ ALTER TABLE hookonce_released_desk.latest_keys ENABLE TRIGGER USER;
 ALTER TABLE hookonce_released_desk.alerts DISABLE TRIGGER USER;
 DELETE FROM hookonce_released_desk.alerts;
 INSERT INTO hookonce_released_desk.alerts (id, attempts, due_at, alert, grouped_as, logged_at) OVERRIDING SYSTEM VALUE VALUES
-('1', '0', '2025-01-15 12:00:00.206524+00', E'{"kind":"event_failed","message":"The stripe event \\"failed\\" has failed and will not be retried by itself.","source":"stripe","eventId":"failed","type":"deferred","error":"no such plan"}', 'single', '2025-01-15 12:00:00.21842+00'),
-('2', '0', '2025-01-15 12:00:00.208629+00', '{"kind":"message_failed","message":"The receipt message e6d7bbb5-f7b4-49d2-b754-2e452ab83431 has failed and will not be retried by itself.","messageId":"e6d7bbb5-f7b4-49d2-b754-2e452ab83431","messageKind":"receipt","error":"no such mailbox"}', 'single', '2025-01-15 12:00:00.21842+00'),
-('3', '0', '2025-01-15 12:00:00.275625+00', E'{"kind":"event_failed","message":"The stripe event \\"failed_and_erased\\" has failed and will not be retried by itself.","source":"stripe","eventId":"failed_and_erased","type":"deferred","error":"(erased)"}', 'single', '2025-01-15 12:00:00.282346+00'),
-('4', '0', '2025-01-15 12:00:00.366297+00', E'{"kind":"differing_duplicate","message":"A delivery has the id of the aliased event \\"old_id\\", but other content, and was not run. If it is another event, tell the two apart with the option \\"id\\", and have it sent again. For the next hour, this source''s others are only logged and counted.","source":"aliased","eventId":"old_id"}', NULL, NULL);
+('1', '0', '2025-01-15 12:00:00.196567+00', '{"kind":"message_failed","message":"The receipt message f0dd9d5e-b979-4f6a-8f1c-307d5b67b4c1 has failed and will not be retried by itself.","messageId":"f0dd9d5e-b979-4f6a-8f1c-307d5b67b4c1","messageKind":"receipt","error":"no such mailbox"}', 'single', '2025-01-15 12:00:00.203987+00'),
+('2', '0', '2025-01-15 12:00:00.199548+00', E'{"kind":"event_failed","message":"The stripe event \\"failed\\" has failed and will not be retried by itself.","source":"stripe","eventId":"failed","type":"deferred","error":"no such plan"}', 'single', '2025-01-15 12:00:00.203987+00'),
+('3', '0', '2025-01-15 12:00:00.257031+00', E'{"kind":"event_failed","message":"The stripe event \\"failed_and_erased\\" has failed and will not be retried by itself.","source":"stripe","eventId":"failed_and_erased","type":"deferred","error":"(erased)"}', 'single', '2025-01-15 12:00:00.26141+00'),
+('4', '0', '2025-01-15 12:00:00.337415+00', E'{"kind":"differing_duplicate","message":"A delivery has the id of the aliased event \\"old_id\\", but other content, and was not run. If it is another event, tell the two apart with the option \\"id\\", and have it sent again. For the next hour, this source''s others are only logged and counted.","source":"aliased","eventId":"old_id"}', NULL, NULL);
 ALTER TABLE hookonce_released_desk.alerts ENABLE TRIGGER USER;
 
 ALTER TABLE hookonce_released_desk.marks DISABLE TRIGGER USER;
 DELETE FROM hookonce_released_desk.marks;
 INSERT INTO hookonce_released_desk.marks (name, at) OVERRIDING SYSTEM VALUE VALUES
-('cut-over', '2025-01-15 12:00:00.375422+00'),
-('differing aliased', '2025-01-15 13:00:00.366508+00'),
-('subjects stripe 5d7f5425beccb8ced10e34f08b8eb089f347a19f6f1b5898b4a8fa1cf647d06e', '2025-01-15 12:00:00.250681+00');
+('cut-over', '2025-01-15 12:00:00.345834+00'),
+('differing aliased', '2025-01-15 13:00:00.337623+00'),
+('subjects stripe 5d7f5425beccb8ced10e34f08b8eb089f347a19f6f1b5898b4a8fa1cf647d06e', '2025-01-15 12:00:00.230083+00');
 ALTER TABLE hookonce_released_desk.marks ENABLE TRIGGER USER;
 
 ALTER TABLE hookonce_released_desk.cut_overs DISABLE TRIGGER USER;
@@ -9999,13 +10068,13 @@ ALTER TABLE hookonce_released_desk.event_aliases ENABLE TRIGGER USER;
 ALTER TABLE hookonce_released_desk.workers DISABLE TRIGGER USER;
 DELETE FROM hookonce_released_desk.workers;
 INSERT INTO hookonce_released_desk.workers (id, seen_until, abilities) OVERRIDING SYSTEM VALUE VALUES
-('0a0c44e3d59bcad7b41ae5becd02894bf2e11ecd0976ac79e26b416858a3cf3b', '2025-01-15 12:06:00.258012+00', '{"handlers":[{"source":"stripe","pattern":"invoice.paid"},{"source":"stripe","pattern":"versioned"},{"source":"stripe","pattern":"deferred"},{"source":"stripe","pattern":"welcome"},{"source":"stripe","pattern":"profile"},{"source":"aliased","pattern":"*"},{"source":"unaliased","pattern":"*"}],"kinds":["receipt"]}');
+('0a0c44e3d59bcad7b41ae5becd02894bf2e11ecd0976ac79e26b416858a3cf3b', '2025-01-15 12:06:00.235526+00', '{"handlers":[{"source":"stripe","pattern":"invoice.paid"},{"source":"stripe","pattern":"versioned"},{"source":"stripe","pattern":"deferred"},{"source":"stripe","pattern":"welcome"},{"source":"stripe","pattern":"profile"},{"source":"aliased","pattern":"*"},{"source":"unaliased","pattern":"*"}],"kinds":["receipt"]}');
 ALTER TABLE hookonce_released_desk.workers ENABLE TRIGGER USER;
 
 ALTER TABLE hookonce_released_desk.dashboard_sessions DISABLE TRIGGER USER;
 DELETE FROM hookonce_released_desk.dashboard_sessions;
 INSERT INTO hookonce_released_desk.dashboard_sessions (id, ends_at) OVERRIDING SYSTEM VALUE VALUES
-('kdVhsUjzeymVOYciR6C78v9S5-d8sjflSTFiEIZItdI', '2025-01-16 00:00:00.337474+00');
+('Yu8tb2HVHC96yhkBc5CWALLX0UaKkXiUI0DN3S_LuRA', '2025-01-16 00:00:00.312091+00');
 ALTER TABLE hookonce_released_desk.dashboard_sessions ENABLE TRIGGER USER;
 
 SELECT setval('hookonce_released_desk.alerts_id_seq', 4);
