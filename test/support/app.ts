@@ -2,7 +2,7 @@ import { onTestFinished, vi } from 'vitest';
 import { createConsumer } from '../../src/index.ts';
 import { stripe } from '../../src/providers/index.ts';
 import { defaultBackend, isCitus } from './backends.ts';
-import { schemaName, takeSchema } from './schemas.ts';
+import { dropSchema, schemaName, takeSchema } from './schemas.ts';
 import { read, SECRET, signed } from './stripe.ts';
 
 export const NO_BACKOFF = { maxAttempts: 3, backoffMs: () => 0 };
@@ -12,7 +12,7 @@ export const earlier = (column, interval) => `timezone('UTC', timezone('UTC', ${
 
 export function newSchema(backend = defaultBackend) {
   const schema = schemaName();
-  onTestFinished(() => backend.sql(`DROP SCHEMA IF EXISTS ${schema} CASCADE`));
+  onTestFinished(() => dropSchema(backend, schema));
   return schema;
 }
 

@@ -54,6 +54,13 @@ function emptySql({ schema, tables }) {
     UPDATE ${schema}.marks SET at = now(); INSERT INTO ${schema}.accounts VALUES (1), (2)`;
 }
 
+/** On Citus a drop takes locks on every node, and can lose a deadlock to another session. */
+export function dropSchema(backend, schema) {
+  return backend
+    .sql(`DROP SCHEMA IF EXISTS ${schema} CASCADE`)
+    .catch((error) => (isCitus && error.code === '40P01' ? dropSchema(backend, schema) : Promise.reject(error)));
+}
+
 /** A schema for one test. Call `prepare` once it is migrated: it adds two accounts at 0, and the rules for rows. On Citus it distributes it all. */
 export function takeSchema(backend, isFresh) {
   const { database, sql, script } = backend;
@@ -63,7 +70,7 @@ export function takeSchema(backend, isFresh) {
   onTestFinished(async () => {
     const isIntact = database && found.fingerprint && (await isReusable(backend, found).catch(() => false));
     if (isIntact) await script(emptySql(found)).then(() => spare.get(database).push(found));
-    else await sql(`DROP SCHEMA IF EXISTS ${schema} CASCADE`);
+    else await dropSchema(backend, schema);
   });
 
   async function prepare(hooks) {
