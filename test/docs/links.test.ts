@@ -1,7 +1,8 @@
 import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import { join, posix } from 'node:path';
 import { expect, test } from 'vitest';
-import { ROOT, run } from '../support/processes.ts';
+import { copyToPack } from '../support/package-copy.ts';
+import { ROOT, run, scratchFolder } from '../support/processes.ts';
 
 const read = (file) => readFileSync(join(ROOT, file), 'utf8');
 const filesIn = (folder, ending, options) =>
@@ -39,7 +40,9 @@ test('every link between the docs leads to a file, and to a heading of it', () =
 });
 
 test('every link in the tarball leads to a file of the tarball', async () => {
-  const { code, output } = await run('npm', ['pack', '--dry-run', '--json', '--ignore-scripts', '--silent']);
+  const { code, output } = await run('npm', ['pack', '--dry-run', '--json', '--silent'], {
+    cwd: copyToPack(scratchFolder()),
+  });
   expect(code, output).toBe(0);
   const packed = JSON.parse(output)[0].files.map(({ path }) => path);
   expect(packed).toEqual(expect.arrayContaining(['README.md', ...DOCS]));

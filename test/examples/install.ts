@@ -7,6 +7,7 @@ import { promisify } from 'node:util';
 import { build } from 'esbuild';
 import { afterAll } from 'vitest';
 import { ENTRY_POINTS } from '../support/entry-points.ts';
+import { copyToPack } from '../support/package-copy.ts';
 import { ROOT } from '../support/processes.ts';
 
 /** Outside the checkout, so that an example finds only what it has installed. */
@@ -33,7 +34,7 @@ async function npm(cwd, ...args) {
 }
 
 const tarball = shared(async () => {
-  const printed = await npm(ROOT, 'pack', '--silent', '--ignore-scripts', '--pack-destination', home);
+  const printed = await npm(copyToPack(join(home, 'hookonce')), 'pack', '--silent', '--pack-destination', home);
   return join(home, printed.split('\n').at(-1));
 });
 

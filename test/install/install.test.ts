@@ -2,6 +2,7 @@ import { readdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { expect, test } from 'vitest';
+import { copyToPack } from '../support/package-copy.ts';
 import { ROOT, run, scratchFolder } from '../support/processes.ts';
 
 async function succeed(program, args, cwd) {
@@ -12,8 +13,8 @@ async function succeed(program, args, cwd) {
 
 async function pack() {
   const folder = scratchFolder();
-  // A build would empty dist/ under the tests that run beside these. The install from git shows that packing builds.
-  await succeed('npm', ['pack', '--ignore-scripts', '--pack-destination', folder]);
+  // The install from git shows that packing builds.
+  await succeed('npm', ['pack', '--pack-destination', folder], copyToPack(scratchFolder()));
   return join(folder, readdirSync(folder)[0]);
 }
 
