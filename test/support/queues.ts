@@ -22,7 +22,7 @@ export function countingReads(pool, tables, note) {
       const [before, ...answers] = await open.run([count, ...statements, count], last);
       const sql = statements.map(({ text }) => text).join();
       transaction += sql;
-      note({ rows: answers.pop() - before, sql, transaction });
+      note({ rows: answers.pop() - before, sql, transaction, statements });
       return answers;
     };
   }
