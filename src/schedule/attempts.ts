@@ -45,7 +45,7 @@ interface InFlight extends Caller {
   readonly outcome: Promise<Outcome | Blocked>;
 }
 
-interface Entry {
+interface InFlightEntry {
   attempt: InFlight | undefined;
 }
 
@@ -56,7 +56,7 @@ export class Attempts {
   readonly #parts: AttemptParts;
   readonly #scheduler: Scheduler<Slot<unknown>>;
   /** An entry is emptied as it is deleted, since a Map's discarded tables keep it from the young-generation collector. */
-  readonly #inFlight = new Map<string, Entry>();
+  readonly #inFlight = new Map<string, InFlightEntry>();
 
   constructor(parts: AttemptParts) {
     this.#parts = parts;
@@ -87,7 +87,7 @@ export class Attempts {
         this.#requestFor(name, job, { worker: caller.worker, handover: caller.handover, job: observed }),
       ),
     );
-    const entry: Entry = { attempt: { handover: caller.handover, started, outcome: pending } };
+    const entry: InFlightEntry = { attempt: { handover: caller.handover, started, outcome: pending } };
     if (!other) this.#inFlight.set(name, entry);
     let outcome: Outcome | Blocked;
     try {

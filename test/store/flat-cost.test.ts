@@ -23,8 +23,10 @@ describe.runIf(databaseUrl)('leasing keeps to one limit of rows read, with 200 r
       expect(leases[(leases.length - 1) >> 1]).toBeLessThan(150);
       expect(rowsOf(/claim_|finish_|record_send/).at(-1)).toBeLessThan(20);
       // Events that go back at the same moment share a call, and how many do is a matter of timing.
-      for (const { rows, statements } of reads.filter(({ sql }) => sql.includes('put_events_back')))
-        expect(rows / JSON.stringify(statements).match(/position/g).length).toBeLessThan(20);
+      for (const { rows, statements } of reads.filter(({ sql }) => sql.includes('put_events_back'))) {
+        const events = JSON.stringify(statements).match(/position/g).length;
+        expect(rows).toBeLessThan(Math.max(20, 4 * events));
+      }
       // A listing reads dead rows, and is therefore repeated less often. Each event that is put back leaves one.
       if (!/dead|hot/.test(name)) expect(rowsOf(/list_(event|message)/).at(-1)).toBeLessThan(600);
       expect(reads.filter(({ sql, rows }) => /list_(event|message)/.test(sql) && rows >= 100).length).toBeLessThan(10);
